@@ -1,0 +1,1 @@
+"""Distributed parameter sweeps for random matrix theory in machine learning."""

@@ -1,0 +1,1 @@
+"""Data sources: what a trial draws its samples from."""

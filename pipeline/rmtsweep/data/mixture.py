@@ -1,0 +1,136 @@
+"""Class means and covariances, on the scale x = μ_a/√p + z with Cov z = C_a/p."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from rmtsweep.arrays import Array
+
+
+@dataclass(frozen=True)
+class Toeplitz:
+    """The covariance scale·ρ^|i−j|. Its square root is the lower Cholesky factor."""
+
+    p: int
+    scale: float = 1.0
+    correlation: float = 0.0
+
+    @property
+    def multiple(self) -> float | None:
+        """The number c for which the covariance is c·I, if there is one."""
+        return self.scale if self.correlation == 0 else None
+
+    @property
+    def trace(self) -> float:
+        return self.scale * self.p
+
+    def dense(self) -> Array:
+        return linalg.toeplitz(self.scale * self.correlation ** np.arange(self.p))
+
+    def colour(self, white: Array) -> None:
+        """Give rows of unit covariance this covariance, in place."""
+        if self.correlation:
+            white[:, 1:] *= np.sqrt(1 - self.correlation**2)
+            for column in range(1, self.p):
+                white[:, column] += self.correlation * white[:, column - 1]
+        if self.scale != 1:
+            white *= np.sqrt(self.scale)
+
+    def root_column_norms(self) -> Array:
+        """The diagonal of RᵀR for the square root R."""
+        norms = 1 - self.correlation ** (2 * np.arange(self.p, 0, -1))
+        norms[0] /= 1 - self.correlation**2
+        return self.scale * norms
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """Any positive semi-definite covariance. Its square root is the symmetric one."""
+
+    matrix: Array
+    multiple = None
+
+    @property
+    def p(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def trace(self) -> float:
+        return float(np.trace(self.matrix))
+
+    def dense(self) -> Array:
+        return self.matrix
+
+    @cached_property
+    def root(self) -> Array:
+        values, vectors = np.linalg.eigh(self.matrix)
+        # The root of a rounding error is 1e-8, and would differ from one BLAS to the next.
+        values[values < self.p * np.finfo(float).eps * values[-1]] = 0
+        return (vectors * np.sqrt(values)) @ vectors.T
+
+    def colour(self, white: Array) -> None:
+        """Give rows of unit covariance this covariance, in place."""
+        white[:] = white @ self.root
+
+
+Covariance = Toeplitz | Dense
+
+
+def trace_product(first: Covariance, second: Covariance) -> float:
+    """tr(C_a C_b)."""
+    if isinstance(first, Toeplitz) and isinstance(second, Toeplitz):
+        lags = np.arange(1, first.p)
+        off_diagonal = np.sum((first.p - lags) * (first.correlation * second.correlation) ** lags)
+        return float(first.scale * second.scale * (first.p + 2 * off_diagonal))
+    return float(np.vdot(first.dense(), second.dense()))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The first two moments of k classes.
+
+    `means` has shape (k, p) and holds μ_a. `norm_variances` holds Var ‖z‖² for each class, which depends on fourth
+    moments; None stands for the Gaussian value 2·tr(C_a²)/p².
+    """
+
+    means: Array
+    covariances: tuple[Covariance, ...]
+    norm_variances: Array | None = None
+
+    @property
+    def k(self) -> int:
+        return self.means.shape[0]
+
+    @property
+    def p(self) -> int:
+        return self.means.shape[1]
+
+    @cached_property
+    def traces(self) -> Array:
+        """tr C_a."""
+        return np.array([covariance.trace for covariance in self.covariances])
+
+    @cached_property
+    def products(self) -> Array:
+        """S, with S_ab = tr(C_a C_b)/p."""
+        return np.array([[trace_product(a, b) for b in self.covariances] for a in self.covariances]) / self.p
+
+    @property
+    def phi_variances(self) -> Array:
+        """Var φ in each class, where φ = ‖z‖² − tr C_a/p."""
+        return 2 * np.diag(self.products) / self.p if self.norm_variances is None else self.norm_variances
+
+    def tau(self, sizes: Array) -> float:
+        """τ = tr C°/p, for classes of these sizes."""
+        return float(np.average(self.traces, weights=sizes)) / self.p
+
+    def trace_gaps(self, sizes: Array) -> Array:
+        """t, with t_a = tr(C_a − C°)/√p."""
+        return (self.traces - self.p * self.tau(sizes)) / np.sqrt(self.p)
+
+    def covariance_information(self, sizes: Array) -> Array:
+        """ttᵀ + 2S."""
+        gaps = self.trace_gaps(sizes)
+        return np.outer(gaps, gaps) + 2 * self.products

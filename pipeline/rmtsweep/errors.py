@@ -1,0 +1,25 @@
+"""The errors that users see, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input, found before anything was written. The message names the cause; the command exits 2."""
+
+
+class SweepError(RuntimeError):
+    """A run or a check could not go on. Finished work is kept; the command exits 1."""
+
+
+class NotApplicableError(Exception):
+    """A cell has no meaning. The message is the reason that the archive keeps."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among the valid ones, with the nearest of them."""
+    choices = sorted(valid)
+    nearest = difflib.get_close_matches(str(name), choices, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    listed = ", ".join(choices[:40]) + (", …" if len(choices) > 40 else "")
+    return InputError(f"unknown {kind} {name!r}.{hint} Choose from: {listed}")

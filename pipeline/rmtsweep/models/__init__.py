@@ -1,0 +1,1 @@
+"""Models: the matrices built from a draw."""
