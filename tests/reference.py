@@ -1,0 +1,164 @@
+"""The method written the plain way: the oracle for tests and the baseline for benchmarks.
+
+As a module it gives slow, obviously right versions of the kernels, the coefficients and the laws.
+As a script it runs a benchmark workload as a careful researcher would without this project:
+one function per trial (NumPy, SciPy, scikit-learn), joblib over the cores, one Zarr write at the end.
+
+    python -m tests.reference {small,spectra,large} OUT.zarr [--workers 2] [--fraction 1]
+
+Needs numpy and scipy; the script also needs scikit-learn, joblib, xarray and zarr.
+Samples are columns here: X has shape (p, n).
+"""
+
+import argparse
+import itertools
+
+import numpy as np
+from scipy import integrate, optimize, special, stats
+from scipy.sparse.linalg import eigsh
+
+ACTIVATIONS = {
+    "linear": lambda t: t,
+    "relu": lambda t: np.maximum(t, 0),
+    "abs": np.abs,
+    "leaky_relu": lambda t: np.where(t > 0, t, 0.1 * t),
+    "step": lambda t: (t > 0) * 1.0,
+    "sign": np.sign,
+    "quadratic": lambda t: t * t + t + 1,
+    "cos": np.cos,
+    "sin": np.sin,
+    "erf": special.erf,
+    "gauss": lambda t: np.exp(-t * t / 2),
+}
+EIGHT = ["linear", "step", "sign", "sin", "abs", "cos", "gauss", "relu"]
+
+# Two balanced Gaussian classes with identity covariance, mean_gap apart.
+WORKLOADS = {
+    "small": dict(n=[64, 128], p=256, mean_gap=[2, 4, 6, 8], activation=EIGHT, width=32, repeats=400, spectrum=True),
+    "spectra": dict(n=[512, 1024], p=512, mean_gap=[2, 4], activation=EIGHT, width=np.inf, repeats=20, spectrum=True),
+    "large": dict(n=[4096], p=1024, mean_gap=[3], activation=EIGHT, width=np.inf, repeats=8, spectrum=False),
+}
+
+
+def kernel(activation, gram):
+    """E_w[s(w.x_i) s(w.x_j)] for w ~ N(0, I), from the Gram matrix.
+
+    For non-zero samples of moderate norm; good to about 1e-8 where columns coincide.
+    """
+    d = np.diag(gram)
+    if activation == "linear":
+        return gram
+    if activation in ("cos", "sin"):
+        e = np.exp(-d / 2)
+        return np.outer(e, e) * (np.cosh(gram) if activation == "cos" else np.sinh(gram))
+    if activation == "gauss":
+        return 1 / np.sqrt(np.outer(1 + d, 1 + d) - gram**2)
+    if activation == "erf":
+        return 2 / np.pi * np.arcsin(2 * gram / np.sqrt(np.outer(1 + 2 * d, 1 + 2 * d)))
+    if activation == "quadratic":
+        return 2 * gram**2 + np.outer(d, d) + gram + d[:, None] + d[None] + 1
+    norms = np.sqrt(np.outer(d, d))
+    cosine = np.clip(gram / norms, -1, 1)
+    if activation == "sign":
+        return 2 / np.pi * np.arcsin(cosine)
+    if activation == "step":
+        return 0.5 - np.arccos(cosine) / (2 * np.pi)
+    # a max(t, 0) + b max(-t, 0)
+    a, b = {"relu": (1, 0), "abs": (1, 1), "leaky_relu": (1, -0.1)}[activation]
+    bend = np.sqrt(1 - cosine**2) - cosine * np.arccos(cosine)
+    return (a * a + b * b) / 2 * gram + (a + b) ** 2 / (2 * np.pi) * norms * bend
+
+
+def centre(matrix):
+    """P M P with P = I - 11'/n."""
+    mean = matrix.mean(0)
+    return matrix - mean[None] - mean[:, None] + mean.mean()
+
+
+def coefficients(function, tau):
+    """(d0, d1, d2) of any activation, by adaptive quadrature split at zero."""
+
+    def expect(h):
+        halves = ((-12, 0), (0, 12))
+        return sum(integrate.quad(lambda x: h(x) * stats.norm.pdf(x), a, b, epsabs=1e-13)[0] for a, b in halves)
+
+    root = np.sqrt(tau)
+    mean = expect(lambda x: function(root * x))
+    slope = expect(lambda x: x * function(root * x)) / root
+    curvature = expect(lambda x: (x * x - 1) * function(root * x)) / tau
+    return expect(lambda x: function(root * x) ** 2) - mean**2 - tau * slope**2, slope**2, curvature**2 / 4
+
+
+def marchenko_pastur_cdf(x, c):
+    """Distribution function of the law for c = p/n, with its atom of max(0, 1 - 1/c) at zero."""
+    a, b = (1 - np.sqrt(c)) ** 2, (1 + np.sqrt(c)) ** 2
+    bulk = 0.0
+    if x > a:
+        bulk = integrate.quad(lambda t: np.sqrt(max((t - a) * (b - t), 0)) / (2 * np.pi * c * t), a, min(x, b))[0]
+    return (x >= 0) * max(0, 1 - 1 / c) + bulk
+
+
+def two_class_limits(mean_gap, c):
+    """(top eigenvalue, alignment, accuracy) of the centred linear kernel: two balanced classes, identity covariance."""
+    m = (mean_gap / 2) ** 2
+    if m * m <= c:
+        return (1 + 1 / np.sqrt(c)) ** 2, 0.0, 0.5
+    alignment = (m * m - c) / (m * (m + 1))
+    return (1 + m) * (m + c) / (m * c), alignment, stats.norm.cdf(np.sqrt(alignment / (1 - alignment)))
+
+
+def accuracy(labels, clusters):
+    """Share of samples placed right under the best matching of clusters to classes."""
+    counts = np.zeros((labels.max() + 1, clusters.max() + 1))
+    np.add.at(counts, (labels, clusters), 1)
+    return counts[optimize.linear_sum_assignment(-counts)].sum() / len(labels)
+
+
+def trial(n, mean_gap, activation, repeat, *, p, width, spectrum):
+    """One draw, its centred matrix, its eigenvalues and k-means on the top two eigenvectors."""
+    from sklearn.cluster import KMeans
+
+    rng = np.random.default_rng([n, int(mean_gap), repeat])
+    labels = np.repeat([0, 1], n // 2)
+    x = rng.standard_normal((p, n))
+    x[0] += (labels - 0.5) * mean_gap
+    x /= np.sqrt(p)
+    if np.isfinite(width):
+        features = ACTIVATIONS[activation](rng.standard_normal((width, p)) @ x)
+        matrix = centre(features.T @ features / width)
+    else:
+        matrix = centre(kernel(activation, x.T @ x))
+    values, vectors = np.linalg.eigh(matrix) if spectrum else eigsh(matrix, 2, which="LA", tol=1e-8)
+    clusters = KMeans(2, n_init=10, random_state=repeat).fit_predict(vectors[:, -2:])
+    return accuracy(labels, clusters), values[::-1]
+
+
+def main():
+    import xarray as xr
+    from joblib import Parallel, delayed
+
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("output")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--fraction", type=float, default=1, help="share of the repeats to run")
+    args = parser.parse_args()
+    work = WORKLOADS[args.workload]
+    axes = {name: work[name] for name in ("n", "mean_gap", "activation")}
+    axes["repeat"] = list(range(max(1, round(work["repeats"] * args.fraction))))
+    fixed = {name: work[name] for name in ("p", "width", "spectrum")}
+    results = Parallel(args.workers)(delayed(trial)(*point, **fixed) for point in itertools.product(*axes.values()))
+    shape = [len(values) for values in axes.values()]
+    eigenvalues = np.full((len(results), max(len(values) for _, values in results)), np.nan)
+    for row, (_, values) in zip(eigenvalues, results):
+        row[: len(values)] = values
+    variables = {
+        "accuracy": (list(axes), np.reshape([score for score, _ in results], shape)),
+        "eigenvalues": ([*axes, "index"], eigenvalues.reshape(*shape, -1)),
+    }
+    axes["activation"] = np.array(axes["activation"], dtype=object)
+    xr.Dataset(variables, axes).to_zarr(args.output, mode="w", consolidated=False)
+
+
+if __name__ == "__main__":
+    main()
