@@ -1,0 +1,116 @@
+"""The kernel of any activation, block by block: each entry takes the cheapest route that is accurate for it."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.models.numerical.function import CheckedFunction
+from rmtsweep.models.numerical.pair import pair_expectation
+from rmtsweep.models.numerical.series import Series
+
+_LENGTHS = (16, 64, 256, 1024)
+# A term costs several times more for a picked pair than in a whole block.
+_PICKED_SHARE = 1 / 6
+# A cosine within rounding of ±1.
+_PARALLEL = 1 - 8 * np.finfo(float).eps
+# Room for a Gram matrix that is itself a computed kernel.
+_LARGEST_COSINE = 1 + 1e-6
+
+
+class NumericalKernel:
+    """K_ij = E σ(wᵀx_i)σ(wᵀx_j) for w ~ N(0, I), within 1e-7·√(K_ii K_jj), or a ValueError.
+
+    `function` is σ, vectorised; `squared_norms`, of shape (n,), is the diagonal of the Gram matrix. Threads may share
+    one kernel.
+    """
+
+    def __init__(self, function: Callable[[Array], Array], squared_norms: Array) -> None:
+        squared_norms = np.asarray(squared_norms, dtype=float)
+        if squared_norms.ndim != 1:
+            raise ValueError(f"squared_norms must have shape (n,), got {squared_norms.shape}")
+        valid = (squared_norms >= 0) & (squared_norms < np.inf)
+        if not valid.all():
+            raise ValueError(f"squared norms must be finite and not negative, got {squared_norms[~valid][0]}")
+        self._function = CheckedFunction(function)
+        self._norms = np.sqrt(squared_norms)
+        self._inverse_norms = 1 / np.where(self._norms > 0, self._norms, np.inf)
+        self._built: dict[int, Series] = {}
+        self._lock = threading.Lock()
+        self._diagonal = self._series(_LENGTHS[0]).energy
+
+    def diagonal(self) -> Array:
+        """E σ(wᵀx_i)², of shape (n,)."""
+        return self._diagonal.copy()
+
+    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
+        """K[rows, columns] as a new array, from `gram` = Gram[rows, columns]."""
+        samples = np.arange(len(self._norms))
+        left, right = samples[rows], samples[columns]
+        if gram.shape != (len(left), len(right)):
+            raise ValueError(f"the slices select a block of shape {(len(left), len(right))}, but gram has {gram.shape}")
+        cosines = np.einsum("i,j->ij", self._inverse_norms[rows], self._inverse_norms[columns])
+        cosines *= gram
+        _, own_rows, own_columns = np.intersect1d(left, right, assume_unique=True, return_indices=True)
+        cosines[own_rows, own_columns] = 0
+        largest = max(cosines.max(initial=0), -cosines.min(initial=0))
+        if not largest <= _LARGEST_COSINE:
+            raise ValueError(f"gram does not fit the squared norms: it implies a cosine of size {largest:.9g}")
+        shortest = self._series(_LENGTHS[0])
+        if largest < _PARALLEL and shortest.covers(largest):
+            result = shortest.total((rows, None), (None, columns), cosines, largest)
+        else:
+            result = self._wide_block(left, right, cosines.clip(-1, 1))
+        result[own_rows, own_columns] = self._diagonal[left[own_rows]]
+        return result
+
+    def _series(self, terms: int) -> Series:
+        with self._lock:
+            if terms not in self._built:
+                self._built[terms] = Series(self._function, self._norms, terms)
+            return self._built[terms]
+
+    def _wide_block(self, left: Array, right: Array, cosines: Array) -> Array:
+        """A block with large cosines: one series for most of it, then the entries that it misses."""
+        magnitudes = np.abs(cosines)
+        parallel = magnitudes >= _PARALLEL
+        magnitudes[parallel] = 0
+        for terms in _LENGTHS:
+            series = self._series(terms)
+            missed = series.misses(left[:, None], right, magnitudes)
+            if missed.mean() <= _PICKED_SHARE:
+                break
+        result = series.total(left[:, None], right, cosines, magnitudes.max(where=~missed, initial=0))
+        i, j = np.nonzero(missed)
+        for longer in _LENGTHS[_LENGTHS.index(terms) + 1 :]:
+            if not len(i):
+                break
+            series = self._series(longer)
+            still = series.misses(left[i], right[j], magnitudes[i, j])
+            met = i[~still], j[~still]
+            if not still.all():
+                result[met] = series.total(left[met[0]], right[met[1]], cosines[met], magnitudes[met].max())
+            i, j = i[still], j[still]
+        result[i, j] = self._integrate(left[i], right[j], cosines[i, j])
+        i, j = np.nonzero(parallel)
+        result[i, j] = self._parallel(left[i], right[j], np.sign(cosines[i, j]))
+        return result
+
+    def _parallel(self, left: Array, right: Array, signs: Array) -> Array:
+        """Entries of parallel samples, which stay exactly parallel where their features are.
+
+        A jump turns an error e in such a cosine into √e, so in a deep network any error would grow with each layer.
+        """
+        values = self._integrate(left, right, signs)
+        bound = np.sqrt(self._diagonal[left]) * np.sqrt(self._diagonal[right])
+        bound = np.where(self._diagonal[left] == self._diagonal[right], self._diagonal[left], bound)
+        return np.where(np.abs(values) > (1 - 1e-9) * bound, np.sign(values) * bound, values)
+
+    def _integrate(self, left: Array, right: Array, cosines: Array) -> Array:
+        """Entries by quadrature, once for each distinct pair. Ordering the norms makes K exactly symmetric."""
+        if not len(cosines):
+            return cosines
+        norms = np.sort([self._norms[left], self._norms[right]], axis=0)
+        distinct, inverse = np.unique(np.column_stack([*norms, cosines]), axis=0, return_inverse=True)
+        return np.array([pair_expectation(self._function, *pair) for pair in distinct])[inverse]

@@ -1,0 +1,57 @@
+"""Mehler's series K_ij = Σ_k a_k(s_i)a_k(s_j)ρ^k in the cosine ρ, and the bound on what its truncation leaves out."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.models.numerical.function import CheckedFunction
+from rmtsweep.models.numerical.hermite import expansion
+
+# As a share of √(K_ii K_jj).
+_TOLERANCE = 1e-8
+
+
+class Series:
+    """The first `terms` terms for a set of samples.
+
+    By Cauchy–Schwarz the terms from m on add at most |ρ|^m √(T_i T_j), where T = E σ² − Σ_{k<m} a_k².
+    """
+
+    def __init__(self, function: CheckedFunction, norms: Array, terms: int) -> None:
+        self.terms = terms
+        self.energy, shares = expansion(function, norms, terms)
+        tails = (self.energy > 0) - np.cumsum(shares * shares, axis=0)
+        worst = tails.max(axis=1, initial=_TOLERANCE)
+        self._reaches = (_TOLERANCE / worst) ** (1 / np.arange(1, terms + 1))
+        self._radii = (_TOLERANCE / np.maximum(tails[-1], _TOLERANCE)) ** (0.5 / terms)
+        self._present = shares.any(axis=1).tolist()
+        shares *= np.sqrt(self.energy)
+        self._coefficients = shares
+
+    def covers(self, magnitude: float) -> bool:
+        """Whether the series is accurate for every pair whose |cosine| is at most this."""
+        return bool(magnitude <= self._reaches[-1])
+
+    def misses(self, left: Any, right: Any, magnitudes: Array) -> Array:
+        """Where the whole series falls short. `left` and `right` index the samples and broadcast together."""
+        return magnitudes > self._radii[left] * self._radii[right]
+
+    def total(self, left: Any, right: Any, cosines: Array, magnitude: float) -> Array:
+        """The sum by Horner's rule, with as many terms as cosines up to `magnitude` need."""
+        # Between nearly parallel samples the signal is a small difference of entries, so no term is spared there.
+        count = self.terms if magnitude > 0.9 else min(self.terms, 1 + int(self._reaches.searchsorted(magnitude)))
+        orders = [k for k in range(count - 1, 0, -1) if self._present[k]] + [0]
+        result = self._coefficients[orders[0]][left] * self._coefficients[orders[0]][right]
+        squares, term = cosines * cosines, np.empty_like(result)
+        for higher, order in pairwise(orders):
+            for _ in range((higher - order) // 2):
+                result *= squares
+            if (higher - order) % 2:
+                result *= cosines
+            if self._present[order]:
+                row = self._coefficients[order]
+                # einsum forms an outer product in half the time that broadcasting takes.
+                result += np.einsum("...,...->...", row[left], row[right], out=term)
+        return result
