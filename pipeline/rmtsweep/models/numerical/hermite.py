@@ -62,7 +62,7 @@ def expansion(function: CheckedFunction, norms: Array, terms: int) -> tuple[Arra
     return energy, shares
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=256)
 def _interpolant(function: CheckedFunction, band: int, terms: int) -> Array | None:
     """Chebyshev series across a band of log E σ² (row 0) and of each share; None where σ is zero throughout.
 

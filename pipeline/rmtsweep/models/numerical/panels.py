@@ -17,9 +17,9 @@ _TOLERANCE = 1e-11
 _MOST_PANELS = 20_000
 # As a share of the searched half-width: a few floating-point steps at its far end.
 _NARROWEST = 2.0**-50
-# The even grid sets the narrowest feature that is sure to be seen. The geometric one is for large norms, beside which
-# everything that an activation does happens close to zero.
-_NEAR_ZERO = 2.0 ** -np.arange(9, 40)
+# These edges set the narrowest spike that is sure to be seen. They crowd towards zero for the sake of large norms,
+# beside which everything that an activation does happens there.
+_NEAR_ZERO = 2.0 ** -np.concatenate([np.arange(3, 20, 1 / 16), np.arange(20, 40)])
 _FIRST_EDGES = np.unique(np.concatenate([np.linspace(-1, 1, 513), _NEAR_ZERO, -_NEAR_ZERO]))
 _SHARES = (1 + chebyshev_points(DEGREE)) / 2
 

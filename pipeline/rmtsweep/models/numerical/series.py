@@ -26,7 +26,7 @@ class Series:
         worst = tails.max(axis=1, initial=_TOLERANCE)
         self._reaches = (_TOLERANCE / worst) ** (1 / np.arange(1, terms + 1))
         self._radii = (_TOLERANCE / np.maximum(tails[-1], _TOLERANCE)) ** (0.5 / terms)
-        self._present = shares.any(axis=1).tolist()
+        self._present = np.any(shares, axis=1)
         shares *= np.sqrt(self.energy)
         self._coefficients = shares
 
