@@ -19,6 +19,7 @@ from rmtsweep.errors import InputError, unknown
 # What pandas and readr call an index that they have read back.
 _NAMELESS = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|idx|index)|row|rowid|sample|subject|no\.?|nr\.?|#)|.*[a-z]I[dD]")
+_GROUPING = re.compile(r"(?i)(.*[ _.-])?(label|class|target|group|category|cluster|outcome|diagnosis)([ _.-].*|\d*)")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
@@ -83,10 +84,12 @@ def samples_of_table(table: Table, options: FileOptions) -> Samples:
         table.delimiter,
         lambda row, at: table.place(start + row, indices[at]),
     )
-    _refuse_doubtful_features(features, x, kept, columns)
-    if label is None:
-        return Samples(x, None)
-    return Samples(x, spelled_labels(label.cells.astype(str), lambda row: table.place(start + row, label.index)))
+    labels = None
+    if label is not None:
+        labels = spelled_labels(label.cells.astype(str), lambda row: table.place(start + row, label.index))
+    samples = Samples(x, labels)
+    _refuse_doubtful_features(features, samples, kept, columns)
+    return samples
 
 
 def _find(field: str, wanted: Column | None, columns: list[_Column]) -> _Column:
@@ -150,15 +153,20 @@ def _evident_label(undecided: list[_Column], columns: list[_Column]) -> _Column:
     return column
 
 
-def _refuse_doubtful_features(features: list[_Column], x: Array, kept: list[_Column], columns: list[_Column]) -> None:
+def _refuse_doubtful_features(
+    features: list[_Column], samples: Samples, kept: list[_Column], columns: list[_Column]
+) -> None:
+    classes = None if samples.labels is None else np.unique(samples.labels, return_index=True, return_inverse=True)[1:]
     doubtful = [
         column
-        for column, values in zip(features, x.T, strict=True)
+        for column, values in zip(features, samples.x.T, strict=True)
         if column not in kept
         and (
             column.is_nameless
             or _IDENTIFIER.fullmatch(column.name or "")
             or _named_as_label(column, columns)
+            or (_GROUPING.fullmatch(column.name or "") and column.is_whole)
+            or (classes is not None and _codes_classes(values, *classes))
             or _counts_rows(column, values, leading=column is features[0])
         )
     ]
@@ -168,6 +176,13 @@ def _refuse_doubtful_features(features: list[_Column], x: Array, kept: list[_Col
             f"{' and '.join(map(str, doubtful[:3]))} may hold an index or labels, not a feature; "
             f"add it to data.ignore_columns, as in 'data.ignore_columns=[{settings}]', or else to data.keep_columns"
         )
+
+
+def _codes_classes(values: Array, first: Array, membership: Array) -> bool:
+    """Whether each class has a whole number of its own. `first` holds a sample of each class."""
+    codes = values[first]
+    one_each = len(values) >= 4 * len(codes) and len(set(codes)) == len(codes) > 1
+    return one_each and bool((codes == np.rint(codes)).all() and (values == codes[membership]).all())
 
 
 def _counts_rows(column: _Column, values: Array, leading: bool) -> bool:

@@ -12,6 +12,7 @@ from rmtsweep.data.files.options import DECIMALS
 from rmtsweep.errors import InputError
 
 _COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+−]?\d{1,3}([.,'’\s]\d{3})+([.,]\d+)?")
 _NAMES = {mark: name for name, mark in DECIMALS.items()}
 
 
@@ -43,6 +44,8 @@ def _parse_plain_row(line: Array, other: str, out: Array) -> bool:
 def _fault(cell: str, mark: str, other: str) -> str | None:
     if is_gap(cell):
         return f"the value is missing ({cell!r}); fill it in or remove the sample"
+    if is_word(cell) and _GROUPED.fullmatch(cell):
+        return f"{cell!r} has thousands separators; save the file without them"
     if is_word(cell):
         return (
             f"{cell[:40]!r} is not a plain real number; mend it, "

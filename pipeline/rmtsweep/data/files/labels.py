@@ -1,5 +1,6 @@
 """One spelling for labels, whatever type the file gave them."""
 
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -26,7 +27,9 @@ def spelled_labels(values: Array, place: Callable[[int], str]) -> Array:
             f"{place(0)}: labels such as {str(text[0])!r} are measurements, not classes; "
             "choose other labels, or set data.label_column=none"
         )
-    return np.array([_spelling(str(label)) for label in distinct])[inverse]
+    labels = np.array([_spelling(str(label)) for label in distinct])[inverse]
+    _refuse_slips(labels, place)
+    return labels
 
 
 def are_measurements(cells: Array) -> bool:
@@ -36,9 +39,23 @@ def are_measurements(cells: Array) -> bool:
     return fractions and 2 * len(distinct) > len(cells)
 
 
+def _refuse_slips(labels: Array, place: Callable[[int], str]) -> None:
+    """One "Cat" or "cat." among many "cat" would add a class. Short labels, such as A and a, may well differ so."""
+    distinct, first, counts = np.unique(labels, return_index=True, return_counts=True)
+    usual: dict[str, str] = {}
+    for at in np.argsort(-counts, kind="stable"):
+        label = str(distinct[at])
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if usual.setdefault(plain, label) != label and counts[at] == 1 and len(plain) > 2:
+            raise InputError(
+                f"{place(int(first[at]))}: the label {label!r} occurs once and looks like {usual[plain]!r}; "
+                "spell them alike, or rename one"
+            )
+
+
 def _spelling(label: str) -> str:
     # Digits stay as they are, so that neither 01 and 1 nor two long codes become one class.
     if label.isdigit() or not is_number(label):
-        return label
+        return unicodedata.normalize("NFC", label)
     value = to_number(label)
     return str(int(value)) if value.is_integer() else str(value)

@@ -27,7 +27,13 @@ def matlab_variables(path: Path) -> Iterator[Variables]:
             yield {name: partial(_from_hdf5, name, file[name]) for name in file if not name.startswith("#")}
     else:
         loaded = loadmat(path, appendmat=False, spmatrix=False)
-        yield {name: partial(_from_classic, name, value) for name, value in loaded.items() if not name.startswith("__")}
+        named = {_true_name(key, value): value for key, value in loaded.items() if not key.startswith("__")}
+        yield {name: partial(_from_classic, name, value) for name, value in named.items()}
+
+
+def _true_name(key: str, value: Any) -> str:
+    """SciPy files a MATLAB object under "None", and keeps its name inside it."""
+    return value["s0"].item().decode() if key == "None" and "s0" in (value.dtype.names or ()) else key
 
 
 def _from_classic(name: str, value: Any) -> Array:

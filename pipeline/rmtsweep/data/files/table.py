@@ -69,7 +69,7 @@ def read_table(path: Path, options: FileOptions) -> Table:
     for index, row in enumerate(rows):
         if len(row.cells) < width or row.length > width:
             raise InputError(
-                f"line {row.line} has {row.length} cells where most lines have {width}; "
+                f"line {row.line} has {row.length} cell(s) where most lines have {width}; "
                 f"mend it, or check data.delimiter. {_SKIP}"
             )
         cells[index] = row.cells[:width]
@@ -108,7 +108,11 @@ def _rows(lines: list[str], delimiter: str, skipped: int = 0, strict: bool = Tru
 def _delimiter(lines: list[str]) -> str:
     """The first that sets a number apart in most lines. The order matters: commas and spaces also occur in cells."""
     last = list(islice((line for line in reversed(lines) if re.search(r"\d", line) and line[0] != "#"), 50))
+    spaced = [line.split() for line in last]
+    only_decimal_commas = all(len(cells) > 1 and all(is_number(c) for c in cells if "," in c) for cells in spaced)
     for delimiter in DELIMITERS.values():
+        if delimiter == "," and only_decimal_commas:
+            continue
         rows = (row for line in last for row in _rows([line], delimiter, strict=False))
         if 2 * sum(row.length > 1 and row.has_numbers for row in rows) >= len(last):
             return delimiter
@@ -116,10 +120,12 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _without_comments(rows: list[_Row], width: int) -> list[_Row]:
-    # A line that is shaped like data stays, since a label may begin with #.
-    is_comment = [row.cells[0].startswith("#") and not (row.length == width and row.has_numbers) for row in rows]
-    kept = [row for row, comment in zip(rows, is_comment, strict=True) if not comment]
-    start = is_comment.index(False)
+    # A sample may begin with # too: with a label such as #1, or a spreadsheet's #N/A.
+    def is_comment(row: _Row, opening: str) -> bool:
+        return re.match(opening, row.cells[0]) is not None and not (row.length == width and row.has_numbers)
+
+    start = next(index for index, row in enumerate(rows) if not is_comment(row, "#"))
+    kept = [row for row in rows[start:] if not is_comment(row, "#+( |$)")]
     if start and kept[0].has_numbers:
         # This is how numpy.savetxt writes a header.
         line, (first, *others) = rows[start - 1]
