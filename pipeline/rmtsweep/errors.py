@@ -1,7 +1,9 @@
 """The errors that users see, and the wording that they share."""
 
 import difflib
+import os
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -23,3 +25,14 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = ", ".join(choices[:40]) + (", …" if len(choices) > 40 else "")
     return InputError(f"unknown {kind} {name!r}.{hint} Choose from: {listed}")
+
+
+def describe(error: BaseException) -> str:
+    """An exception on one short line, as an archive may keep it: without the user's home directory."""
+    text = " ".join(f"{type(error).__name__}: {error}".split()).replace(os.path.join(Path.home(), ""), "~/")
+    return text[:500].encode(errors="replace").decode()
+
+
+def missing_extra(what: str, extra: str) -> InputError:
+    """The error for an optional library that is not installed."""
+    return InputError(f'{what} needs the {extra} extra: run pip install ".[{extra}]" in a clone of rmtsweep')

@@ -33,10 +33,18 @@ class Toeplitz:
         """Give rows of unit covariance this covariance, in place."""
         if self.correlation:
             white[:, 1:] *= np.sqrt(1 - self.correlation**2)
-            for column in range(1, self.p):
-                white[:, column] += self.correlation * white[:, column - 1]
+            # The recursion z_i = ρ·z_(i−1) + w_i is a bidiagonal system.
+            band = np.full((2, self.p), -self.correlation)
+            white[:] = linalg.lapack.dtbtrs(band, white.T, uplo="L", diag="U", overwrite_b=True)[0].T
         if self.scale != 1:
             white *= np.sqrt(self.scale)
+
+    def whiten(self, z: Array, floor: float) -> tuple[Array, float]:
+        """Undo `colour` on a copy of the rows, and give log det C. This covariance is never singular."""
+        innovation = 1 - self.correlation**2
+        white = z / np.sqrt(self.scale)
+        white[:, 1:] = (white[:, 1:] - self.correlation * white[:, :-1]) / np.sqrt(innovation)
+        return white, float(self.p * np.log(self.scale) + (self.p - 1) * np.log(innovation))
 
     def root_column_norms(self) -> Array:
         """The diagonal of RᵀR for the square root R."""
@@ -64,11 +72,22 @@ class Dense:
         return self.matrix
 
     @cached_property
-    def root(self) -> Array:
+    def _eigenpairs(self) -> tuple[Array, Array]:
         values, vectors = np.linalg.eigh(self.matrix)
         # The root of a rounding error is 1e-8, and would differ from one BLAS to the next.
         values[values < self.p * np.finfo(float).eps * values[-1]] = 0
+        return values, vectors
+
+    @cached_property
+    def root(self) -> Array:
+        values, vectors = self._eigenpairs
         return (vectors * np.sqrt(values)) @ vectors.T
+
+    def whiten(self, z: Array, floor: float) -> tuple[Array, float]:
+        """The rows in coordinates of unit variance, and log det C, with variances raised to `floor`."""
+        values, vectors = self._eigenpairs
+        values = np.maximum(values, floor)
+        return z @ vectors / np.sqrt(values), float(np.log(values).sum())
 
     def colour(self, white: Array) -> None:
         """Give rows of unit covariance this covariance, in place."""

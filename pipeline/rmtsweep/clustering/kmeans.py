@@ -1,0 +1,101 @@
+"""k-means on a stack of embeddings, all starts at once. No embedding's result depends on the others."""
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+
+STARTS = 10
+ITERATIONS = 300
+
+
+def seeding_draws(rng: np.random.Generator, k: int) -> Array:
+    """The uniform numbers that seed the ten starts on one embedding, of shape (k, candidates, starts)."""
+    return rng.random((k, 2 + int(np.log(k)), STARTS))
+
+
+def kmeans(points: Array, draws: Array) -> Array:
+    """The clusters (stack, n) of the best of ten greedy k-means++ starts (Arthur and Vassilvitskii, 2007).
+
+    `points` has shape (stack, dimensions, n), and `draws` stacks one `seeding_draws` for each embedding.
+    """
+    lifted = _lift(points)
+    return _lloyd(lifted, _seed(lifted, draws))
+
+
+def kmeans_oracle(points: Array, labels: Array) -> Array:
+    """The clusters that k-means reaches from the true class means. It uses the labels."""
+    lifted = _lift(points)
+    members = labels == np.arange(labels.max() + 1)[:, None]
+    sums = members.astype(float) @ lifted.swapaxes(1, 2)
+    return _lloyd(lifted, (sums[..., :-1] / sums[..., -1:])[:, :, None])
+
+
+def _lift(points: Array) -> Array:
+    """Centred points with a last coordinate of one, which turns distances and counts into matrix products."""
+    stack, dimensions, n = points.shape
+    lifted = np.ones((stack, dimensions + 1, n))
+    lifted[:, :-1] = points
+    lifted[:, :-1] -= lifted[:, :-1].mean(axis=2, keepdims=True)
+    return lifted
+
+
+def _excess(lifted: Array, centres: Array) -> Array:
+    """‖x − c‖² − ‖x‖², of shape (stack, centres, starts, n), for centres of shape (stack, centres, starts, d)."""
+    stack, count, starts, dimensions = centres.shape
+    weights = np.empty((stack, count * starts, dimensions + 1))
+    flat = centres.reshape(stack, -1, dimensions)
+    weights[..., :-1] = -2 * flat
+    weights[..., -1] = sum(flat[..., axis] ** 2 for axis in range(dimensions))
+    return (weights @ lifted).reshape(stack, count, starts, -1)
+
+
+def _seed(lifted: Array, draws: Array) -> Array:
+    stack, k = draws.shape[:2]
+    n = lifted.shape[2]
+    rows, embedding, start = lifted[:, :-1].swapaxes(1, 2), np.arange(stack)[:, None], np.arange(STARTS)
+    squares = sum(lifted[:, axis] ** 2 for axis in range(rows.shape[2]))[:, None]  # type: ignore[index]
+    centres = np.empty((stack, k, STARTS, rows.shape[2]))
+    centres[:, 0] = rows[embedding, (draws[:, 0, 0] * n).astype(int)]
+    nearest = _excess(lifted, centres[:, :1])[:, 0]
+    for index in range(1, k):
+        cumulative = np.maximum(nearest + squares, 0).cumsum(axis=2)
+        targets = draws[:, index] * cumulative[:, None, :, -1]
+        picks = (cumulative[:, None] >= targets[..., None]).argmax(axis=3)
+        candidates = rows[embedding[..., None], picks]
+        improved = np.minimum(_excess(lifted, candidates), nearest[:, None])
+        best = improved.sum(axis=3).argmin(axis=1)
+        centres[:, index] = candidates[embedding, best, start]
+        nearest = improved[embedding, best, start]
+    return centres
+
+
+def _members(excess: Array) -> Array:
+    """Which centre each point is nearest to, one-hot along axis 1. A tie goes to the first."""
+    members = np.empty(excess.shape, bool)
+    nearest = excess[:, 0]
+    members[:, 0] = True
+    for index in range(1, excess.shape[1]):
+        closer = np.less(excess[:, index], nearest, out=members[:, index])
+        members[:, :index] &= ~closer[:, None]
+        if index + 1 < excess.shape[1]:
+            nearest = np.minimum(nearest, excess[:, index])
+    return members
+
+
+def _lloyd(lifted: Array, centres: Array) -> Array:
+    """Iterate each embedding until no centre of any start moves, then keep the start of least inertia."""
+    stack, k, starts, _ = centres.shape
+    active, points, moving = np.arange(stack), lifted, centres
+    for _ in range(ITERATIONS):
+        members = _members(_excess(points, moving)).reshape(len(active), k * starts, -1).astype(float)
+        sums = (members @ points.swapaxes(1, 2)).reshape(len(active), k, starts, -1)
+        moved = np.divide(sums[..., :-1], sums[..., -1:], out=moving.copy(), where=sums[..., -1:] > 0)
+        unsettled = (moved != moving).any(axis=(1, 2, 3))
+        centres[active] = moving = moved
+        if not unsettled.all():
+            active, points, moving = active[unsettled], points[unsettled], moved[unsettled]
+            if not len(active):
+                break
+    excess = _excess(lifted, centres)
+    best = excess.min(axis=1).sum(axis=2).argmin(axis=1)
+    return excess[np.arange(stack), :, best].argmin(axis=1)

@@ -1,0 +1,53 @@
+"""A batch of draws from one population, shared by every model setting."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.data.population import Population
+from rmtsweep.streams import stream
+
+Shared = TypeVar("Shared")
+
+
+@dataclass(eq=False)
+class Draws:
+    """One draw for each of `repeats`, made when first needed. `threads` is how many cores one trial may use."""
+
+    population: Population
+    seed: int
+    repeats: Sequence[int]
+    threads: int = 1
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.repeats)
+
+    def stream(self, index: int, purpose: str, /, **parameters: Any) -> np.random.Generator:
+        """The stream of one repeat in the batch, for one purpose and the parameters that it uses."""
+        return stream(self.seed, self.repeats[index], purpose, parameters)
+
+    def blocks(self, index: int) -> Iterator[Array]:
+        """One draw in blocks of rows, without holding it whole."""
+        return self.population.blocks(self.stream(index, "data", **self.population.stream_key))
+
+    @cached_property
+    def x(self) -> Array:
+        """The samples, of shape (draws, n, p)."""
+        x = np.empty((len(self), self.population.n, self.population.p))
+        for index, samples in enumerate(x):
+            start = 0
+            for block in self.blocks(index):
+                samples[start : start + len(block)] = block
+                start += len(block)
+        return x
+
+    def shared(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
+        """Something derived from the draws, made once for all settings."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]

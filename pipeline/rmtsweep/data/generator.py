@@ -1,0 +1,133 @@
+"""Concentrated data: a Lipschitz image of Gaussian latents, as a GAN's generator makes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import PER_FLOP, PER_NORMAL
+from rmtsweep.data.gaps import GAPS, check_gaps, class_means, class_scales
+from rmtsweep.data.memo import Memo
+from rmtsweep.data.mixture import Dense, Mixture
+from rmtsweep.data.population import BLOCK, CLASS_COUNT, Source, block_lengths, common_parameters
+from rmtsweep.parameters import Values, whole
+from rmtsweep.streams import stream
+from rmtsweep.user.function import UserFunction, checked_samples
+
+LAYERS = 3
+SLOPE = 0.2
+# The output's mean and scale come from this many samples; its covariance from SAMPLES_PER_DIMENSION·p, if that is more.
+CALIBRATION = 8192
+SAMPLES_PER_DIMENSION = 64
+
+
+def random_network(seed: int, latent: int, p: int) -> Callable[[Array], Array]:
+    """Three layers of p units with Gaussian weights: two leaky ReLUs, then tanh."""
+    rng = stream(seed, 0, "generator", {"latent": latent, "p": p})
+    weights = [rng.standard_normal((fan_in, p)) * np.sqrt(2 / fan_in) for fan_in in [latent] + [p] * (LAYERS - 1)]
+
+    def network(hidden: Array) -> Array:
+        for layer in weights[:-1]:
+            hidden = hidden @ layer
+            hidden = np.maximum(hidden, SLOPE * hidden)
+        return np.tanh(hidden @ weights[-1])
+
+    return network
+
+
+@dataclass(frozen=True)
+class StandardOutput:
+    """A generator's output, shifted to mean zero and scaled to a mean squared norm of one."""
+
+    network: Callable[[Array], Array]
+    latent: int
+    p: int
+    seed: int
+
+    def _raw(self, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        return (self.network(rng.standard_normal((length, self.latent))) for length in block_lengths(size))
+
+    def _calibration(self, size: int) -> Iterator[Array]:
+        return self._raw(size, stream(self.seed, 0, "calibration", {}))
+
+    @cached_property
+    def _standard(self) -> tuple[Array, float]:
+        sample = np.concatenate(list(self._calibration(CALIBRATION)))
+        spread = float(np.sqrt(sample.var(axis=0).sum()))
+        if spread == 0:
+            raise ValueError("the generator's output is constant")
+        return sample.mean(axis=0), spread
+
+    def _standardise(self, blocks: Iterator[Array]) -> Iterator[Array]:
+        mean, spread = self._standard
+        return ((block - mean) / spread for block in blocks)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        return self._standardise(self._raw(size, rng))
+
+    @cached_property
+    def moments(self) -> tuple[Array, float]:
+        """C, and Var ‖z‖²."""
+        size = max(CALIBRATION, SAMPLES_PER_DIMENSION * self.p)
+        scatter, norms = np.zeros((self.p, self.p)), []
+        for z in self._standardise(self._calibration(size)):
+            scatter += z.T @ z
+            norms.append(np.einsum("ij,ij->i", z, z))
+        return scatter * (self.p / size), float(np.concatenate(norms).var())
+
+
+class Generator(Source):
+    name = "generator"
+    summary = "a fixed random Lipschitz network, or your own generator, on Gaussian latents"
+    options = ("function", "latent")
+
+    def __init__(self, options: Values, seed: int) -> None:
+        self.seed = seed
+        self.function: UserFunction | None = options.get("function")
+        self.latent = whole(1, "p")("data.latent", options.get("latent", "p"))
+        self.identity = {"latent": self.latent, "function": self.function and self.function.name}
+        self.own = self.function.parameters(positional=1, supplied=("p",)) if self.function else ()
+        self.parameters = (*common_parameters(), CLASS_COUNT, *GAPS, *self.own)
+        self._memo = Memo()
+
+    def sizes(self, point: Values) -> Array:
+        sizes = super().sizes(point)
+        check_gaps(point, point["k"])
+        return sizes
+
+    def sample_seconds(self, p: int) -> float:
+        return 3 * PER_NORMAL * p + 2 * LAYERS * PER_FLOP * p**2
+
+    def working_floats(self, point: Values) -> float:
+        return (2 * CALIBRATION + 3 * BLOCK) * point["p"] + (LAYERS + 4 + 2 * point["k"]) * point["p"] ** 2
+
+    def _output(self, point: Values) -> StandardOutput:
+        p, function = point["p"], self.function
+        latent = p if self.latent == "p" else self.latent
+        arguments = {parameter.name: point[parameter.name] for parameter in self.own}
+
+        def make() -> StandardOutput:
+            if function is None:
+                return StandardOutput(random_network(self.seed, latent, p), latent, p, self.seed)
+
+            def network(latents: Array) -> Array:
+                return checked_samples(function, function.call(latents, p=p, **arguments), (len(latents), p))
+
+            return StandardOutput(network, latent, p, self.seed)
+
+        return self._memo.get("output", (p, *arguments.values()), make)
+
+    def mixture(self, point: Values) -> Mixture:
+        output, scales = self._output(point), class_scales(point, point["k"])
+        covariance, norm_variance = output.moments
+        covariances = self._memo.get(
+            "covariances", (output, *scales), lambda: tuple(Dense(scale * covariance) for scale in scales)
+        )
+        return Mixture(class_means(point, point["k"]), covariances, norm_variance * scales**2)
+
+    def draw(self, point: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        mean = class_means(point, point["k"])[label] / np.sqrt(point["p"])
+        scale = np.sqrt(class_scales(point, point["k"])[label])
+        return (mean + scale * z for z in self._output(point).draw(size, rng))

@@ -1,0 +1,79 @@
+"""Stored classes, as samples or as moments, put on the method's scale."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.data.mixture import Dense, Mixture
+from rmtsweep.data.population import BLOCK, draw_gaussian, estimate_mixture
+
+
+def _spread(mean_square: float) -> float:
+    if not mean_square > 0:
+        raise ValueError("all samples of the chosen classes are equal, so they cannot be scaled")
+    return float(np.sqrt(mean_square))
+
+
+@dataclass(frozen=True)
+class SamplePool:
+    """One array of samples for each class."""
+
+    classes: Sequence[Array]
+
+    def select(self, chosen: Sequence[int]) -> "SamplePool":
+        return SamplePool([self.classes[index] for index in chosen])
+
+    def project(self, projection: Array) -> "SamplePool":
+        return SamplePool([x @ projection for x in self.classes])
+
+    def standardise(self) -> "SamplePool":
+        """Subtract the pooled mean, and divide by one number so that the mean of ‖x‖² is 1."""
+        count = sum(len(x) for x in self.classes)
+        mean = sum(x.sum(axis=0) for x in self.classes) / count
+        centred = [x - mean for x in self.classes]
+        spread = _spread(sum(float(np.vdot(x, x)) for x in centred) / count)
+        for x in centred:
+            x /= spread
+        return SamplePool(centred)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return estimate_mixture(iter(self.classes))
+
+    def draw(self, label: int, size: int, rng: np.random.Generator | None) -> Iterator[Array]:
+        """Samples without replacement; without a generator, all of them in their stored order."""
+        x = self.classes[label]
+        rows = np.arange(size) if rng is None else rng.choice(len(x), size, replace=False)
+        return (x[rows[start : start + BLOCK]] for start in range(0, size, BLOCK))
+
+
+@dataclass(frozen=True)
+class MomentPool:
+    """Gaussian classes, by the mean and covariance of x itself."""
+
+    means: Array
+    covariances: Array
+
+    def select(self, chosen: Sequence[int]) -> "MomentPool":
+        return MomentPool(self.means[list(chosen)], self.covariances[list(chosen)])
+
+    def project(self, projection: Array) -> "MomentPool":
+        return MomentPool(self.means @ projection, projection.T @ self.covariances @ projection)
+
+    def standardise(self) -> "MomentPool":
+        """As for samples, with classes of equal weight."""
+        means = self.means - self.means.mean(axis=0)
+        spread = _spread((np.sum(means**2) + np.einsum("aii->", self.covariances)) / len(means))
+        return MomentPool(means / spread, self.covariances / spread**2)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        p = self.means.shape[1]
+        return Mixture(np.sqrt(p) * self.means, tuple(Dense(p * covariance) for covariance in self.covariances))
+
+    def draw(self, label: int, size: int, rng: np.random.Generator | None) -> Iterator[Array]:
+        assert rng is not None
+        return draw_gaussian(self.mixture, label, size, rng)

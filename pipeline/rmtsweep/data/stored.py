@@ -1,0 +1,175 @@
+"""Data that comes from files: MNIST, EEG, scikit-learn's digits and the user's own."""
+
+import hashlib
+import json
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.data import files
+from rmtsweep.data.memo import Memo
+from rmtsweep.data.mixture import Mixture
+from rmtsweep.data.pools import MomentPool, SamplePool
+from rmtsweep.data.population import Source, class_sizes, common_parameters
+from rmtsweep.errors import InputError, unknown
+from rmtsweep.parameters import Parameter, Values, choice
+from rmtsweep.streams import stream
+
+CLASSES = Parameter("classes", "all", "labels kept, joined by +", lambda key, raw: str(raw))
+
+
+def _label_order(label: str) -> tuple[bool, int, str]:
+    """Whole numbers in numeric order, then text."""
+    numeric = label.removeprefix("-").isdecimal()
+    return not numeric, int(label) if numeric else 0, label
+
+
+def _checksum(names: list[str], arrays: list[Array]) -> str:
+    """Of the contents as read, so that a file that is only saved another way is the same data."""
+    digest = hashlib.sha256(json.dumps([names, [array.shape for array in arrays]]).encode())
+    for array in arrays:
+        digest.update((array + 0.0).astype("<f8", order="C").data)
+    return digest.hexdigest()
+
+
+class Stored(Source):
+    options: ClassVar[tuple[str, ...]] = ("path", "preprocess")
+    default_classes = "all"
+
+    @abstractmethod
+    def read(self, path: Path | None, options: Values) -> files.Samples | files.Moments: ...
+
+    def __init__(self, options: Values, seed: int) -> None:
+        self.seed = seed
+        self.preprocess = choice(["standard", "none"])("data.preprocess", options.get("preprocess", "standard"))
+        contents = self.read(Path(options["path"]) if "path" in options else None, options)
+        self.pool: SamplePool | MomentPool
+        if isinstance(contents, files.Moments):
+            self.names = [str(label) for label in range(len(contents.means))]
+            arrays = [contents.means, contents.covariances]
+            self.pool, self.counts = MomentPool(*arrays), None
+        else:
+            labels = np.full(len(contents.x), "0") if contents.labels is None else contents.labels
+            self.names = sorted(set(labels.tolist()), key=_label_order)
+            arrays = [contents.x[labels == name] for name in self.names]
+            self.pool, self.counts = SamplePool(arrays), np.array([len(x) for x in arrays])
+        self.p = arrays[0].shape[1]
+        self.nbytes = sum(array.nbytes for array in arrays)
+        self.identity = {"preprocess": self.preprocess, "checksum": _checksum(self.names, arrays)}
+        self.parameters = (
+            *common_parameters(stored=self.counts is not None, p=self.p),
+            replace(CLASSES, default=self.default_classes, parse=self._parse_classes),
+        )
+        self._memo = Memo()
+
+    def _parse_classes(self, key: str, raw: object) -> str:
+        if not isinstance(raw, str | int) or isinstance(raw, bool):
+            raise InputError(f'{key} must be labels joined by +, such as 6+8, not {raw!r}; quote a label such as "no"')
+        return "all" if raw == "all" else "+".join(self.names[index] for index in self._chosen(str(raw)))
+
+    def _chosen(self, classes: str) -> list[int]:
+        if classes == "all":
+            return list(range(len(self.names)))
+        chosen: list[int] = []
+        # A label may itself hold a +, so the longest run of pieces that is a label is taken each time.
+        pieces = classes.split("+")
+        while pieces:
+            runs = {"+".join(pieces[:end]).strip(): end for end in range(1, len(pieces) + 1)}
+            name = next((run for run in reversed(runs) if run in self.names), None)
+            if name is None:
+                raise unknown("label in grid.classes", pieces[0], self.names)
+            if self.names.index(name) in chosen:
+                raise InputError(f"grid.classes={classes} names {name} twice")
+            chosen.append(self.names.index(name))
+            pieces = pieces[runs[name] :]
+        return chosen
+
+    def class_count(self, point: Values) -> int:
+        return len(self._chosen(point["classes"]))
+
+    def sizes(self, point: Values) -> Array:
+        chosen = self._chosen(point["classes"])
+        if point["p"] > self.p:
+            raise InputError(f"p = {point['p']} is more than the data's {self.p} dimensions")
+        if self.counts is not None and point["n"] == "all":
+            if point["imbalance"] != 1:
+                raise InputError("grid.n=all keeps the natural proportions; grid.imbalance needs a number for grid.n")
+            return self.counts[chosen]
+        sizes = class_sizes(point["n"], len(chosen), point["imbalance"])
+        for index, size in zip(chosen, sizes, strict=True):
+            if self.counts is not None and not point["twin"] and size > self.counts[index]:
+                raise InputError(
+                    f"grid.n={point['n']} needs {size} samples of class {self.names[index]}, "
+                    f"which has {self.counts[index]}"
+                )
+        return sizes
+
+    def sample_seconds(self, p: int) -> float:
+        return 2e-9 * p
+
+    def working_floats(self, point: Values) -> float:
+        """The pool as it arrives, as it is held and as it is prepared, and the class moments with their roots."""
+        return 3 * self.nbytes / 8 + (4 + 2 * self.class_count(point)) * point["p"] ** 2
+
+    def _prepared(self, point: Values) -> SamplePool | MomentPool:
+        classes, p = point["classes"], point["p"]
+
+        def prepare() -> SamplePool | MomentPool:
+            pool = self.pool.select(self._chosen(classes))
+            if p < self.p:
+                # Orthonormal directions add no spectrum of their own; the factor keeps norms on average.
+                directions = np.linalg.qr(stream(self.seed, 0, "projection", {}).standard_normal((p, self.p)).T)[0]
+                pool = pool.project(directions * np.sqrt(self.p / p))
+            return pool.standardise() if self.preprocess == "standard" else pool
+
+        return self._memo.get("pool", (classes, p), prepare)
+
+    def mixture(self, point: Values) -> Mixture:
+        return self._prepared(point).mixture
+
+    def draw(self, point: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        return self._prepared(point).draw(label, size, None if point["n"] == "all" else rng)
+
+
+class Mnist(Stored):
+    name = "mnist"
+    summary = "handwritten digits, p = 784; downloaded once, or from the folder data.path"
+    default_classes = "6+8"
+
+    def read(self, path: Path | None, options: Values) -> files.Samples:
+        return files.read_mnist(path)
+
+
+class Eeg(Stored):
+    name = "eeg"
+    summary = "the Bonn epilepsy recordings, p = 100; downloaded once, or from data.path"
+    default_classes = "2+5"
+
+    def read(self, path: Path | None, options: Values) -> files.Samples:
+        return files.read_eeg(path)
+
+
+class Digits(Stored):
+    name = "digits"
+    summary = "scikit-learn's 8 × 8 digits, p = 64"
+    options = ("preprocess",)
+
+    def read(self, path: Path | None, options: Values) -> files.Samples:
+        return files.read_digits()
+
+
+class File(Stored):
+    name = "file"
+    summary = "your own .npz, .npy, .mat or delimited text, at data.path"
+    options = (*Stored.options, *(field.name for field in fields(files.FileOptions)))
+
+    def read(self, path: Path | None, options: Values) -> files.Samples | files.Moments:
+        if path is None:
+            raise InputError("data=file needs data.path")
+        reading = {name: value for name, value in options.items() if name not in Stored.options}
+        return files.read_file(path, files.FileOptions(**reading))

@@ -1,0 +1,74 @@
+"""The largest eigenpairs of a large matrix, by Lanczos iteration."""
+
+import numpy as np
+from scipy import linalg
+
+from rmtsweep.arrays import Array
+from rmtsweep.linalg import triangle
+
+BASIS = 400
+RESTARTS = 50
+CHECK_EVERY = 4
+# The residual bounds the error of the eigenvalue.
+TOLERANCE = 5e-10
+ROUNDING = 1e-14
+
+
+class Lanczos:
+    """Finds eigenpairs one at a time, each from a fresh start orthogonal to those before it.
+
+    One Krylov space holds a single vector of each eigenspace, so it would miss repeated eigenvalues.
+    """
+
+    def __init__(self, matrix: Array, rng: np.random.Generator) -> None:
+        self._matrix, self._rng = matrix, rng
+        self._values: list[float] = []
+        self._vectors = np.empty((0, len(matrix)))
+        self._norm = 0.0
+
+    def top(self, count: int) -> tuple[Array, Array]:
+        """The largest eigenvalues, and their vectors as rows."""
+        while len(self._values) < count:
+            vector = self._rng.standard_normal(len(self._matrix))
+            for _ in range(RESTARTS):
+                value, vector, converged = self._iterate(vector)
+                if converged:
+                    break
+            else:
+                raise np.linalg.LinAlgError("Lanczos iteration did not converge; the spectrum measure solves directly")
+            self._values.append(value)
+            self._vectors = np.vstack([self._vectors, vector])
+        return np.array(self._values[:count]), self._vectors[:count]
+
+    def _iterate(self, start: Array) -> tuple[float, Array, bool]:
+        found, n = self._vectors.shape
+        steps = min(BASIS, n - found)
+        basis = np.empty((found + steps, n))
+        basis[:found] = self._vectors
+        diagonal, off = np.empty((2, steps))
+        vector = start - (self._vectors @ start) @ self._vectors
+        length = np.linalg.norm(vector)
+        for step in range(steps):
+            known = basis[: found + step + 1]
+            known[-1] = vector / length
+            vector = triangle.multiply(self._matrix, known[-1])
+            diagonal[step] = known[-1] @ vector
+            # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
+            vector -= diagonal[step] * known[-1]
+            if step:
+                vector -= length * known[-2]
+            vector -= (known @ vector) @ known
+            length = off[step] = np.linalg.norm(vector)
+            if not np.isfinite(length):
+                raise FloatingPointError("the matrix holds NaN or infinity")
+            self._norm = max(self._norm, abs(diagonal[step]), float(length))
+            last = step == steps - 1 or length <= TOLERANCE * self._norm
+            if last or step % CHECK_EVERY == CHECK_EVERY - 1:
+                values, ritz = linalg.eigh_tridiagonal(
+                    diagonal[: step + 1], off[:step], select="i", select_range=(step, step), check_finite=False
+                )
+                converged = length * abs(ritz[-1, 0]) <= max(TOLERANCE * abs(values[0]), ROUNDING * self._norm)
+                if converged or step == steps - 1:
+                    break
+        vector = ritz[:, 0] @ known[found:]
+        return float(values[0]), vector / np.linalg.norm(vector), bool(converged)

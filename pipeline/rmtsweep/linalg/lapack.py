@@ -1,0 +1,37 @@
+"""SciPy's LAPACK and BLAS, called through its Cython interface.
+
+Its Python wrappers lack `dormtr` and hold the interpreter lock, which would silence a Dask worker for minutes.
+"""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cython_blas, cython_lapack
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_as_bytes = (ctypes.c_char * 0).from_buffer
+
+
+@cache
+def _routine(name: str, arity: int) -> Callable[..., None]:
+    capsule = (cython_lapack.__pyx_capi__ | cython_blas.__pyx_capi__)[name]
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+
+def _reference(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return _as_bytes(argument.data)
+    if isinstance(argument, bytes):
+        return argument
+    return ctypes.byref(ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_int(argument))
+
+
+def call(name: str, *arguments: Any) -> None:
+    """Call a routine by its Fortran signature. Arrays must be C-contiguous, so Fortran sees their transposes."""
+    _routine(name, len(arguments))(*map(_reference, arguments))

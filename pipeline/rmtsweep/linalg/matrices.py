@@ -1,0 +1,189 @@
+"""A stack of positive semi-definite matrices, held whole or as low-rank factors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import Cost
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.linalg import lanczos, triangle
+from rmtsweep.linalg.tridiagonal import Reduction
+
+Streams = Callable[[int], np.random.Generator]
+
+# Eigenvalues below this share of the trace before centring are rounding errors, and are stored as zero.
+NULL = 2e-14
+
+
+def iterates(order: int, count: int) -> bool:
+    """Whether Lanczos finds `count` vectors faster than a reduction does."""
+    return order > 512 and count <= order // 128
+
+
+def reduction_cost(order: int) -> Cost:
+    return Cost(5e-5 + 1.5e-8 * order**2 + 5e-11 * min(1 + order / 6000, 2) * order**3, order**2)
+
+
+def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
+    if spectrum:
+        return Cost(2e-5 + 2e-9 * count * order**2, 4 * count * order)
+    if not iterates(order, count):
+        return reduction_cost(order)
+    return Cost(count * 7 * order ** (1 / 3) * (5e-5 + 1.6e-10 * order**2), (lanczos.BASIS + 4 * count) * order)
+
+
+class Matrices(ABC):
+    """Matrices of `size` rows. `traces` is their trace before any centring, the scale of their rounding errors."""
+
+    size: int
+    traces: Array
+
+    def __init__(self, size: int, traces: Array) -> None:
+        if not np.isfinite(traces).all():
+            raise FloatingPointError("the matrix holds NaN or infinity")
+        self.size, self.traces = size, traces
+        self._iterations: list[lanczos.Lanczos] = []
+
+    @abstractmethod
+    def dense(self) -> Array:
+        """A new array of shape (stack, size, size)."""
+
+    @abstractmethod
+    def centre(self) -> None:
+        """Replace K by PKP."""
+
+    @abstractmethod
+    def _degrees(self) -> Array: ...
+
+    @abstractmethod
+    def _scale(self, factors: Array) -> None: ...
+
+    @property
+    @abstractmethod
+    def _problem(self) -> Array:
+        """The stack whose eigenproblem is solved, held as in `triangle`."""
+
+    def _lift(self, vectors: Array) -> Array:
+        """Eigenvectors of the matrices, up to their length, from those of the problem."""
+        return vectors
+
+    def laplacian(self) -> None:
+        """Replace K by D^−½ K D^−½."""
+        degrees = self._degrees()
+        if (degrees <= NULL * self.traces[:, None]).any():
+            raise NotApplicableError("the Laplacian needs positive degrees, and a row sum of the kernel is not")
+        self._scale(1 / np.sqrt(degrees))
+
+    @cached_property
+    def _reduction(self) -> Reduction:
+        return Reduction(self._problem)
+
+    def _padded(self, values: Array, count: int) -> Array:
+        padded = np.zeros((len(values), count))
+        padded[:, : values.shape[1]] = np.where(np.abs(values) > NULL * self.traces[:, None], values, 0)
+        return padded
+
+    def spectrum(self) -> Array:
+        """All eigenvalues, descending."""
+        return np.sort(self._padded(self._reduction.eigenvalues, self.size), axis=1)[:, ::-1]
+
+    def top(self, count: int, streams: Streams, *, spectrum: bool) -> tuple[Array, Array]:
+        """The largest eigenvalues, and unit vectors of shape (stack, count, size), zero for a null eigenvalue.
+
+        `spectrum` says that all eigenvalues are wanted too. It alone picks the solver, never what is already cached,
+        so that a resumed run gives the same bits. Each vector's largest entry is positive.
+        """
+        order = self._problem.shape[1]
+        solved = min(count, order)
+        if spectrum or not iterates(order, solved):
+            values, vectors = self._reduction.top(solved)
+        else:
+            if not self._iterations:
+                self._iterations = [lanczos.Lanczos(one, streams(index)) for index, one in enumerate(self._problem)]
+            pairs = [iteration.top(solved) for iteration in self._iterations]
+            values, vectors = np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
+        values = self._padded(values, count)
+        unit = np.zeros((len(values), count, self.size))
+        unit[:, :solved] = self._lift(np.ascontiguousarray(vectors))
+        peaks = np.take_along_axis(unit, np.abs(unit).argmax(axis=2)[..., None], axis=2)[..., 0]
+        lengths = np.copysign(np.sqrt((unit * unit).sum(axis=2)), peaks)
+        unit /= np.where(values > 0, lengths, np.inf)[..., None]
+        return values, unit
+
+
+def _traces(stack: Array) -> Array:
+    return np.ascontiguousarray(stack.diagonal(axis1=1, axis2=2)).sum(axis=1)
+
+
+class Whole(Matrices):
+    """Matrices held as in `triangle`, in an array that this object may overwrite."""
+
+    def __init__(self, stack: Array) -> None:
+        super().__init__(stack.shape[1], _traces(stack))
+        self._stack = stack
+
+    @property
+    def _problem(self) -> Array:
+        return self._stack
+
+    def dense(self) -> Array:
+        return triangle.full(self._stack)
+
+    def centre(self) -> None:
+        for matrix in self._stack:
+            triangle.centre(matrix)
+
+    def _degrees(self) -> Array:
+        return np.array([triangle.multiply(matrix, np.ones(self.size)) for matrix in self._stack])
+
+    def _scale(self, factors: Array) -> None:
+        for matrix, row in zip(self._stack, factors, strict=True):
+            triangle.scale(matrix, row)
+        self.traces = _traces(self._stack)
+
+
+class Factored(Matrices):
+    """K = FᵀF, for factors of shape (stack, rank, size) that this object may overwrite. Solved on the small side."""
+
+    def __init__(self, factors: Array) -> None:
+        self._factors = factors
+        super().__init__(factors.shape[2], self._squares())
+
+    def _squares(self) -> Array:
+        flat = self._factors.reshape(len(self._factors), -1)
+        return np.vecdot(flat, flat)
+
+    @cached_property
+    def _problem(self) -> Array:
+        return self._factors @ self._factors.swapaxes(1, 2)
+
+    def _lift(self, vectors: Array) -> Array:
+        return vectors @ self._factors
+
+    def dense(self) -> Array:
+        return self._factors.swapaxes(1, 2) @ self._factors
+
+    def centre(self) -> None:
+        self._factors -= self._factors.mean(axis=2, keepdims=True)
+
+    def _degrees(self) -> Array:
+        return (self._factors.sum(axis=2)[:, None] @ self._factors)[:, 0]
+
+    def _scale(self, factors: Array) -> None:
+        self._factors *= factors[:, None]
+        self.traces = self._squares()
+
+
+def from_factors(factors: Array) -> Matrices:
+    """FᵀF for C-ordered factors of shape (stack, rank, size), in whichever form has the smaller eigenproblem."""
+    rank, size = factors.shape[1:]
+    return Factored(factors) if rank < size else Whole(factors.swapaxes(1, 2) @ factors)
+
+
+def factors_cost(rank: int, size: int) -> Cost:
+    """Of `from_factors` and its eigenproblem's matrix, the factors included."""
+    order = min(rank, size)
+    return Cost(3.5e-11 * order * rank * size + 3e-9 * rank * size, rank * size + order**2)

@@ -1,0 +1,62 @@
+"""All eigenvalues and a few eigenvectors from one reduction to tridiagonal form."""
+
+import numpy as np
+from scipy import linalg
+
+from rmtsweep.arrays import Array
+from rmtsweep.linalg.lapack import call
+
+PANEL = 32
+TOLERANCE = 1e-11
+
+
+class Reduction:
+    """QᵀKQ = T for a stack of matrices held as in `triangle`. `eigenvalues` has shape (stack, n), descending."""
+
+    def __init__(self, stack: Array) -> None:
+        count, n = stack.shape[:2]
+        self._reflectors = stack.copy()
+        self._diagonal, self._off, self._tau = np.zeros((3, count, n))
+        work, info = np.empty(n * PANEL), np.zeros(1, np.intc)
+        for matrix, diagonal, off, tau in zip(self._reflectors, self._diagonal, self._off, self._tau, strict=True):
+            call("dsytrd", b"L", n, matrix, n, diagonal, off, tau, work, len(work), info)
+        if not (np.isfinite(self._diagonal).all() and np.isfinite(self._off).all()):
+            raise FloatingPointError("the matrix holds NaN or infinity")
+        self._ascending = self._diagonal.copy()
+        for values, off in zip(self._ascending, self._off.copy(), strict=True):
+            call("dsterf", n, values, off, info)
+            if info[0]:
+                raise np.linalg.LinAlgError("the eigenvalues did not converge")
+        self.eigenvalues = self._ascending[:, ::-1]
+
+    def top(self, count: int) -> tuple[Array, Array]:
+        """The largest eigenvalues, and their vectors in an array of shape (stack, count, n)."""
+        n = self._diagonal.shape[1]
+        values = self._ascending[:, n - count :].copy()
+        vectors = self._inverse_iteration(values)
+        for index in np.flatnonzero(~self._sound(values, vectors)):
+            every = linalg.eigh_tridiagonal(self._diagonal[index], self._off[index, :-1])[1]
+            vectors[index] = every[:, n - count :].T
+        work, info = np.empty(count), np.zeros(1, np.intc)
+        for reflectors, tau, rows in zip(self._reflectors, self._tau, vectors, strict=True):
+            call("dormtr", b"L", b"L", b"N", n, count, reflectors, n, tau, rows, n, work, count, info)
+        return values[:, ::-1], vectors[:, ::-1]
+
+    def _inverse_iteration(self, values: Array) -> Array:
+        count, n = values.shape[1], self._diagonal.shape[1]
+        vectors = np.zeros((len(values), count, n))
+        blocks, split = np.ones(count, np.intc), np.full(1, n, np.intc)
+        scratch = np.empty(5 * n), np.empty(n, np.intc), np.empty(count, np.intc), np.zeros(1, np.intc)
+        for diagonal, off, wanted, rows in zip(self._diagonal, self._off, values, vectors, strict=True):
+            call("dstein", n, diagonal, off, count, wanted, blocks, split, rows, n, *scratch)
+        return vectors
+
+    def _sound(self, values: Array, vectors: Array) -> Array:
+        """Which matrices have orthonormal eigenvectors. Inverse iteration can fail on repeated eigenvalues."""
+        off = self._off[:, None, :-1]
+        residual = (self._diagonal[:, None] - values[..., None]) * vectors
+        residual[..., 1:] += off * vectors[..., :-1]
+        residual[..., :-1] += off * vectors[..., 1:]
+        overlap = vectors @ vectors.swapaxes(1, 2) - np.eye(values.shape[1])
+        small = np.abs(residual).max(axis=(1, 2)) <= TOLERANCE * np.abs(self._ascending).max(axis=1)
+        return small & (np.abs(overlap).max(axis=(1, 2)) <= TOLERANCE)

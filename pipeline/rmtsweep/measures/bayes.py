@@ -1,0 +1,51 @@
+"""The accuracy of the Gaussian likelihood rule that knows the class means and covariances."""
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import PER_FLOP, Cost
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.mixture import Covariance
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.measures.measure import Case, Measure, Results, Trials
+from rmtsweep.variables import Variable
+
+
+def _accuracy(draws: Draws) -> Array:
+    population = draws.population
+    mixture = population.mixture
+    scores = np.empty((population.k, len(draws), population.n))
+    for label, covariance in enumerate(mixture.covariances):
+        offsets = draws.x * np.sqrt(population.p) - mixture.means[label]
+        distances = [_mahalanobis(covariance, z, mixture.tau(population.sizes)) for z in offsets]
+        scores[label] = np.log(population.sizes[label]) - np.array(distances) / 2
+    return (scores.argmax(axis=0) == population.labels).mean(axis=1)
+
+
+def _mahalanobis(covariance: Covariance, z: Array, tau: float) -> Array:
+    """zᵀC⁻¹z + log det C for each row. Directions in which the class has no variance get 1e-10·τ."""
+    white, log_determinant = covariance.whiten(z, floor=1e-10 * tau)
+    return np.einsum("ij,ij->i", white, white) + log_determinant
+
+
+def _compute(trials: Trials) -> Results:
+    if trials.population.k == 1:
+        raise NotApplicableError("a classification rule needs at least two classes")
+    return {"bayes_accuracy": trials.draws.shared("bayes", lambda: _accuracy(trials.draws))}
+
+
+def _cost(case: Case) -> Cost:
+    n, p, k = case.population.n, case.population.p, case.population.k
+    return Cost(k * n * p * (5e-9 + PER_FLOP * p / 4), 5 * n * p)
+
+
+BAYES = Measure(
+    name="bayes",
+    summary="accuracy of the Gaussian likelihood rule that knows the mixture",
+    variables=lambda model: (
+        Variable("bayes_accuracy", "accuracy of the Gaussian likelihood rule that knows the mixture"),
+    ),
+    compute=_compute,
+    cost=_cost,
+    needs="draw",
+)

@@ -1,0 +1,59 @@
+"""The kernel against its asymptotic equivalent."""
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import Cost
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.linalg.gram import gram_cost
+from rmtsweep.linalg.lanczos import Lanczos
+from rmtsweep.linalg.matrices import Whole, iterates, reduction_cost, vectors_cost
+from rmtsweep.linalg.tridiagonal import Reduction
+from rmtsweep.measures.measure import Case, Measure, Results, Trials
+from rmtsweep.models.equivalent import equivalent_kernel
+from rmtsweep.variables import Variable
+
+
+def _operator_norm(matrix: Array, rng: np.random.Generator) -> float:
+    if not iterates(len(matrix), 2):
+        return float(np.abs(Reduction(matrix[None]).eigenvalues).max())
+    largest = Lanczos(matrix, rng).top(1)[0][0]
+    return float(max(largest, Lanczos(-matrix, rng).top(1)[0][0]))
+
+
+def _compute(trials: Trials) -> Results:
+    population, model = trials.population, trials.kernel_model
+    model.require_equivalent(trials.setting)
+    norms = trials.top(1)[0][:, 0]
+    if (norms <= 0).any():
+        raise NotApplicableError("the centred kernel is zero, so its relative error has no meaning")
+    mixture = population.mixture
+    coefficients = model.coefficients(mixture.tau(population.sizes), trials.setting)
+    equivalents = Whole(
+        np.array([equivalent_kernel(x, population.labels, mixture, coefficients) for x in trials.draws.x])
+    )
+    equivalents.centre()
+    differences = trials.matrices.dense()
+    differences -= equivalents.dense()
+    errors = [_operator_norm(one, trials.draws.stream(index, "solver")) for index, one in enumerate(differences)]
+    return {"equivalent_error": errors / norms, "equivalent_eigenvalues": equivalents.spectrum()}
+
+
+def _cost(case: Case) -> Cost:
+    n, p = case.population.n, case.population.p
+    solving = reduction_cost(n) + vectors_cost(n, 3, spectrum=False)
+    return Cost(solving.seconds + gram_cost(n, p).seconds + 2e-8 * n**2, 4.3 * n**2 + 2 * n * p)
+
+
+EQUIVALENT = Measure(
+    name="equivalent",
+    summary="distance from the asymptotic equivalent, and that matrix's eigenvalues",
+    variables=lambda model: (
+        Variable("equivalent_error", "‖P(K − K̃)P‖/‖PKP‖", tolerance=1e-8, floor=1),
+        Variable("equivalent_eigenvalues", "eigenvalues of the centred equivalent, descending", ("eigen_index",)),
+    ),
+    compute=_compute,
+    cost=_cost,
+    lengths=lambda case: {"eigen_index": case.population.n},
+    needs="kernel",
+)

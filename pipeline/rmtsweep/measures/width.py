@@ -1,0 +1,51 @@
+"""How far a finite number of random features is from the expected kernel."""
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import Cost
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.linalg.matrices import NULL
+from rmtsweep.measures.measure import Case, Measure, Results, Trials
+from rmtsweep.variables import Variable
+
+
+def _norms(stack: Array) -> Array:
+    return np.array([np.linalg.norm(matrix) for matrix in stack])
+
+
+def _compute(trials: Trials) -> Results:
+    model, setting = trials.model, trials.setting
+    if "width" not in setting:
+        raise NotApplicableError(f"{model.name} has no width")
+    if not model.is_random(setting):
+        return {"width_error": np.zeros(len(trials.draws))}
+    centred = {**setting, "normalize": "center"}
+    finite = trials.matrices if setting == centred else model.matrices(trials.draws, centred)
+    limit = model.matrices(trials.draws, centred | {"width": "inf"})
+    expected = limit.dense()
+    scales = _norms(expected)
+    if (scales <= NULL * limit.traces).any():
+        raise NotApplicableError("the centred expected kernel is zero, so a relative error has no meaning")
+    expected -= finite.dense()
+    return {"width_error": _norms(expected) / scales}
+
+
+def _cost(case: Case) -> Cost:
+    if not case.model.is_random(case.setting):
+        return Cost()
+    n, p = case.population.n, case.population.p
+    limit = case.model.footprint(case.population, {**case.setting, "width": "inf"})
+    return limit.own + Cost(3e-11 * n**2 * (p + case.order), 3.3 * n**2)
+
+
+WIDTH = Measure(
+    name="width",
+    summary="distance of the finite-width matrix from the expected kernel",
+    variables=lambda model: (
+        Variable("width_error", "relative Frobenius distance from the expected kernel, both centred", floor=1),
+    ),
+    compute=_compute,
+    cost=_cost,
+    needs="kernel",
+)

@@ -1,0 +1,160 @@
+"""Activations, each with its expected kernel and its coefficients (d₀, d₁, d₂)."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from math import pi
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.errors import InputError, unknown
+from rmtsweep.linalg.gram import Entries
+from rmtsweep.models import closed_forms, numerical
+from rmtsweep.parameters import Parameter, Values, defaults, real
+from rmtsweep.user.function import UserFunction, checked_array
+
+Coefficients = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class ClosedForm:
+    """A formula in (g, u, v), on samples of these squared norms."""
+
+    formula: Callable[[Array, Array, Array], Array]
+    squared_norms: Array
+
+    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
+        return self.formula(gram, self.squared_norms[rows, None], self.squared_norms[None, columns])
+
+    def diagonal(self) -> Array:
+        return self.formula(self.squared_norms, self.squared_norms, self.squared_norms)
+
+
+@dataclass(frozen=True, eq=False)
+class Activation:
+    """σ(t, **parameters). Without a `kernel` and `table`, both are found numerically."""
+
+    function: Callable[..., Array]
+    kernel: Callable[..., Array] | None = None
+    table: Callable[..., Coefficients] | None = None
+    parameters: tuple[Parameter, ...] = ()
+
+    def arguments(self, setting: Values) -> dict[str, object]:
+        values = defaults(self.parameters) | dict(setting)
+        return {parameter.name: values[parameter.name] for parameter in self.parameters}
+
+    def bind(self, setting: Values) -> Callable[[Array], Array]:
+        """σ as a function of t alone."""
+        return _bound(self.function, tuple(self.arguments(setting).items()))
+
+    def entries(self, squared_norms: Array, setting: Values) -> Entries:
+        if self.kernel is None:
+            return numerical.NumericalKernel(self.bind(setting), squared_norms)
+        return ClosedForm(partial(self.kernel, **self.arguments(setting)), squared_norms)
+
+    def coefficients(self, tau: float, setting: Values) -> Coefficients:
+        """d₀ = Var σ(ξ) − τd₁, d₁ = (E σ′(ξ))² and d₂ = (E σ″(ξ))²/4, with ξ ~ N(0, τ)."""
+        if self.table is None:
+            return numerical.coefficients(self.bind(setting), tau)
+        return self.table(tau, **self.arguments(setting))
+
+    def sees(self, tau: float, setting: Values) -> str:
+        """What the kernel tells classes apart by: means, covariances, both or neither."""
+        d0, d1, d2 = self.coefficients(tau, setting)
+        floor = 1e-12 * (d0 + tau * d1)
+        return [["neither", "covariances"], ["means", "both"]][int(tau * d1 > floor)][int(tau**2 * d2 > floor)]
+
+
+@lru_cache(maxsize=256)
+def _bound(function: Callable[..., Array], arguments: tuple[tuple[str, object], ...]) -> Callable[[Array], Array]:
+    """One object for one function, since the numerical route caches by it."""
+    return partial(function, **dict(arguments))
+
+
+def _erf(t: Array) -> Array:
+    # Imported on use, like every part of SciPy that most sweeps do without.
+    from scipy.special import erf
+
+    return erf(t)
+
+
+def _rectifier_table(tau: float, slope_pos: float, slope_neg: float) -> Coefficients:
+    bend = (slope_pos - slope_neg) ** 2
+    return (pi - 2) * tau * bend / (4 * pi), (slope_pos + slope_neg) ** 2 / 4, bend / (8 * pi * tau)
+
+
+def _rectifier(function: Callable[..., Array], slope_neg: float) -> Activation:
+    slopes: Values = {"slope_pos": 1.0, "slope_neg": slope_neg}
+    return Activation(function, partial(closed_forms.rectifier, **slopes), partial(_rectifier_table, **slopes))
+
+
+def _erf_table(tau: float) -> Coefficients:
+    r = 2 * tau / (2 * tau + 1)
+    return 2 / pi * (math.asin(r) - r), 4 / (pi * (2 * tau + 1)), 0.0
+
+
+ACTIVATIONS = {
+    "linear": Activation(lambda t: t, closed_forms.linear, lambda tau: (0.0, 1.0, 0.0)),
+    "step": Activation(
+        lambda t: (t > 0) * 1.0, closed_forms.step, lambda tau: (1 / 4 - 1 / (2 * pi), 1 / (2 * pi * tau), 0.0)
+    ),
+    "sign": Activation(np.sign, closed_forms.sign, lambda tau: (1 - 2 / pi, 2 / (pi * tau), 0.0)),
+    "sin": Activation(
+        np.sin, closed_forms.sin, lambda tau: (-math.expm1(-2 * tau) / 2 - tau * math.exp(-tau), math.exp(-tau), 0.0)
+    ),
+    "erf": Activation(_erf, closed_forms.erf, _erf_table),
+    "abs": _rectifier(np.abs, -1.0),
+    "cos": Activation(np.cos, closed_forms.cos, lambda tau: (math.expm1(-tau) ** 2 / 2, 0.0, math.exp(-tau) / 4)),
+    "gauss": Activation(
+        lambda t: np.exp(-t * t / 2),
+        closed_forms.gauss,
+        lambda tau: (1 / math.sqrt(2 * tau + 1) - 1 / (tau + 1), 0.0, 1 / (4 * (tau + 1) ** 3)),
+    ),
+    "relu": _rectifier(lambda t: np.maximum(t, 0), 0.0),
+    "leaky_relu": Activation(
+        lambda t, slope_pos, slope_neg: t * np.where(t > 0, slope_pos, slope_neg),
+        closed_forms.rectifier,
+        _rectifier_table,
+        (
+            Parameter("slope_pos", 1.0, "slope of leaky_relu right of zero", real()),
+            Parameter("slope_neg", 0.1, "slope of leaky_relu left of zero", real()),
+        ),
+    ),
+    "quadratic": Activation(
+        lambda t, c2, c1, c0: (c2 * t + c1) * t + c0,
+        closed_forms.quadratic,
+        lambda tau, c2, c1, c0: (2 * tau**2 * c2**2, c1**2, c2**2),
+        tuple(Parameter(f"c{power}", 1.0, f"coefficient of t^{power} in quadratic", real()) for power in (2, 1, 0)),
+    ),
+    "tanh": Activation(np.tanh),
+    "sigmoid": Activation(lambda t: (1 + np.tanh(t / 2)) / 2),
+    "arctan": Activation(np.arctan),
+    "gelu": Activation(lambda t: t * (1 + _erf(t / math.sqrt(2))) / 2),
+}
+
+
+def user_activation(user: UserFunction) -> Activation:
+    """The activation σ(t, **parameters) that a user wrote."""
+
+    def function(t: Array, **arguments: object) -> Array:
+        # A copy, since other activations share t and this one may write to it.
+        result = user.call(t.copy(), **arguments)
+        return checked_array(user, result, t.shape, "an activation maps an array to one of the same shape")
+
+    if user.name in ACTIVATIONS:
+        raise InputError(f"your activation {user.name!r} has the name of a built-in one; rename it")
+    return Activation(function, parameters=user.parameters(positional=1))
+
+
+def lookup(activation: str | Callable[..., Array], parameters: Values) -> Activation:
+    """The activation of this name, or one for this function."""
+    if callable(activation):
+        return Activation(partial(activation, **parameters))
+    if activation not in ACTIVATIONS:
+        raise unknown("activation", activation, ACTIVATIONS)
+    known = [parameter.name for parameter in ACTIVATIONS[activation].parameters]
+    for name in parameters.keys() - known:
+        raise unknown(f"parameter of {activation}", name, known)
+    return ACTIVATIONS[activation]

@@ -1,0 +1,95 @@
+"""E σ(wᵀx)σ(wᵀy) for w ~ N(0, I), from g = xᵀy, u = ‖x‖² and v = ‖y‖², which broadcast together.
+
+Sources: Cho and Saul (2009) for step and the rectifiers, Williams (1997) for erf, and Liao and Couillet (2018) for all.
+"""
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+
+# Within this of ±1 a cosine is a rounded ±1. The angle magnifies that rounding to 1e-8, which a jump would show.
+PARALLEL = 1e-14
+# Above this, exp(g) and exp(−u/2) are combined before they overflow or underflow.
+LARGE = 300
+
+
+def _inverse_norm(squared: Array) -> Array:
+    return np.divide(1, np.sqrt(squared), out=np.zeros(np.shape(squared)), where=squared > 0)
+
+
+def _cosine(g: Array, u: Array, v: Array) -> Array:
+    """Zero where a sample is zero."""
+    cosine = g * (_inverse_norm(u) * _inverse_norm(v))
+    if cosine.max() > 1 - PARALLEL or cosine.min() < PARALLEL - 1:
+        return np.where(np.abs(cosine) > 1 - PARALLEL, np.sign(cosine), cosine)
+    return cosine
+
+
+def linear(g: Array, u: Array, v: Array) -> Array:
+    return g
+
+
+def sign(g: Array, u: Array, v: Array) -> Array:
+    """(2/π)·arcsin(cosine)."""
+    return 2 / np.pi * np.arcsin(_cosine(g, u, v))
+
+
+def step(g: Array, u: Array, v: Array) -> Array:
+    """1/4 + arcsin(cosine)/2π, and 0 for a zero sample."""
+    kernel = 0.25 + np.arcsin(_cosine(g, u, v)) * (1 / (2 * np.pi))
+    return kernel if np.all(u > 0) and np.all(v > 0) else kernel * (u > 0) * (v > 0)
+
+
+def rectifier(g: Array, u: Array, v: Array, slope_pos: float, slope_neg: float) -> Array:
+    """For σ = a·t + b·|t|: a²g + b²(2/π)‖x‖‖y‖(√(1 − c²) + c·arcsin c), with c the cosine."""
+    odd, even = (slope_pos + slope_neg) / 2, (slope_pos - slope_neg) / 2
+    cosine = _cosine(g, u, v)
+    kernel = np.arcsin(cosine)
+    kernel *= cosine
+    kernel += np.sqrt(1 - cosine * cosine)
+    kernel *= 2 / np.pi * even**2 * np.sqrt(u)
+    kernel *= np.sqrt(v)
+    if odd:
+        kernel += odd**2 * g
+    return kernel
+
+
+def quadratic(g: Array, u: Array, v: Array, c2: float, c1: float, c0: float) -> Array:
+    """c₂²(2g² + uv) + c₁²g + c₂c₀(u + v) + c₀²."""
+    return (2 * c2**2 * g + c1**2) * g + (c2 * u + c0) * (c2 * v + c0)
+
+
+def _damped(g: Array, u: Array, v: Array, parity: int) -> Array:
+    """exp(−(u + v)/2)·(exp(g) + parity·exp(−g))/2."""
+    largest = max(np.max(u), np.max(v))
+    if largest > LARGE:
+        damping = (u + v) / 2
+        return (np.exp(np.minimum(g - damping, 0)) + parity * np.exp(np.minimum(-g - damping, 0))) / 2
+    if parity < 0 and largest < 0.01:
+        # The difference of exponentials would cancel.
+        return np.sinh(g) * np.exp(-u / 2) * np.exp(-v / 2)
+    kernel = np.exp(g)
+    kernel += parity / kernel
+    kernel *= np.exp(-u / 2) / 2
+    kernel *= np.exp(-v / 2)
+    return kernel
+
+
+def cos(g: Array, u: Array, v: Array) -> Array:
+    """exp(−(u + v)/2)·cosh g."""
+    return _damped(g, u, v, 1)
+
+
+def sin(g: Array, u: Array, v: Array) -> Array:
+    """exp(−(u + v)/2)·sinh g."""
+    return _damped(g, u, v, -1)
+
+
+def erf(g: Array, u: Array, v: Array) -> Array:
+    """(2/π)·arcsin(2g/√((1 + 2u)(1 + 2v)))."""
+    return 2 / np.pi * np.arcsin(np.clip(g / np.sqrt(0.5 + u) / np.sqrt(0.5 + v), -1, 1))
+
+
+def gauss(g: Array, u: Array, v: Array) -> Array:
+    """1/√((1 + u)(1 + v) − g²)."""
+    return 1 / np.sqrt(np.maximum(u * v - g * g, 0) + (1 + u) + v)

@@ -1,0 +1,38 @@
+"""The Gaussian kernel of the distances between samples."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import PER_ENTRY, Footprint
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.population import Population
+from rmtsweep.linalg.matrices import Matrices
+from rmtsweep.models.activations import ClosedForm, Coefficients
+from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint, gram_kernel
+from rmtsweep.parameters import Parameter, Values, real
+
+
+def gaussian(g: Array, u: Array, v: Array, bandwidth: float) -> Array:
+    """exp(−‖x − y‖²/(2·bandwidth²))."""
+    return np.exp(np.minimum(g - u / 2 - v / 2, 0) / bandwidth**2)
+
+
+class DistanceKernel(KernelModel):
+    name = "distance_kernel"
+    summary = "exp(−‖x − y‖²/(2·bandwidth²))"
+    parameters = (Parameter("bandwidth", 1.0, "bandwidth of the distance kernel", real(above=0)), NORMALIZE)
+
+    def kernel(self, draws: Draws, setting: Values) -> Matrices:
+        return gram_kernel(draws, partial(ClosedForm, partial(gaussian, bandwidth=setting["bandwidth"])))
+
+    def coefficients(self, tau: float, setting: Values) -> Coefficients:
+        """d₀ = f(0) − f(2τ) + 2τf′(2τ), d₁ = −2f′(2τ) and d₂ = f″(2τ)."""
+        rate = 1 / setting["bandwidth"] ** 2
+        level = math.exp(-rate * tau)
+        return -math.expm1(-rate * tau) - rate * tau * level, rate * level, rate**2 * level / 4
+
+    def footprint(self, population: Population, setting: Values) -> Footprint:
+        return gram_footprint(population, PER_ENTRY)

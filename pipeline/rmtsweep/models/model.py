@@ -1,0 +1,87 @@
+"""What every model provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import Cost, Footprint
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.population import Population
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.linalg.gram import Entries, Gram, gram_cost
+from rmtsweep.linalg.matrices import Matrices
+from rmtsweep.models.activations import Coefficients
+from rmtsweep.parameters import Parameter, Values, choice
+from rmtsweep.user.function import UserFunction
+
+NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choice(["center", "none", "laplacian"]))
+
+
+class Model(ABC):
+    """A way to build a matrix from a draw. A setting holds the values of its parameters."""
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    parameters: tuple[Parameter, ...] = ()
+
+    def __init__(self, activations: Mapping[str, UserFunction]) -> None:  # noqa: B027
+        """`activations` are the user's own."""
+
+    def resolve(self, setting: Values, population: Population) -> dict[str, Any]:
+        """The values that decide the matrix, and no others. Settings that resolve alike are computed once."""
+        return {parameter.name: setting[parameter.name] for parameter in self.parameters}
+
+    def is_random(self, setting: Values) -> bool:
+        """Whether the matrix of one draw differs between repeats."""
+        return False
+
+    @abstractmethod
+    def size(self, population: Population) -> int:
+        """The number of rows of the matrix."""
+
+    @abstractmethod
+    def matrices(self, draws: Draws, setting: Values) -> Matrices:
+        """The matrix of each draw, valid until the next call on the same draws."""
+
+    @abstractmethod
+    def footprint(self, population: Population, setting: Values) -> Footprint: ...
+
+
+class KernelModel(Model):
+    """A model whose matrix is n × n, so that its eigenvectors embed the samples."""
+
+    @abstractmethod
+    def kernel(self, draws: Draws, setting: Values) -> Matrices:
+        """The matrices before normalisation."""
+
+    @abstractmethod
+    def coefficients(self, tau: float, setting: Values) -> Coefficients:
+        """(d₀, d₁, d₂) for data of mean squared norm τ; of the first layer, where there are several."""
+
+    def require_equivalent(self, setting: Values) -> None:
+        """Raise NotApplicableError unless the matrix has the asymptotic equivalent with these coefficients."""
+        if setting["normalize"] != "center":
+            raise NotApplicableError("the asymptotic equivalent holds for normalize=center only")
+
+    def size(self, population: Population) -> int:
+        return population.n
+
+    def matrices(self, draws: Draws, setting: Values) -> Matrices:
+        matrices = self.kernel(draws, setting)
+        if setting["normalize"] == "center":
+            matrices.centre()
+        elif setting["normalize"] == "laplacian":
+            matrices.laplacian()
+        return matrices
+
+
+def gram_kernel(draws: Draws, entries: Callable[[Array], Entries]) -> Matrices:
+    """A kernel that is a function of the draws' one Gram matrix."""
+    return draws.shared("gram", lambda: Gram(draws.x, draws.threads)).kernel(entries)
+
+
+def gram_footprint(population: Population, seconds_per_entry: float) -> Footprint:
+    n = population.n
+    own = Cost(1e-4 + seconds_per_entry * n * (n + min(n, 256)) / 2, 600 * n)
+    return Footprint(n, own, {"draw": population.cost(), "gram": gram_cost(n, population.p)})

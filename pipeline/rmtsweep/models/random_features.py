@@ -1,0 +1,127 @@
+"""Random features σ(WX)ᵀσ(WX)/N at any depth, and their expected kernel."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.costs import PER_ENTRY, PER_FLOP, PER_NORMAL, Cost, Footprint
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.population import Population
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
+from rmtsweep.models.activations import ACTIVATIONS, Activation, Coefficients, user_activation
+from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint, gram_kernel
+from rmtsweep.parameters import Parameter, Values, choice, real, resolve_proportion, whole
+from rmtsweep.user.function import UserFunction
+
+# Weights are drawn this many rows at a time, so a wide layer is never held whole.
+WEIGHT_ROWS = 512
+
+
+class Layers:
+    """The expected kernel at any depth: each layer takes the kernel before it as its Gram matrix."""
+
+    def __init__(self, activation: Activation, setting: Values, squared_norms: Array) -> None:
+        self._variance = setting["weight_scale"] ** 2
+        self._layers = [activation.entries(self._variance * squared_norms, setting)]
+        for _ in range(1, setting["depth"]):
+            self._layers.append(activation.entries(self._variance * self.diagonal(), setting))
+
+    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
+        for layer in self._layers:
+            gram = layer.block(gram if self._variance == 1 else self._variance * gram, rows, columns)
+        return gram
+
+    def diagonal(self) -> Array:
+        return self._layers[-1].diagonal()
+
+
+def _weighted(draws: Draws, inputs: Array, layer: int, width: int) -> Array:
+    """W·inputs, for inputs of shape (draws, fan-in, n) and standard Gaussian W of `width` rows."""
+    fan_in, n = inputs.shape[1:]
+    outputs = np.empty((len(draws), width, n))
+    for index in range(len(draws)):
+        rng = draws.stream(index, "weights", layer=layer, fan_in=fan_in)
+        for start in range(0, width, WEIGHT_ROWS):
+            rows = outputs[index, start : start + WEIGHT_ROWS]
+            np.matmul(rng.standard_normal((len(rows), fan_in)), inputs[index], out=rows)
+    return outputs
+
+
+def _has_low_rank(population: Population, setting: Values) -> bool:
+    return setting["activation"] == "linear" and population.p < population.n
+
+
+class RandomFeatures(KernelModel):
+    name = "random_features"
+    summary = "σ(WX)ᵀσ(WX)/N for Gaussian W, or its limit at infinite width"
+
+    def __init__(self, activations: Mapping[str, UserFunction]) -> None:
+        self.activations = ACTIVATIONS | {name: user_activation(user) for name, user in activations.items()}
+        self.parameters = (
+            Parameter("activation", "relu", "activation function", choice(self.activations)),
+            *(parameter for activation in self.activations.values() for parameter in activation.parameters),
+            Parameter("width", "inf", "number of random features", whole(1, "inf")),
+            Parameter("width_ratio", None, "features over samples, N/n", real(above=0), instead_of="width"),
+            Parameter("weight_scale", 1.0, "factor on every layer's weights", real(above=0)),
+            Parameter("depth", 1, "number of layers", whole(1)),
+            NORMALIZE,
+        )
+
+    def resolve(self, setting: Values, population: Population) -> dict[str, Any]:
+        return {
+            "activation": setting["activation"],
+            **self.activations[setting["activation"]].arguments(setting),
+            "width": resolve_proportion({**setting, "n": population.point["n"]}, "width", "width_ratio"),
+            **{name: setting[name] for name in ("weight_scale", "depth", "normalize")},
+        }
+
+    def is_random(self, setting: Values) -> bool:
+        return setting["width"] != "inf"
+
+    def kernel(self, draws: Draws, setting: Values) -> Matrices:
+        activation, scale = self.activations[setting["activation"]], setting["weight_scale"]
+        if self.is_random(setting):
+            width, function = setting["width"], activation.bind(setting)
+            hidden = draws.shared(("weighted", width), lambda: _weighted(draws, draws.x.swapaxes(1, 2), 0, width))
+            for layer in range(setting["depth"]):
+                if layer:
+                    hidden = _weighted(draws, hidden, layer, width)
+                hidden = function(hidden if scale == 1 else scale * hidden) * (1 / np.sqrt(width))
+            return from_factors(hidden)
+        if _has_low_rank(draws.population, setting):
+            return from_factors(np.multiply(draws.x.swapaxes(1, 2), scale ** setting["depth"], order="C"))
+        return gram_kernel(draws, partial(Layers, activation, setting))
+
+    def coefficients(self, tau: float, setting: Values) -> Coefficients:
+        variance = setting["weight_scale"] ** 2
+        d0, d1, d2 = self.activations[setting["activation"]].coefficients(variance * tau, setting)
+        return d0, variance * d1, variance**2 * d2
+
+    def require_equivalent(self, setting: Values) -> None:
+        if self.is_random(setting):
+            raise NotApplicableError("the asymptotic equivalent holds at infinite width only")
+        if setting["depth"] > 1:
+            raise NotApplicableError("the asymptotic equivalent is known at depth 1 only")
+        super().require_equivalent(setting)
+
+    def footprint(self, population: Population, setting: Values) -> Footprint:
+        n, p, width, depth = population.n, population.p, setting["width"], setting["depth"]
+        shared = {"draw": population.cost()}
+        if self.is_random(setting):
+
+            def layer(fan_in: int) -> Cost:
+                seconds = 3e-5 + width * fan_in * (PER_NORMAL + 2 * PER_FLOP * n)
+                return Cost(seconds, width * n + min(width, WEIGHT_ROWS) * fan_in)
+
+            shared[f"weighted {width}"] = layer(p)
+            later = Cost((depth - 1) * layer(width).seconds, layer(width).floats * (depth > 1))
+            features = Cost(depth * width * n * PER_ENTRY / 2, 3 * width * n)
+            return Footprint(min(width, n), later + features + factors_cost(width, n), shared)
+        if _has_low_rank(population, setting):
+            return Footprint(p, factors_cost(p, n), shared)
+        closed = self.activations[setting["activation"]].kernel is not None
+        return gram_footprint(population, depth * PER_ENTRY * (1 if closed else 3))

@@ -1,0 +1,35 @@
+"""The sample covariance (p/n)·XXᵀ."""
+
+import numpy as np
+
+from rmtsweep.costs import PER_FLOP, Cost, Footprint
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.population import Population
+from rmtsweep.linalg.matrices import Factored, Matrices, Whole, factors_cost
+from rmtsweep.models.model import Model
+from rmtsweep.parameters import Values
+
+
+class SampleCovariance(Model):
+    name = "sample_covariance"
+    summary = "(p/n)·XXᵀ, p × p, not centred"
+
+    def size(self, population: Population) -> int:
+        return population.p
+
+    def matrices(self, draws: Draws, setting: Values) -> Matrices:
+        n, p = draws.population.n, draws.population.p
+        if n < p:
+            return Factored(draws.x * np.sqrt(p / n))
+        stack = np.zeros((len(draws), p, p))
+        for index, matrix in enumerate(stack):
+            for block in draws.blocks(index):
+                matrix += block.T @ block
+        stack *= p / n
+        return Whole(stack)
+
+    def footprint(self, population: Population, setting: Values) -> Footprint:
+        n, p = population.n, population.p
+        if n < p:
+            return Footprint(n, factors_cost(n, p), {"draw": population.cost()})
+        return Footprint(p, population.cost(streamed=True) + Cost(PER_FLOP * n * p**2, 2 * p**2))

@@ -1,0 +1,1 @@
+"""Functions that users bring: activations, data sources and measures."""

@@ -1,0 +1,77 @@
+"""A user's function, with the parameters that its signature declares."""
+
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.errors import InputError
+from rmtsweep.parameters import Parameter, Parser, Value, flag, number
+
+
+def _parser(default: object) -> Parser:
+    def parse(key: str, raw: object) -> Value:
+        if isinstance(default, bool) or (default is None and isinstance(raw, bool)):
+            return flag(key, raw)
+        if isinstance(raw, str) and not isinstance(default, int | float):
+            return raw
+        if isinstance(default, str):
+            raise InputError(f"{key} must be text, like its default {default!r}, not {raw!r}")
+        value = number(key, raw)
+        return int(value) if value % 1 == 0 and not isinstance(default, float) else value
+
+    return parse
+
+
+@dataclass(frozen=True, eq=False)
+class UserFunction:
+    """`name` labels it in the archive, and `fingerprint` tells when its code has changed."""
+
+    name: str
+    function: Callable[..., Any]
+    fingerprint: str
+
+    @cached_property
+    def arguments(self) -> dict[str, object]:
+        """The default of each named argument, or `inspect.Parameter.empty`."""
+        if isinstance(self.function, np.ufunc):
+            return {}
+        return {
+            name: argument.default
+            for name, argument in inspect.signature(self.function).parameters.items()
+            if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
+        }
+
+    def parameters(self, *, positional: int = 0, supplied: Collection[str] = ()) -> tuple[Parameter, ...]:
+        """The arguments that the grid sets: those that we do not supply, with no default or a plain one."""
+        found = []
+        for name, default in list(self.arguments.items())[positional:]:
+            required = default is inspect.Parameter.empty
+            if name not in supplied and (required or isinstance(default, Value)):
+                parse = _parser(None if required else default)
+                value = None if required else parse(f"the default of {name} in {self.name}", default)
+                found.append(Parameter(name, value, f"argument of {self.name}", parse, user=True))
+        return tuple(found)
+
+    def call(self, *positional: Any, **offered: Any) -> Any:
+        """Call it with those of the offered arguments that it names."""
+        return self.function(*positional, **{name: value for name, value in offered.items() if name in self.arguments})
+
+
+def checked_array(function: UserFunction, result: object, shape: tuple[int, ...], advice: str) -> Array:
+    """A function's result as doubles, if it is real, finite and of the right shape."""
+    array = np.asarray(result)
+    if array.dtype.kind not in "biuf" or array.shape != shape:
+        raise ValueError(f"{function.name} returned {array.dtype} of shape {array.shape}; {advice}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{function.name} returned NaN or infinity")
+    return array.astype(float, order="C", copy=False)
+
+
+def checked_samples(function: UserFunction, result: object, shape: tuple[int, int]) -> Array:
+    advice = f"{shape[0]} samples of dimension grid.p={shape[1]} were asked for, one a row"
+    return checked_array(function, result, shape, advice)
