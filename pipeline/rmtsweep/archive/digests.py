@@ -1,0 +1,44 @@
+"""A digest of each cell's status, note and values. Chunk checksums cannot tell that a chunk is missing."""
+
+import zlib
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.cells import Cells
+
+
+def _mix(words: Array) -> Array:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection of 64-bit words that keeps zero."""
+    words = words ^ (words >> np.uint64(30))
+    words *= np.uint64(0xBF58476D1CE4E5B9)
+    words ^= words >> np.uint64(27)
+    words *= np.uint64(0x94D049BB133111EB)
+    words ^= words >> np.uint64(31)
+    return words
+
+
+def _keys(name: str, inner: tuple[int, ...]) -> Array:
+    """A word for each position within a cell, whatever the lengths of the dimensions."""
+    keys = _mix(np.array([zlib.crc32(name.encode())], np.uint64))
+    for length in inner:
+        keys = _mix(keys[:, None] + np.arange(1, length + 1, dtype=np.uint64)).ravel()
+    return keys
+
+
+def digests(cells: Cells) -> Array:
+    """The sum modulo 2⁶⁴ of a mixed word for each value. Padding adds nothing, so a blank cell has digest zero."""
+    words = cells.status.astype(np.uint64)
+    for row in np.flatnonzero(cells.notes != ""):
+        words[row] += np.uint64(zlib.crc32(cells.notes[row].encode()) << 8)
+    total = _mix(words)
+    for variable in cells.variables:
+        values = cells.values[variable.name]
+        keys = _keys(variable.name, values.shape[1:])
+        values = values.reshape(len(total), len(keys))
+        if variable.dtype == "float64":
+            bits, present = values.view(np.uint64), ~np.isnan(values)
+        else:
+            bits, present = values.astype(np.uint64), values != variable.fill
+        total += (_mix(bits ^ keys) * present).sum(axis=1, dtype=np.uint64)
+    return total

@@ -1,0 +1,86 @@
+"""The group's `zarr.json`: the manifest and the consolidated metadata, under a checksum and with a spare copy."""
+
+import hashlib
+import json
+from typing import Any
+
+from zarr.abc.store import Store
+from zarr.core.buffer import cpu, default_buffer_prototype
+from zarr.core.sync import sync
+
+from rmtsweep.archive import schema
+from rmtsweep.archive.manifest import FORMAT, Manifest
+from rmtsweep.errors import InputError
+
+ROOT = "zarr.json"
+# Inside an array's folder, where Zarr does not take it for a member of the group.
+SPARE = "status/group.json"
+
+
+def get(store: Store, key: str) -> bytes | None:
+    buffer = sync(store.get(key, default_buffer_prototype()))
+    return None if buffer is None else buffer.to_bytes()
+
+
+def put(store: Store, key: str, content: bytes) -> None:
+    sync(store.set(key, cpu.Buffer.from_bytes(content)))
+
+
+def encode(document: dict[str, Any]) -> bytes:
+    return json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    attributes = {key: value for key, value in document["attributes"].items() if key != "checksum"}
+    return hashlib.sha256(json.dumps(document | {"attributes": attributes}, sort_keys=True).encode()).hexdigest()
+
+
+def document(manifest: Manifest) -> bytes:
+    coordinates = schema.coordinates(manifest)
+    auxiliary = [name for name, spec in coordinates.items() if spec.dims != (name,)]
+    arrays = {name: spec.metadata() for name, spec in (coordinates | schema.results(manifest)).items()}
+    group: dict[str, Any] = {
+        "zarr_format": 3,
+        "node_type": "group",
+        "attributes": manifest.attributes() | {"coordinates": " ".join(auxiliary)},
+        "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": arrays},
+    }
+    group["attributes"]["checksum"] = _checksum(group)
+    return encode(group)
+
+
+def save(store: Store, manifest: Manifest) -> None:
+    """In the order that makes the two copies equal whenever the root says that the archive is closed."""
+    content = document(manifest)
+    for key in (SPARE, ROOT) if manifest.closed else (ROOT, SPARE):
+        put(store, key, content)
+
+
+def _attributes(content: bytes | None) -> tuple[dict[str, Any], bool]:
+    """What a copy holds, and whether its checksum vouches for that."""
+    try:
+        group = json.loads(content or b"")
+        return dict(group["attributes"]), group["attributes"].get("checksum") == _checksum(group)
+    except (ValueError, KeyError, TypeError):
+        return {}, False
+
+
+def is_intact(content: bytes | None) -> bool:
+    return _attributes(content)[1]
+
+
+def load(store: Store, name: str) -> Manifest | None:
+    """The manifest from whichever copy is intact; None if the store holds no archive."""
+    versions = []
+    for key in (ROOT, SPARE):
+        attributes, intact = _attributes(get(store, key))
+        version = attributes.get("rmtsweep_format")
+        if intact and version == FORMAT:
+            return Manifest.from_attributes(attributes)
+        # A newer format may keep its checksum another way, so the number alone decides.
+        if isinstance(version, int) and version > FORMAT:
+            raise InputError(f"{name} has archive format {version}, and this rmtsweep reads up to {FORMAT}; upgrade it")
+        versions.append(version)
+    if versions != [None, None]:
+        raise InputError(f"{name} is damaged: both copies of its manifest, {ROOT} and {SPARE}, fail their checksum")
+    return None

@@ -1,0 +1,142 @@
+"""The one writer of an archive. It writes a cell's values, then its digest, then its status."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from rmtsweep.archive import root, schema, status
+from rmtsweep.archive.audit import Findings
+from rmtsweep.archive.digests import digests
+from rmtsweep.archive.manifest import Manifest
+from rmtsweep.archive.reader import Archive
+from rmtsweep.archive.schema import Region
+from rmtsweep.arrays import Array
+from rmtsweep.cells import Cells
+from rmtsweep.variables import PENDING, corner, finished
+
+BUFFER_BYTES = 64 * 2**20
+
+
+class Writer:
+    """Buffers results until `flush`. `statuses` are flat, and as stored. `hold` raises if the lock has been lost."""
+
+    def __init__(self, archive: Archive, statuses: dict[str, Array], hold: Callable[[], None]) -> None:
+        self.archive, self.statuses, self._hold = archive, statuses, hold
+        self._asked = status.asked(archive.manifest)
+        self._results: dict[str, list[tuple[Array, Cells]]] = {}
+        self._seconds: list[tuple[Array, Array]] = []
+        self._buffered = 0
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.archive.manifest
+
+    def save(self, manifest: Manifest) -> None:
+        """Record a manifest of the same layout."""
+        self._hold()
+        root.save(self.archive.store, manifest)
+        self.archive.manifest = manifest
+
+    def write_structure(self) -> None:
+        """Write the metadata of every array, and the coordinates."""
+        for name, spec in self.archive.specs.items():
+            self._hold()
+            root.put(self.archive.store, f"{name}/zarr.json", root.encode(spec.metadata()))
+            if spec.data is not None and spec.data.size:
+                self.archive.array(name)[...] = spec.data
+
+    def add(self, measure: str, indices: Array, cells: Cells, seconds: Array | None = None) -> None:
+        """Buffer results for flat cells that are not finished. A trial keeps the time of its first finished result."""
+        if seconds is not None:
+            timed = [name for name, stored in self.manifest.measures.items() if not stored.per_point]
+            new = ~np.logical_or.reduce([finished(self.statuses[name][indices]) for name in timed])
+            self._seconds.append((indices[new], seconds[new]))
+        self._results.setdefault(measure, []).append((indices, cells))
+        self._buffered += cells.nbytes + 32 * len(indices)
+
+    @property
+    def full(self) -> bool:
+        return self._buffered > BUFFER_BYTES
+
+    def _write(self, name: str, region: Region, rows: Array) -> None:
+        self._hold()
+        shape = schema.extent(region) + rows.shape[1:]
+        self.archive.array(name)[(*region, *corner(rows.shape[1:]))] = rows.reshape(shape)
+
+    def _update(self, name: str, region: Region, positions: Array, rows: Array) -> None:
+        """Read, change and write those chunks of a block that the rows reach."""
+        spec = self.archive.specs[name]
+        inner = [
+            -(-length // size) * size for length, size in zip(rows.shape[1:], spec.chunks[len(region) :], strict=True)
+        ]
+        if all(inner):
+            held = self.archive.read(name, region, inner=tuple(inner))
+            held[(positions, *corner(rows.shape[1:]))] = rows
+            self._write(name, region, held)
+
+    def _write_status(self, measure: str | None, region: Region) -> None:
+        cells = schema.flat_cells(region, self.manifest.shape(measure))
+        if measure is None:
+            self._write("status", region, status.combine(self.manifest, self.statuses, self._asked, cells))
+        else:
+            self._write(f"{measure}_status", region, self.statuses[measure][cells])
+
+    def flush(self) -> None:
+        results, seconds = self._results, self._seconds
+        self._results, self._seconds, self._buffered = {}, [], 0
+        specs, touched = self.archive.specs, []
+        if any(len(indices) for indices, _ in seconds):
+            indices, times = (np.concatenate(parts) for parts in zip(*seconds, strict=True))
+            for region, rows, positions in schema.by_region(specs["seconds"], indices):
+                self._update("seconds", region, positions, times[rows])
+        for measure, parts in results.items():
+            indices = np.concatenate([part[0] for part in parts])
+            starts = np.cumsum([0] + [len(part[0]) for part in parts])
+            for region, rows, positions in schema.by_region(specs[f"{measure}_status"], indices):
+                # Joined block by block, since one trial's long spectrum would pad all the others.
+                owners = np.searchsorted(starts, rows, side="right") - 1
+                cells = Cells.concatenate(
+                    [parts[owner][1].take(rows[owners == owner] - starts[owner]) for owner in np.unique(owners)]
+                )
+                self._write_cells(measure, region, positions, indices[rows], cells)
+            if not self.manifest.measures[measure].per_point:
+                touched.append(indices)
+        if touched:
+            for region, _, _ in schema.by_region(specs["status"], np.concatenate(touched)):
+                self._write_status(None, region)
+
+    def _write_cells(self, measure: str, region: Region, positions: Array, indices: Array, cells: Cells) -> None:
+        for name, rows in cells.values.items():
+            self._update(name, region, positions, rows)
+        if (cells.notes != "").any() or (self.statuses[measure][indices] != PENDING).any():
+            self._update(f"{measure}_note", region, positions, cells.notes)
+        self._update(f"{measure}_digest", region, positions, digests(cells))
+        self.statuses[measure][indices] = cells.status
+        self._write_status(measure, region)
+
+    def repair(self, findings: Findings, manifest: Manifest) -> None:
+        """Blank all that cannot be trusted, statuses first, and take on a manifest of the same layout."""
+        archive = self.archive
+        self.save(replace(archive.manifest, closed=False))
+        if findings.files:
+            self.write_structure()
+        self._asked = status.asked(manifest)
+        for region in archive.regions():
+            self._write_status(None, region)
+            unreadable: list[str] = []
+            seconds = archive.read("seconds", region, unreadable)
+            if unreadable:
+                self._write("seconds", region, seconds)
+        for measure, region in findings.untidy:
+            block = archive.block(measure, region)
+            cells = replace(block, bad=self.statuses[measure][block.indices] == PENDING).trusted()
+            self._write_status(measure, region)
+            for name, rows in (*cells.values.items(), (f"{measure}_note", cells.notes)):
+                self._write(name, region, rows)
+            self._write(f"{measure}_digest", region, digests(cells))
+        self.save(manifest)
+
+    def close(self) -> None:
+        self.flush()
+        self.save(replace(self.manifest, closed=True))
