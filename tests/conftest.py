@@ -1,11 +1,16 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
+from rmtsweep.cli import main
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("tests.support")
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,6 +22,19 @@ def shared_data():
     if not (folder / "EEG.mat").exists():
         pytest.skip("needs MNIST and EEG: set RMTSWEEP_TEST_DATA to a folder with mnist/ and EEG.mat")
     return folder
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command in this process, in an empty folder. Gives its exit `code`, `out` and `err`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        code = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run
 
 
 @pytest.hookimpl(wrapper=True)

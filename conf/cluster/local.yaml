@@ -1,0 +1,4 @@
+# Dask worker processes on this machine.
+name: local
+workers: null # one for each core that the process may use
+memory: null # for all workers together, as in 8GB; by default what is free

@@ -1,0 +1,2 @@
+# One trial after another in this process.
+name: serial

@@ -1,0 +1,1 @@
+name: random_features

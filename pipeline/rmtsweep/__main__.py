@@ -1,0 +1,3 @@
+from rmtsweep.cli import main
+
+raise SystemExit(main())

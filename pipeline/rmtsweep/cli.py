@@ -1,0 +1,169 @@
+"""The command line. Each command imports what it needs, so that --help is instant."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from rmtsweep.errors import InputError, SweepError, unknown
+
+OK, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+Options = argparse.Namespace
+
+
+def _run(options: Options) -> int:
+    from rmtsweep.config.invocation import resolve
+    from rmtsweep.summary import summarise
+    from rmtsweep.sweep.execution import Job, execute
+
+    invocation = resolve(options.arguments, {}, options.output, options.reuse)
+    archive, request = execute(Job(invocation, options.reuse), options.command)
+    summary = summarise(archive, request)
+    print(summary.text())
+    if invocation.experiment == "quickstart":
+        _report(Options(archive=str(archive.location), output=None))
+    everything = summarise(archive) if len(invocation.sweeps) > 1 else summary
+    return FAILED if everything.failures() else OK
+
+
+def _plan(options: Options) -> int:
+    from rmtsweep.config.invocation import resolve
+    from rmtsweep.sweep.execution import Job
+    from rmtsweep.sweep.plan import plan
+
+    job = Job(resolve(options.arguments, {}, options.output, options.reuse), options.reuse)
+    print(plan(job).text())
+    return OK
+
+
+def _list(options: Options) -> int:
+    from rmtsweep.listing import listing
+
+    print(listing())
+    return OK
+
+
+def _show(options: Options) -> int:
+    from rmtsweep.archive.location import Location
+    from rmtsweep.archive.reader import read
+    from rmtsweep.summary import summarise
+
+    summary = summarise(read(Location.of(options.archive)))
+    print(json.dumps(summary.as_json(), indent=1, allow_nan=False) if options.json else summary.text())
+    return FAILED if summary.damaged else OK
+
+
+def _report(options: Options) -> int:
+    from rmtsweep.report import write_report
+
+    print(f"Report: {write_report(options.archive, options.output)}")
+    return OK
+
+
+def _verify(options: Options) -> int:
+    from rmtsweep.verify import verify
+
+    sound, lines = verify(options.archive, options.recompute, options.arguments)
+    print("\n".join(lines))
+    return OK if sound else FAILED
+
+
+def _merge(options: Options) -> int:
+    from rmtsweep.archive.merge import merge
+
+    print(merge(options.archives, options.output, options.command))
+    return OK
+
+
+def _export(options: Options) -> int:
+    from rmtsweep.archive.export import export
+
+    print(export(options.archive, options.output))
+    return OK
+
+
+def _advise(options: Options) -> int:
+    from rmtsweep.advise import advise
+    from rmtsweep.config.invocation import resolve
+
+    print(advise(resolve(options.arguments).sweeps[-1]))
+    return OK
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    parser = argparse.ArgumentParser(
+        prog="rmtsweep",
+        description="Parameter sweeps for random matrix theory in machine learning.",
+        epilog="Exit status: 0 all is well; 1 some trials or a check failed; 2 bad input; 130 interrupted.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(metavar="COMMAND")
+
+    def command(name: str, action: Callable[[Options], int], summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(action=action)
+        return added
+
+    run = command("run", _run, "compute what is missing, then print a summary")
+    plan = command("plan", _plan, "trials, memory, time and disk; writes nothing")
+    command("list", _list, "experiments, parameters, activations and measures")
+    show = command("show", _show, "axes, progress, failures, and means with standard errors")
+    report = command("report", _report, "index.html and the figures")
+    verify = command("verify", _verify, "check every file, and optionally compute trials again")
+    merge = command("merge", _merge, "join archives that were computed apart")
+    export = command("export", _export, "write a .csv, .nc or .zip")
+    advise = command("advise", _advise, "which activation and embedding suit this data")
+
+    for one in (show, report, verify, export):
+        one.add_argument("archive", metavar="ARCHIVE")
+    for one in (run, plan, advise):
+        one.add_argument(
+            "arguments", nargs="*", metavar="FILE.yaml | OVERRIDE", help="as in experiment=quickstart 'grid.n=[64,128]'"
+        )
+    for one in (run, plan):
+        one.add_argument("-o", "--output", metavar="ARCHIVE", help="a folder or URL (default: under results/)")
+        one.add_argument("--from", dest="reuse", metavar="ARCHIVE", help="copy the finished trials of another archive")
+    show.add_argument("--json", action="store_true", help="print every point and the provenance as JSON")
+    report.add_argument("-o", "--output", metavar="DIR", help="default: beside the archive")
+    verify.add_argument("--recompute", type=int, default=0, metavar="N", help="compute N trials again and compare")
+    verify.add_argument(
+        "arguments", nargs="*", metavar="FILE.yaml | OVERRIDE", help="data.path=… and functions=…, for --recompute"
+    )
+    merge.add_argument("archives", nargs="+", metavar="ARCHIVE")
+    merge.add_argument("-o", "--output", required=True, metavar="ARCHIVE")
+    export.add_argument("-o", "--output", required=True, metavar="FILE")
+    return parser, commands.choices
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    parser, commands = _parsers()
+    if not words or words[0].startswith("-"):
+        if parser.parse_args(words).version:
+            from importlib.metadata import version
+
+            print(f"rmtsweep {version('rmtsweep')}")
+            return OK
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
+    if words[0] not in commands:
+        raise unknown("command", words[0], commands)
+    # Overrides may come before and after the options.
+    options = commands[words[0]].parse_intermixed_args(words[1:])
+    options.command = ["rmtsweep", *words]
+    return options.action(options)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if words is None else words)
+    except KeyboardInterrupt:
+        print("rmtsweep: interrupted; finished trials are kept, and the same command carries on", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # A reader such as head has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except (InputError, SweepError, OSError) as error:
+        print(f"rmtsweep: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED

@@ -1,0 +1,78 @@
+"""Progress on standard error: a bar on a terminal or in a notebook, plain lines elsewhere."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import progress as bars
+from rich.console import Console
+
+LINE_SECONDS = 10.0
+
+
+class Progress:
+    """Time left is judged by nominal work, not by trials, since the longest run first. This one shows nothing."""
+
+    def __init__(self, trials: int, seconds: float) -> None:
+        self._trials, self._seconds = trials, seconds
+        self._done = self._failed = 0
+        self._work, self._began = 0.0, time.monotonic()
+
+    def advance(self, trials: int, seconds: float, failed: int) -> None:
+        self._done += trials
+        self._work += seconds
+        self._failed += failed
+
+    @property
+    def share(self) -> float:
+        return 1.0 if self._done >= self._trials else min(self._work / self._seconds, 0.99)
+
+    def text(self) -> str:
+        elapsed = time.monotonic() - self._began
+        parts = [f"{self._done:,}/{self._trials:,} trials", f"{timedelta(seconds=round(elapsed))} elapsed"]
+        if self._failed:
+            parts.insert(1, f"{self._failed:,} failed")
+        if 0 < self.share < 1:
+            parts.append(f"about {timedelta(seconds=round(elapsed * (1 / self.share - 1)))} left")
+        return ", ".join(parts)
+
+    def refresh(self) -> None:
+        pass
+
+
+class _Lines(Progress):
+    console: Console
+    _due = 0.0
+
+    def refresh(self) -> None:
+        now = time.monotonic()
+        if self._done and now >= self._due:
+            self.console.print(self.text(), highlight=False, soft_wrap=True)
+            # A run of days does not fill its log.
+            self._due = now + max(LINE_SECONDS, (now - self._began) / 20)
+
+
+class _Bar(Progress):
+    bar: bars.Progress
+
+    def refresh(self) -> None:
+        self.bar.update(self.bar.task_ids[0], completed=self.share, description=self.text())
+
+
+@contextmanager
+def showing(trials: int, seconds: float, *, quiet: bool) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    if quiet:
+        yield Progress(trials, seconds)
+    elif console.is_terminal or console.is_jupyter:
+        shown = _Bar(trials, seconds)
+        columns = bars.BarColumn(), bars.TaskProgressColumn(), bars.TextColumn("{task.description}")
+        with bars.Progress(*columns, console=console, refresh_per_second=4) as shown.bar:
+            shown.bar.add_task(shown.text(), total=1)
+            yield shown
+    else:
+        lines = _Lines(trials, seconds)
+        lines.console = console
+        yield lines
+        console.print(lines.text(), highlight=False, soft_wrap=True)

@@ -1,0 +1,117 @@
+"""`rmtsweep verify`: every file against its checksum, and some trials computed again."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from rmtsweep.archive.audit import Findings, audit
+from rmtsweep.archive.comparison import compare
+from rmtsweep.archive.location import Location
+from rmtsweep.archive.reader import Archive, read
+from rmtsweep.archive.union import check_alike
+from rmtsweep.config.invocation import archived_sweep, resupplied
+from rmtsweep.config.sweep import Sweep
+from rmtsweep.errors import InputError, SweepError
+from rmtsweep.parameters import Values
+from rmtsweep.study import Unit
+from rmtsweep.sweep.survey import Survey
+from rmtsweep.sweep.worker import run_units
+from rmtsweep.text import printable
+from rmtsweep.variables import finished
+
+NAMED = 20
+
+
+def _damage(archive: Archive, findings: Findings) -> list[str]:
+    lines = [f"damaged or missing: {file}" for file in findings.files]
+    for measure, cells in findings.damaged.items():
+        if len(cells):
+            lines.append(f"{measure or 'status'} is damaged in {len(cells):,} cells:")
+            lines += [f"  {archive.manifest.label(measure, cell)}" for cell in cells[:NAMED].tolist()]
+            if len(cells) > NAMED:
+                lines.append(f"  … and on to {archive.manifest.label(measure, int(cells[-1]))}")
+    return [*lines, f"To heal it: rmtsweep run -o {archive.location}"]
+
+
+def _sample(archive: Archive, findings: Findings, count: int) -> list[tuple[int, int]]:
+    """The points and repeats of random trials with a finished result. Each call draws a fresh sample."""
+    manifest = archive.manifest
+    held = np.zeros((manifest.grid.size, max(manifest.repeats, 1)), bool)
+    for name, statuses in findings.statuses.items():
+        held[:, : manifest.columns(name)] |= finished(statuses).reshape(len(held), manifest.columns(name))
+    candidates = np.flatnonzero(held)
+    chosen = np.random.default_rng().choice(candidates, min(count, len(candidates)), replace=False)
+    return [divmod(trial, held.shape[1]) for trial in np.sort(chosen).tolist()]
+
+
+class _Recomputation:
+    """Each measure of a trial is computed as the first grid that asked for it did."""
+
+    def __init__(self, archive: Archive, findings: Findings, arguments: Sequence[str]) -> None:
+        self.archive, self.findings, self._layers = archive, findings, resupplied(arguments)
+        self._sweeps: dict[int, Sweep] = {}
+
+    def _sweep(self, number: int) -> Sweep:
+        if number not in self._sweeps:
+            manifest, location = self.archive.manifest, self.archive.location
+            config = manifest.config | manifest.requests[number].as_config()
+            sweep = self._sweeps[number] = archived_sweep(manifest, location, config, self._layers)
+            check_alike(manifest, Survey(sweep).manifest(location), (str(location), "what is supplied"))
+        return self._sweeps[number]
+
+    def trial(self, point: int, repeat: int) -> dict[str, str]:
+        """For each finished measure: agree, tipped or differ."""
+        manifest, verdicts = self.archive.manifest, {}
+        values = manifest.grid.point(point)
+        for number, request in enumerate(manifest.requests):
+            if any(value not in request.placed.values[name] for name, value in values.items()):
+                continue
+            for name in request.measures:
+                column = 0 if manifest.measures[name].per_point else repeat
+                cell = point * manifest.columns(name) + column
+                asked = manifest.measures[name].per_point or repeat < request.repeats
+                if asked and name not in verdicts and finished(self.findings.statuses[name][cell]):
+                    verdicts[name] = self._verdict(self._sweep(number), values, name, column, cell)
+        return verdicts
+
+    def _verdict(self, sweep: Sweep, values: Values, name: str, repeat: int, cell: int) -> str:
+        own = {key: values[key] if len(held) > 1 else held[0] for key, held in sweep.grid.values.items()}
+        unit = Unit({key: own[key] for key in sweep.points.values}, [own], [repeat], (name,))
+        [outcome] = run_units(sweep.study, [unit])
+        differ, tipped = compare(self.archive.take(name, np.array([cell])), outcome.cells[name])
+        return "differ" if differ[0] else "tipped" if tipped[0] else "agree"
+
+
+def _recompute(archive: Archive, findings: Findings, count: int, arguments: Sequence[str]) -> tuple[bool, list[str]]:
+    recomputation, tally, lines = _Recomputation(archive, findings, arguments), Counter[str](), []
+    for point, repeat in _sample(archive, findings, count):
+        verdicts = recomputation.trial(point, repeat)
+        tally[next(verdict for verdict in ("differ", "tipped", "agree") if verdict in verdicts.values())] += 1
+        lines += [
+            f"{name} differs at {archive.manifest.grid.label(point)} repeat={repeat}"
+            for name, verdict in verdicts.items()
+            if verdict == "differ"
+        ]
+    lines.append(
+        f"Computed {tally.total():,} trials again: {tally['agree']:,} agree, {tally['differ']:,} differ, "
+        f"and {tally['tipped']:,} have a clustering tipped by a near-tie."
+    )
+    return not tally["differ"], lines
+
+
+def verify(path: str, recompute: int = 0, arguments: Sequence[str] = ()) -> tuple[bool, list[str]]:
+    """Whether the archive is sound, and the lines that say so. It writes nothing."""
+    if recompute < 0 or (arguments and not recompute):
+        raise InputError("--recompute takes a positive number of trials, and only it takes a file or overrides")
+    archive = read(Location.of(path))
+    findings = audit(archive)
+    sound = findings.sound
+    if not sound and archive.current() != archive.manifest:
+        raise SweepError(f"a run changed {path} while it was checked; verify it again")
+    results = sum(int(finished(statuses).sum()) for statuses in findings.statuses.values())
+    lines = [f"{path} is intact: {results:,} results match their digests."] if sound else _damage(archive, findings)
+    if recompute:
+        agreed, compared = _recompute(archive, findings, recompute, arguments)
+        sound, lines = sound and agreed, lines + compared
+    return sound, [printable(line) for line in lines]

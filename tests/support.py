@@ -1,0 +1,23 @@
+"""What the tests of whole sweeps share."""
+
+import sys
+
+import numpy as np
+
+import rmtsweep
+
+COMMAND = [sys.executable, "-m", "rmtsweep"]
+
+
+def sweep(output, *arguments, **settings):
+    """Run a sweep, serially unless told otherwise, and load the grid asked for."""
+    settings.setdefault("cluster", "serial")
+    return rmtsweep.run(*arguments, output=output, progress=False, **settings).load()
+
+
+def assert_same_bits(first, second):
+    """Two datasets hold the same cells, bit for bit, timings and provenance aside."""
+    assert set(first.variables) == set(second.variables)
+    for name in set(first.variables) - {"seconds"}:
+        assert first[name].dims == second[name].dims, name
+        np.testing.assert_array_equal(first[name].values, second[name].values, err_msg=name)
