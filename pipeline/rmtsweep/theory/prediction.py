@@ -1,0 +1,139 @@
+"""Predictions for the sample covariance and the centred kernel of a mixture."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.data.mixture import Mixture
+from rmtsweep.errors import InputError
+from rmtsweep.models.activations import Coefficients
+from rmtsweep.theory.fixed_point import Edge, FixedPoint
+from rmtsweep.theory.law import Bulk, Law, bulk
+from rmtsweep.theory.resolvent import DiagonalResolvent, resolvent
+from rmtsweep.theory.spikes import Perturbation, Spike
+from rmtsweep.theory.support import Gap, top_gap
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """The top eigenvectors. In class a the rows of √n times them are Gaussian, with `means[a]` and `covariances[a]`."""
+
+    sizes: Array
+    eigenvalues: Array
+    means: Array
+    covariances: Array
+
+    @property
+    def alignment(self) -> Array:
+        """The squared length of each eigenvector's projection on the centred class indicators."""
+        return np.minimum(self.sizes @ self.means**2 / self.sizes.sum(), 1)
+
+
+# Every activation at a point has the same bulk, which takes half a minute for large dense covariances.
+@lru_cache(maxsize=2)
+def _top(mixture: Mixture, sizes: tuple[int, ...]) -> Gap:
+    return top_gap(FixedPoint(resolvent(mixture), np.array(sizes)))
+
+
+@lru_cache(maxsize=2)
+def _bulk(top: Gap) -> Bulk:
+    return bulk(top)
+
+
+@lru_cache(maxsize=2)
+def _top_of_nothing(p: int, sizes: tuple[int, ...]) -> Gap:
+    k = len(sizes)
+    return top_gap(FixedPoint(DiagonalResolvent(np.zeros((k, 1)), np.zeros((k, p))), np.array(sizes)))
+
+
+def _checked(mixture: Mixture, sizes: Array) -> tuple[int, ...]:
+    sizes = np.asarray(sizes)
+    if sizes.shape != (mixture.k,) or np.any(sizes < 1) or np.any(sizes % 1):
+        raise InputError(f"sizes must be {mixture.k} positive whole numbers, one for each class, got {sizes.tolist()}")
+    return tuple(int(size) for size in sizes)
+
+
+class _Spectrum:
+    """A size × size matrix whose eigenvalues are shift + scale·x, for the eigenvalues x of a perturbed ZᵀZ."""
+
+    def __init__(self, perturbation: Perturbation, size: int, scale: float, shift: float) -> None:
+        self.perturbation = perturbation
+        self._size, self._scale, self._shift = size, scale, shift
+        self._spikes = lru_cache(maxsize=None)(perturbation.spikes)
+
+    @cached_property
+    def law(self) -> Law:
+        """The limiting spectral law."""
+        return _bulk(self.perturbation.top).law(self._size, self._scale, self._shift)
+
+    @cached_property
+    def isolated_eigenvalues(self) -> Array:
+        """Those above the bulk, in its gaps, and between it and the atom, in descending order."""
+        places = [spike.node.x for gap in self.perturbation.top.chain() for spike in self._spikes(gap)]
+        return self._shift + self._scale * np.array(places)
+
+
+class SampleCovariance(_Spectrum):
+    """(p/n)XXᵀ, for classes of these sizes."""
+
+    def __init__(self, mixture: Mixture, sizes: Array) -> None:
+        counts = _checked(mixture, sizes)
+        perturbation = Perturbation(_top(mixture, counts), mixture, 0, centred=False)
+        super().__init__(perturbation, mixture.p, mixture.p / sum(counts), 0)
+
+
+class CentredKernel(_Spectrum):
+    """PKP, for a kernel whose equivalent has the coefficients (d₀, d₁, d₂). Centring's own zero is left out."""
+
+    def __init__(self, mixture: Mixture, sizes: Array, coefficients: Coefficients) -> None:
+        counts = _checked(mixture, sizes)
+        d0, d1, d2 = (float(coefficient) for coefficient in coefficients)
+        if not (np.isfinite([d0, d1, d2]).all() and d1 >= 0 and d2 >= 0):
+            raise InputError(f"coefficients must be finite, with d1 and d2 at least 0, got {(d0, d1, d2)}")
+        tau = mixture.tau(np.array(counts)) or 1.0
+        # Quadrature leaves a trace of d₁ in an even activation, and of d₂ in an odd one.
+        negligible = 1e-12 * max(abs(d0), tau * d1, tau**2 * d2)
+        d2 *= tau**2 * d2 > negligible
+        if tau * d1 > negligible:
+            top, scale = _top(mixture, counts), d1
+        else:
+            top, scale = _top_of_nothing(mixture.p, counts), tau**2 * d2 or abs(d0) or 1.0
+        super().__init__(Perturbation(top, mixture, d2 / scale, centred=True), sum(counts), scale, d0)
+
+    def embedding(self, vectors: int) -> Embedding:
+        """The top eigenvectors: as many as asked for, or as there are that are not null."""
+        sizes = self.perturbation.equation.sizes
+        ranked = self._ranked(min(vectors, self._size - 1))
+        means = np.zeros((len(sizes), len(ranked)))
+        second = np.zeros((len(sizes), len(ranked), len(ranked)))
+        spikes = {index: source for index, (_, source) in enumerate(ranked) if isinstance(source, Spike)}
+        if where := list(spikes):
+            block = np.ix_(range(len(sizes)), where, where)
+            means[:, where], second[block] = self.perturbation.moments(list(spikes.values()))
+        for index, (_, source) in enumerate(ranked):
+            if not isinstance(source, Spike):
+                variances = source.spread / source.h**2 if source else np.ones(len(sizes))
+                second[:, index, index] = variances / np.average(variances, weights=sizes)
+        eigenvalues = self._shift + self._scale * np.array([x for x, _ in ranked])
+        return Embedding(sizes, eigenvalues, means, second - means[:, :, None] * means[:, None])
+
+    def _ranked(self, vectors: int) -> list[tuple[float, Spike | Edge | None]]:
+        """The top eigenvalues, each with its source: a spike, the edge of an interval of the bulk, or the atom."""
+        ranked: list[tuple[float, Spike | Edge | None]] = []
+        for gap in self.perturbation.top.chain():
+            ranked += [(spike.node.x, spike) for spike in self._spikes(gap)]
+            if len(ranked) < vectors and (interval := gap.below):
+                edge, last = interval.top, interval.nodes[-1]
+                held = interval.count
+                if interval.below:
+                    above = self.perturbation.count_above
+                    held = above(interval.below, last) - above(gap, edge)
+                # An interval with one eigenvalue is the range over which that one fluctuates, not a crowd with an edge.
+                ranked += [((edge.x + last.x) / 2 if held == 1 else edge.x, edge)] * min(held, vectors)
+            if len(ranked) >= vectors:
+                return ranked[:vectors]
+        if self._shift > self._scale * self.perturbation.top.floor:
+            ranked += [(0, None)] * (vectors - len(ranked))
+        return ranked

@@ -1,0 +1,56 @@
+"""How far a mixture is from the regime of the theory, where all squared distances are close to 2τ."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from rmtsweep.arrays import Array
+from rmtsweep.data.mixture import Covariance, Dense, Mixture, Toeplitz
+from rmtsweep.theory.resolvent import toeplitz_spectrum
+
+_LARGEST: WeakKeyDictionary[Dense, float] = WeakKeyDictionary()
+
+
+def _largest_eigenvalue(covariance: Covariance) -> float:
+    if isinstance(covariance, Toeplitz):
+        return covariance.multiple or covariance.scale * toeplitz_spectrum(covariance.p, covariance.correlation).max()
+    if covariance not in _LARGEST:
+        _LARGEST[covariance] = float(np.linalg.eigvalsh(covariance.matrix)[-1])
+    return _LARGEST[covariance]
+
+
+def neglected(mixture: Mixture, sizes: Array) -> float:
+    """The weakest spike, over d₂, that stands out from what the equivalent leaves out.
+
+    That is the noise in 2d₂(x_iᵀx_j)², which vanishes in the limit. At a finite size it is a Wigner matrix, with spikes
+    of its own where a covariance has a large direction. A class spike below those would be promised as a noiseless
+    eigenvector, and never seen.
+    """
+    wigner = (8 * sizes @ mixture.products**2 @ sizes / sizes.sum()) ** 0.5 / mixture.p
+    largest = np.array([_largest_eigenvalue(covariance) for covariance in mixture.covariances]) / mixture.p
+    return float(max(wigner, np.max(4 * sizes * largest**2)))
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A quantity that tends to 0 in the regime, and the value up to which predictions are trusted."""
+
+    meaning: str
+    value: float
+    limit: float
+
+
+def departures(mixture: Mixture, sizes: Array) -> tuple[Departure, ...]:
+    """Each way in which the data can be far from the regime. The limits are rules of thumb; see docs/theory.md."""
+    p, norms = mixture.p, mixture.traces / mixture.p
+    offsets = np.sum(mixture.means**2, axis=1) / p
+    total = np.average(norms + offsets, weights=sizes) or 1.0
+    spread = np.average(mixture.phi_variances + (norms + offsets - total) ** 2, weights=sizes) ** 0.5
+    shares = [_largest_eigenvalue(c) / c.trace if c.trace else 0.0 for c in mixture.covariances]
+    return (
+        Departure("the share of a class's variance along one direction", max(shares), 0.05),
+        Departure("the standard deviation of ‖x‖² over its mean", float(spread / total), 0.25),
+        Departure("the share of ‖x‖² that is the class's mean", float(offsets.max() / total), 0.1),
+        Departure("one over the size of the smallest class", 1 / int(sizes.min()), 0.05),
+    )

@@ -1,0 +1,149 @@
+"""The isolated eigenvalues of the equivalent kernel, and what their eigenvectors look like in each class.
+
+Less d₀ and over d₁, the kernel is ZᵀZ plus a part of finite rank. Eliminating ZᵀM leaves a small symmetric matrix,
+
+    H(x) = [[Eᵀ(diag(h/w) + MᵀRM + 2rS)E,  √r·Eᵀt], [√r·tᵀE,  −1 − r·Σ_a n_a·Var φ_a/h_a]],    r = d₂/d₁,
+
+where the columns of E span the contrasts between classes, which is all that centring leaves. H decreases with x
+throughout a gap of the bulk and is singular exactly at the isolated eigenvalues. So its signs at the ends of a gap say
+how many there are, and each is the root of one sorted eigenvalue of H: none is missed, repeated ones included.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import linalg, optimize
+
+from rmtsweep.arrays import Array
+from rmtsweep.data.mixture import Mixture
+from rmtsweep.theory.fixed_point import ConvergenceError
+from rmtsweep.theory.regime import neglected
+from rmtsweep.theory.support import Gap, Node
+
+
+@dataclass(frozen=True, eq=False)
+class Spike:
+    """An isolated eigenvalue, at `node.x`, with its null vector of H."""
+
+    node: Node
+    null: Array
+
+
+class Perturbation:
+    """The part of finite rank, beside the bulk under `top`. `ratio` is d₂/d₁."""
+
+    def __init__(self, top: Gap, mixture: Mixture, ratio: float, *, centred: bool) -> None:
+        self.top = top
+        self.equation = top.equation
+        sizes, k = self.equation.sizes, mixture.k
+        self.contrasts = linalg.helmert(k).T if centred else np.eye(k)
+        gaps = self.contrasts.T @ mixture.trace_gaps(sizes)
+        # Equal traces differ by rounding, which must not pass for class information.
+        self.coupled = ratio > 0 and np.linalg.norm(gaps) > 1e-12 * mixture.tau(sizes) * mixture.p**0.5
+        # The row and column of φ are scaled to the size of the others; that changes no sign and no root.
+        self._balance = max(top.nodes[0].x, ratio * mixture.tau(sizes) ** 2)
+        self._coupling = (ratio * self._balance) ** 0.5 * gaps * self.coupled
+        self._shape = 2 * ratio * mixture.products
+        self._phi = ratio * sizes * mixture.phi_variances
+        self.hidden = ratio * neglected(mixture, sizes) if ratio else 0.0
+
+    def matrix(self, node: Node) -> Array:
+        """H at a solution outside the bulk."""
+        weights = self.equation.weights
+        classes = np.diag(node.h / weights) + self.equation.resolvent.mean_form(weights / node.h) + self._shape
+        matrix = np.empty((len(self._coupling) + 1,) * 2)
+        matrix[:-1, :-1] = self.contrasts.T @ classes @ self.contrasts
+        matrix[-1, :-1] = matrix[:-1, -1] = self._coupling
+        matrix[-1, -1] = -self._balance * (1 + self._phi @ (1 / node.h))
+        return matrix
+
+    def count_above(self, gap: Gap, node: Node) -> int:
+        """How many eigenvalues of the whole matrix lie above a point of a gap."""
+        return gap.count - int(np.sum(node.h > 0)) + int(np.sum(np.linalg.eigvalsh(self.matrix(node)) > 0))
+
+    def visible(self, gap: Gap) -> list[Node]:
+        """Solutions across the part of a gap where spikes can be seen, in descending order."""
+        lowest = max(self.hidden, gap.floor)
+        nodes = list(gap.nodes)
+        if gap is self.top:
+            while nodes[0].x <= lowest or np.linalg.eigvalsh(self.matrix(nodes[0]))[-1] >= 0:
+                nodes.insert(0, gap.follow(nodes[0], 4 * nodes[0].x))
+        kept = [node for node in nodes if node.x > lowest]
+        if kept and len(kept) < len(nodes):
+            kept.append(gap.follow(kept[-1], lowest))
+        return kept
+
+    def spikes(self, gap: Gap) -> list[Spike]:
+        """The isolated eigenvalues in a gap, in descending order."""
+        nodes = self.visible(gap)
+        if len(nodes) < 2:
+            return []
+        levels = np.array([np.linalg.eigvalsh(self.matrix(node)) for node in nodes])
+        found: list[Spike] = []
+        for index in np.flatnonzero((levels[0] < 0) & (levels[-1] > 0))[::-1]:
+            below = int(np.argmax(levels[:, index] > 0))
+            node = self._root(gap, nodes[below - 1], nodes[below], index)
+            # The vectors of a repeated eigenvalue must come from one decomposition, or they may coincide.
+            if found and node.x > found[-1].node.x * (1 - 1e-8):
+                node = found[-1].node
+            found.append(Spike(node, np.linalg.eigh(self.matrix(node))[1][:, index]))
+        return found
+
+    def _root(self, gap: Gap, upper: Node, lower: Node, index: int) -> Node:
+        known = {0.0: lower, 1.0: upper}
+
+        def solve(share: float) -> Node:
+            if share not in known:
+                # Flat at both ends, so that the square root at an edge becomes a straight line.
+                x = lower.x + (upper.x - lower.x) * np.sin(np.pi * share / 2) ** 2
+                near = min(known.values(), key=lambda node: abs(node.x - x))
+                known[share] = near if abs(near.x - x) <= 1e-13 * x else gap.follow(near, x)
+            return known[share]
+
+        share, result = optimize.brentq(
+            lambda share: np.linalg.eigvalsh(self.matrix(solve(share)))[index],
+            0,
+            1,
+            xtol=1e-10,
+            full_output=True,
+            disp=False,
+        )
+        if not result.converged:
+            raise ConvergenceError(f"the isolated eigenvalue near {upper.x:.6g} was not found")
+        return solve(share)
+
+    def _overlaps(self, first: Spike, second: Spike) -> Array:
+        """The inner product of two eigenvectors over each class, up to their lengths.
+
+        It is the response of H when that class's samples alone have x shifted.
+        """
+        weights, h1, h2 = self.equation.weights, first.node.h, second.node.h
+        omega, forms = self.equation.resolvent.pair(weights / h1, weights / h2)
+        left, right = self.contrasts @ first.null[:-1], self.contrasts @ second.null[:-1]
+        sources = left * right * h1 * h2 / weights + weights * (left @ forms @ right)
+        sources += self._balance * self._phi * first.null[-1] * second.null[-1]
+        return np.linalg.solve((np.diag(h1 * h2) - omega * weights).T, sources)
+
+    def moments(self, spikes: list[Spike]) -> tuple[Array, Array]:
+        """Means (k, m) and second moments (k, m, m), by class, of the entries of √n times m unit eigenvectors."""
+        sizes, m = self.equation.sizes, len(spikes)
+        overlaps = np.zeros((len(sizes), m, m))
+        for i, j in combinations_with_replacement(range(m), 2):
+            overlaps[:, i, j] = overlaps[:, j, i] = self._overlaps(spikes[i], spikes[j])
+        # Eigenvectors of distinct eigenvalues are orthogonal already; this also makes those of a repeated one so.
+        total = overlaps.sum(axis=0)
+        whiten = np.linalg.inv(np.linalg.cholesky(total)).T
+        sums = self.contrasts @ np.array([spike.null[:-1] for spike in spikes]).T @ whiten
+        n, p = sizes.sum(), self.equation.resolvent.p
+        return (n * p) ** 0.5 * sums / sizes[:, None], whiten.T @ overlaps @ whiten * (n / sizes)[:, None, None]
+
+    def detection(self, embedding: int) -> float:
+        """A continuous number that is positive exactly when one of the top `embedding` eigenvectors is aligned."""
+        matrix = self.matrix(self.visible(self.top)[-1])
+        if self.coupled:
+            return float(np.linalg.eigvalsh(matrix)[-1])
+        if embedding == 1 and matrix[-1, -1] > 0:
+            # The spike of φ says nothing of the classes, and a lone eigenvector is of use only if it outranks that.
+            matrix = self.matrix(max(self.spikes(self.top), key=lambda spike: abs(spike.null[-1])).node)
+        return float(np.linalg.eigvalsh(matrix[:-1, :-1])[-1])

@@ -1,0 +1,35 @@
+"""The detection threshold: the least gap between the classes at which the top eigenvectors start to see them."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy import optimize
+
+from rmtsweep.arrays import Array
+from rmtsweep.data.mixture import Mixture
+from rmtsweep.models.activations import Coefficients
+from rmtsweep.theory.prediction import CentredKernel
+
+# Just above zero, since a spike that is already isolated gains alignment from any gap at all. The theory is for gaps
+# of order one, so a threshold beyond the last is reported as infinite.
+_GAPS = (1e-6, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
+
+
+def threshold(setting: Callable[[float], tuple[Mixture, Coefficients]], sizes: Array, embedding: int) -> float:
+    """The infimum of the gaps at which one of the top `embedding` eigenvectors has positive alignment.
+
+    `setting` gives the mixture and the kernel's (d₀, d₁, d₂) at a gap. The result may be 0 or infinite.
+    """
+    if len(sizes) == 1:
+        return np.inf
+
+    @cache
+    def detection(gap: float) -> float:
+        mixture, coefficients = setting(gap)
+        return CentredKernel(mixture, sizes, coefficients).perturbation.detection(embedding)
+
+    for index, gap in enumerate(_GAPS):
+        if detection(gap) > 0:
+            return optimize.brentq(detection, _GAPS[index - 1], gap, xtol=1e-7, rtol=1e-7) if index else 0.0
+    return np.inf
