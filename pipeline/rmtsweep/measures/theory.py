@@ -51,7 +51,9 @@ def predict_clustering(case: Case, embedding: int | str, clustering: str) -> Res
     from rmtsweep.theory.prediction import CentredKernel
 
     population = case.population
-    kernel = CentredKernel(population.mixture, population.sizes, _coefficients(case, population.mixture))
+    kernel = CentredKernel.of(
+        population.mixture, population.sizes, lambda tau: case.kernel_model.coefficients(tau, case.setting)
+    )
     top = kernel.embedding(embedding_size(case, embedding))
     clustered = population.k > 1 and len(top.eigenvalues) > 0
     return {

@@ -48,6 +48,24 @@ def _best_cut(shares: Array, means: Array, deviations: Array) -> float:
     return float(max(right, 1 - right))
 
 
+def _envelope(diagonal: Array) -> Array:
+    """The size of each entry of the top eigenvector of a diagonal matrix plus noise with rows of unit norm.
+
+    It is 1/(z − diagonal), for the z above the diagonal at which its mean square is 1. A narrow diagonal leaves it
+    flat. A wide one, as where d₁ = 0, puts most of the vector on the sample of greatest norm, and k-means then spends a
+    whole cluster on that sample.
+    """
+    z = diagonal.max(axis=1, keepdims=True) + diagonal.shape[1] ** -0.5
+    for _ in range(20):
+        # Newton's method on the inverse root of the mean square, which is concave and nearly straight.
+        envelope = 1 / (z - diagonal)
+        square = np.mean(envelope * envelope, axis=1, keepdims=True)
+        if square.max() < 1 + 1e-3:
+            break
+        z += square * (np.sqrt(square) - 1) / np.mean(envelope * envelope * envelope, axis=1, keepdims=True)
+    return envelope
+
+
 def _sampled(embedding: Embedding, method: str) -> float:
     (k, dimensions), n = embedding.means.shape, int(embedding.sizes.sum())
     draws = max(_ROWS // n, _LEAST_DRAWS)
@@ -57,6 +75,14 @@ def _sampled(embedding: Embedding, method: str) -> float:
     values, vectors = np.linalg.eigh(embedding.covariances)
     roots = vectors * np.sqrt(np.maximum(values, 0))[:, None] @ vectors.swapaxes(1, 2)
     rows = np.einsum("nij,dnj->dni", roots[labels], rng.standard_normal((draws, n, dimensions)))
+    if embedding.diagonal is not None and embedding.noise:
+        mean, deviation = embedding.diagonal[labels].T
+        diagonal = mean + deviation * rng.standard_normal((draws, n))
+        for index in embedding.noise:
+            peak = np.arange(draws), diagonal.argmax(axis=1)
+            rows[*peak, index] = roots[labels[peak[1]], index, index]
+            rows[..., index] *= _envelope(diagonal)
+            diagonal[peak] = -np.inf
     rows += embedding.means[labels]
     # Eigenvectors are exactly centred and orthonormal, so no direction wins k-means by a chance excess of variance.
     left, _, right = np.linalg.svd(rows - rows.mean(axis=1, keepdims=True), full_matrices=False)

@@ -82,7 +82,11 @@ class _Profile:
         if isinstance(node, Edge):
             return angle, 0, -node.side * (weights @ (node.spread / node.h**2)) * (node.x * self.half / 2) ** 0.5
         value = weights @ (1 / node.h).imag
-        return angle, float(value), (value - node.x * weights @ (node.slope / node.h**2).imag) * self.half * np.sin(angle)
+        return (
+            angle,
+            float(value),
+            (value - node.x * weights @ (node.slope / node.h**2).imag) * self.half * np.sin(angle),
+        )
 
     def _refine(self, lower: Node, upper: Node, tolerance: float) -> None:
         """Add the knots after `lower` up to `upper`, halving until the mass between them is known."""

@@ -1,5 +1,6 @@
 """Predictions for the sample covariance and the centred kernel of a mixture."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -11,6 +12,7 @@ from rmtsweep.errors import InputError
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.theory.fixed_point import Edge, FixedPoint
 from rmtsweep.theory.law import Bulk, Law, bulk
+from rmtsweep.theory.regime import off_diagonal_norm
 from rmtsweep.theory.resolvent import DiagonalResolvent, resolvent
 from rmtsweep.theory.spikes import Perturbation, Spike
 from rmtsweep.theory.support import Gap, top_gap
@@ -18,12 +20,18 @@ from rmtsweep.theory.support import Gap, top_gap
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """The top eigenvectors. In class a the rows of √n times them are Gaussian, with `means[a]` and `covariances[a]`."""
+    """The top eigenvectors. In class a the rows of √n times them have `means[a]` and `covariances[a]`.
+
+    `noise` lists the vectors that belong to the bulk. `diagonal` has a row (mean, standard deviation) for each class:
+    the law of the kernel's diagonal, in units of the norm of the rest of a row of its bulk.
+    """
 
     sizes: Array
     eigenvalues: Array
     means: Array
     covariances: Array
+    noise: tuple[int, ...] = ()
+    diagonal: Array | None = None
 
     @property
     def alignment(self) -> Array:
@@ -85,9 +93,12 @@ class SampleCovariance(_Spectrum):
 
 
 class CentredKernel(_Spectrum):
-    """PKP, for a kernel whose equivalent has the coefficients (d₀, d₁, d₂). Centring's own zero is left out."""
+    """PKP, for a kernel whose equivalent has the coefficients (d₀, d₁, d₂). Centring's own zero is left out.
 
-    def __init__(self, mixture: Mixture, sizes: Array, coefficients: Coefficients) -> None:
+    `drift` is the derivative of d₀ in τ. It changes no limit, only the shape of vectors that belong to the bulk.
+    """
+
+    def __init__(self, mixture: Mixture, sizes: Array, coefficients: Coefficients, drift: float = 0.0) -> None:
         counts = _checked(mixture, sizes)
         d0, d1, d2 = (float(coefficient) for coefficient in coefficients)
         if not (np.isfinite([d0, d1, d2]).all() and d1 >= 0 and d2 >= 0):
@@ -101,6 +112,16 @@ class CentredKernel(_Spectrum):
         else:
             top, scale = _top_of_nothing(mixture.p, counts), tau**2 * d2 or abs(d0) or 1.0
         super().__init__(Perturbation(top, mixture, d2 / scale, centred=True), sum(counts), scale, d0)
+        disorder = off_diagonal_norm(mixture, np.array(counts), d1, d2)
+        norms = np.column_stack([mixture.traces / mixture.p - tau, mixture.phi_variances**0.5])
+        self._diagonal = norms * drift / disorder if drift and disorder else None
+
+    @classmethod
+    def of(cls, mixture: Mixture, sizes: Array, coefficients: Callable[[float], Coefficients]) -> "CentredKernel":
+        """The kernel whose (d₀, d₁, d₂) is this function of τ."""
+        tau = mixture.tau(sizes)
+        drift = (coefficients(1.001 * tau)[0] - coefficients(0.999 * tau)[0]) / (0.002 * tau) if tau else 0.0
+        return cls(mixture, sizes, coefficients(tau), drift)
 
     def embedding(self, vectors: int) -> Embedding:
         """The top eigenvectors: as many as asked for, or as there are that are not null."""
@@ -112,12 +133,13 @@ class CentredKernel(_Spectrum):
         if where := list(spikes):
             block = np.ix_(range(len(sizes)), where, where)
             means[:, where], second[block] = self.perturbation.moments(list(spikes.values()))
-        for index, (_, source) in enumerate(ranked):
-            if not isinstance(source, Spike):
-                variances = source.spread / source.h**2 if source else np.ones(len(sizes))
-                second[:, index, index] = variances / np.average(variances, weights=sizes)
+        noise = {index: source for index, (_, source) in enumerate(ranked) if not isinstance(source, Spike)}
+        for index, edge in noise.items():
+            variances = edge.spread / edge.h**2 if edge else np.ones(len(sizes))
+            second[:, index, index] = variances / np.average(variances, weights=sizes)
         eigenvalues = self._shift + self._scale * np.array([x for x, _ in ranked])
-        return Embedding(sizes, eigenvalues, means, second - means[:, :, None] * means[:, None])
+        covariances = second - means[:, :, None] * means[:, None]
+        return Embedding(sizes, eigenvalues, means, covariances, tuple(noise), self._diagonal)
 
     def _ranked(self, vectors: int) -> list[tuple[float, Spike | Edge | None]]:
         """The top eigenvalues, each with its source: a spike, the edge of an interval of the bulk, or the atom."""

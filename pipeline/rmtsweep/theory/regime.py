@@ -20,6 +20,12 @@ def _largest_eigenvalue(covariance: Covariance) -> float:
     return _LARGEST[covariance]
 
 
+def off_diagonal_norm(mixture: Mixture, sizes: Array, d1: float, d2: float) -> float:
+    """The norm of a row of the noise in d₁x_iᵀx_j + 2d₂(x_iᵀx_j)², without its diagonal entry."""
+    variances = mixture.products / mixture.p
+    return float(sizes @ (d1**2 * variances + 8 * d2**2 * variances**2) @ sizes / sizes.sum()) ** 0.5
+
+
 def neglected(mixture: Mixture, sizes: Array) -> float:
     """The weakest spike, over d₂, that stands out from what the equivalent leaves out.
 
@@ -27,9 +33,8 @@ def neglected(mixture: Mixture, sizes: Array) -> float:
     of its own where a covariance has a large direction. A class spike below those would be promised as a noiseless
     eigenvector, and never seen.
     """
-    wigner = (8 * sizes @ mixture.products**2 @ sizes / sizes.sum()) ** 0.5 / mixture.p
     largest = np.array([_largest_eigenvalue(covariance) for covariance in mixture.covariances]) / mixture.p
-    return float(max(wigner, np.max(4 * sizes * largest**2)))
+    return float(max(off_diagonal_norm(mixture, sizes, 0, 1), np.max(4 * sizes * largest**2)))
 
 
 @dataclass(frozen=True)
