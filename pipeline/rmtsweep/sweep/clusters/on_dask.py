@@ -1,26 +1,31 @@
 """The executor for any Dask client."""
 
+import asyncio
 import pickle
 import queue
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
 from rmtsweep.config.sweep import Sweep
-from rmtsweep.errors import InputError, SweepError, describe
+from rmtsweep.errors import SweepError, describe
 from rmtsweep.study import Outcome
 from rmtsweep.sweep.clusters import on_worker
+from rmtsweep.sweep.clusters.staffing import Staffing, refusal
 from rmtsweep.sweep.executor import WORKER_BYTES, Capacity, Executor, Lost
 from rmtsweep.sweep.schedule import Task
 
 CENSUS_SECONDS = 1.0
+# How often a task is sent again, unblamed, after its worker was ended from outside. One may outlast every worker.
+PARDONS = 3
+DELIVERIES = 3
 
 # For clusters that we start. The driver finds the trial that kills a worker, and keeps within memory by itself.
-DASK_SETTINGS = {
+DASK_SETTINGS: dict[str, Any] = {
     "distributed.scheduler.allowed-failures": 0,
     "distributed.scheduler.worker-ttl": None,
     "distributed.worker.profile.enabled": False,
@@ -28,14 +33,16 @@ DASK_SETTINGS = {
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
+    # Dask always opens an HTTP port, which asks for no credentials. It serves nothing.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # Dask's value has each of NumPy's temporaries mapped and zeroed afresh.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 
 class DaskExecutor(Executor):
-    """`tend(seconds_left)` is called about once a second, for a cluster that must replace or add workers.
-
-    The run ends if there is no worker for `patience` seconds. `expected` is the signature that workers must have.
-    """
+    """The run ends if there is no worker for `patience` seconds. `expected` is the signature that workers must have."""
 
     def __init__(
         self,
@@ -44,13 +51,13 @@ class DaskExecutor(Executor):
         *,
         patience: float,
         expected: Mapping[str, str],
-        tend: Callable[[float], None] = lambda seconds_left: None,
+        staffing: Staffing | None = None,
     ) -> None:
         self.client, self.capacity = client, capacity
-        self._patience, self._expected, self._tend = patience, expected, tend
-        self._plugin: str | None = None
-        self._tasks: dict[Future, Task] = {}
-        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._patience, self._expected, self._staffing = patience, expected, staffing or Staffing()
+        self._plugin = ""
+        self._tasks: dict[Future, tuple[Task, int]] = {}
+        self._ended: queue.SimpleQueue[tuple[Future, list[Outcome] | BaseException]] = queue.SimpleQueue()
         self._sent = 0
         self._counted = self._staffed = time.monotonic()
         self._slots = sum(client.nthreads().values())
@@ -60,34 +67,55 @@ class DaskExecutor(Executor):
 
     def __exit__(self, *exception: object) -> None:
         """Leave nothing of ours on the cluster."""
-        with suppress(Exception):
-            self.client.cancel(list(self._tasks))
-            self._unload()
+        if self.client.status == "running":
+            with suppress(Exception):
+                self.client.cancel(list(self._tasks))
+                self._unload()
 
     @property
     def slots(self) -> int:
         return self._slots
 
     def _unload(self) -> None:
-        if self._plugin is not None:
-            self.client.unregister_worker_plugin(self._plugin)
+        if self._plugin:
+            # The scheduler forgets it even if a worker goes away while it is told.
+            with suppress(OSError):
+                self.client.unregister_worker_plugin(self._plugin)
 
     def load(self, sweep: Sweep) -> None:
-        self._unload()
-        self._plugin = f"rmtsweep-{uuid.uuid4().hex}"
-        plugin = on_worker.StudyPlugin(sweep.library.pickle(sweep.study), self._expected)
+        plugin = on_worker.parcel(sweep.library.pickle(sweep.study), self._expected)
         try:
+            self._unload()
+            self._plugin = f"rmtsweep-{uuid.uuid4().hex}"
+            # A worker that goes away during a delivery fails it for all.
+            for _ in range(DELIVERIES - 1):
+                with suppress(OSError):
+                    self.client.register_plugin(plugin, name=self._plugin)
+                    return
             self.client.register_plugin(plugin, name=self._plugin)
         except Exception as error:
             raise SweepError(f"cannot send the sweep to the workers: {describe(error)}") from error
 
     def submit(self, task: Task) -> None:
+        self._send(task, PARDONS)
+
+    def _send(self, task: Task, pardons: int) -> None:
         self._sent += 1
-        units, memory = pickle.dumps([work.unit for work in task]), max(work.memory for work in task)
-        key = (self._plugin, self._sent)
-        future = self.client.submit(on_worker.run_task, self._plugin, units, memory, WORKER_BYTES, key=key)
-        self._tasks[future] = task
-        future.add_done_callback(self._ended.put)
+        call = on_worker.Call(self._plugin, [work.unit for work in task], max(w.memory for w in task), WORKER_BYTES)
+        try:
+            future = self.client.submit(pickle.loads, pickle.dumps(call), key=(self._plugin, self._sent))
+        except Exception as error:
+            raise SweepError(f"the cluster failed: {describe(error)}") from error
+        self._tasks[future] = task, pardons
+        self.client.loop.add_callback(self._fetch, future)
+
+    async def _fetch(self, future: Future) -> None:
+        """On the client's thread. A result that dies with its worker is awaited until another has computed it, and
+        the driver must be free meanwhile to ask for that other worker."""
+        try:
+            self._ended.put((future, await future))
+        except (Exception, asyncio.CancelledError) as error:
+            self._ended.put((future, error))
 
     def poll(self, timeout: float, seconds_left: float) -> list[tuple[Task, list[Outcome] | Lost]]:
         try:
@@ -102,50 +130,43 @@ class DaskExecutor(Executor):
         now = time.monotonic()
         if now - self._counted < CENSUS_SECONDS:
             return
-        self._counted, self._slots = now, sum(self.client.nthreads().values())
-        self._tend(seconds_left)
-        if self._slots:
+        # The driver sends more tasks than there are slots for as long as it has them.
+        tasks_left = len(self._tasks) if len(self._tasks) <= self._slots else float("inf")
+        self._staffing.tend(seconds_left, tasks_left)
+        staffed, self._slots, self._counted = self._slots, sum(self.client.nthreads().values()), now
+        if staffed or self._slots:
             self._staffed = now
         elif now - self._staffed > self._patience:
-            raise SweepError(f"the cluster has had no workers for {self._patience:g} seconds")
+            raise SweepError(
+                f"the cluster has had no workers for {self._patience:g} seconds; {self._staffing.explain()}"
+            )
 
     def _collect(self, timeout: float) -> list[tuple[Task, list[Outcome] | Lost]]:
-        futures: list[Future] = []
+        arrived: list[tuple[Future, list[Outcome] | BaseException]] = []
         with suppress(queue.Empty):
             while True:
-                futures.append(self._ended.get(timeout=0 if futures else timeout))
-        done = [future for future in futures if future.status == "finished"]
-        results: dict[Future, Any] = self.client.gather(dict(enumerate(done)), errors="skip") if done else {}
-        results = {done[index]: result for index, result in results.items() if result is not None}  # type: ignore[call-overload]
-        ended = []
-        for future in futures:
-            if future not in results and future.status in ("error", "cancelled"):
-                with suppress(KilledWorker):
-                    future.result()
-            ended.append((self._tasks.pop(future), results.get(future, Lost())))
+                arrived.append(self._ended.get(timeout=0 if arrived else timeout))
+        dead = {str(result.last_worker.name) for _, result in arrived if isinstance(result, KilledWorker)}
+        dismissed = self._staffing.dismissed(dead) if dead else ()
+        ended: list[tuple[Task, list[Outcome] | Lost]] = []
+        for future, result in arrived:
+            if isinstance(result, BaseException) and not isinstance(result, KilledWorker):
+                if not ended:
+                    raise self._failure(result) from result
+                # What has finished is written first.
+                self._ended.put((future, result))
+                continue
+            task, pardons = self._tasks.pop(future)
             future.release()
+            if not isinstance(result, KilledWorker):
+                ended.append((task, result))
+            elif pardons and str(result.last_worker.name) in dismissed:
+                self._send(task, pardons - 1)
+            else:
+                ended.append((task, Lost()))
         return ended
 
-
-def inspect_workers(client: Client, patience: float) -> Capacity:
-    """Wait for a worker of a cluster that runs elsewhere, and refuse those with other code."""
-    try:
-        client.wait_for_workers(1, timeout=patience)
-    except TimeoutError as error:
-        raise InputError(f"the cluster has no workers after {patience:g} seconds") from error
-
-    # Nested, so that it is pickled by value and reaches workers that lack the package.
-    def report() -> dict[str, str]:
-        import importlib
-
-        return importlib.import_module("rmtsweep.sweep.clusters.on_worker").signature()
-
-    for address, found in client.run(report, on_error="return").items():
-        if isinstance(found, OSError):
-            continue
-        reason = describe(found) if isinstance(found, Exception) else on_worker.difference(on_worker.signature(), found)
-        if reason:
-            raise InputError(f"worker {address} is refused: {reason}")
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    limits = [worker["memory_limit"] or float("inf") for worker in workers]
-    return Capacity(sum(worker["nthreads"] for worker in workers), min(limits, default=float("inf")))
+    def _failure(self, error: BaseException) -> SweepError:
+        """A trial's own errors come back as results, so this one is the cluster's."""
+        reason = refusal(self.client, self._expected) if self.client.status == "running" else None
+        return SweepError(reason or f"the cluster failed: {describe(error)}")

@@ -2,15 +2,16 @@
 
 import hashlib
 import pickle
+import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import scipy
-from distributed import WorkerPlugin, get_worker
+from distributed import Worker, WorkerPlugin, get_worker
 
 from rmtsweep.errors import SweepError
 from rmtsweep.streams import NUMERICS_VERSION, probe
@@ -27,6 +28,7 @@ def signature() -> dict[str, str]:
     return {
         "version of the numerics": str(NUMERICS_VERSION),
         "rmtsweep code": code.hexdigest()[:12],
+        "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
         "NumPy": np.__version__,
         "SciPy": scipy.__version__,
         "random streams": probe(),
@@ -41,17 +43,29 @@ def difference(expected: Mapping[str, str], found: Mapping[str, str]) -> str | N
     return None
 
 
-class StudyPlugin(WorkerPlugin):
-    """The scheduler hands a plugin to each worker once, late ones included, and it outlives any worker's death."""
+def parcel(payload: bytes, expected: Mapping[str, str]) -> WorkerPlugin:
+    """A pickled study, and the signature that it asks of a worker.
 
-    def __init__(self, payload: bytes, expected: Mapping[str, str]) -> None:
-        self.payload, self.expected = payload, expected
+    The scheduler hands a plugin to each worker once, late ones included, and it outlives any worker's death. It is of
+    Dask's own class, since a worker that cannot unpickle a plugin dies as it joins.
+    """
+    plugin = WorkerPlugin()
+    vars(plugin).update(payload=payload, expected=dict(expected))
+    return plugin
 
-    @cached_property
-    def study(self) -> Study:
-        if reason := difference(self.expected, signature()):
-            raise SweepError(f"worker {get_worker().address} is refused: {reason}")
-        return pickle.loads(self.payload)
+
+_unpacking = threading.Lock()
+
+
+def _study(worker: Worker, plugin: str) -> Study:
+    held = vars(worker.plugins[plugin])
+    with _unpacking:
+        if "study" not in held:
+            if reason := difference(held["expected"], signature()):
+                raise SweepError(f"worker {worker.address} is refused: {reason}")
+            held["study"] = pickle.loads(held["payload"])
+            del held["payload"]
+    return held["study"]
 
 
 _room = threading.Condition()
@@ -72,12 +86,21 @@ def _reserving(memory: float, limit: float) -> Iterator[None]:
             _room.notify_all()
 
 
-def run_task(plugin: str, units: bytes, memory: float, overhead: float) -> list[Outcome]:
-    """The units come pickled, which spares Dask a search through them for futures."""
+def run_task(plugin: str, units: Sequence[Unit], memory: float, overhead: float) -> list[Outcome]:
     worker = get_worker()
-    holder = worker.plugins[plugin]
-    assert isinstance(holder, StudyPlugin)
-    study = holder.study
-    unpacked: Sequence[Unit] = pickle.loads(units)
+    study = _study(worker, plugin)
     with _reserving(memory, (worker.memory_manager.memory_limit or float("inf")) - overhead):
-        return run_units(study, unpacked)
+        return run_units(study, units)
+
+
+class Call:
+    """Unpickling it calls `run_task`.
+
+    A task is `pickle.loads` of one, so the scheduler needs no rmtsweep, and Dask does not search the units for futures.
+    """
+
+    def __init__(self, plugin: str, units: Sequence[Unit], memory: float, overhead: float) -> None:
+        self._arguments = (plugin, units, memory, overhead)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return run_task, self._arguments

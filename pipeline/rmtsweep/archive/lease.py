@@ -1,0 +1,145 @@
+"""The lock of an archive at a URL: a lease that expires, since no system frees a dead writer's.
+
+Taking, renewing and releasing all create the next of a series of numbered objects by conditional put, so of two
+runs that saw the same last object only one goes on. Each run measures waits on its own clock; no clocks need agree.
+"""
+
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from fsspec.core import url_to_fs
+
+from rmtsweep.archive.location import Location
+from rmtsweep.errors import InputError, SweepError, describe
+
+# A lease that is not renewed for this many seconds may be taken over.
+PERIOD = 30.0
+# Shares of the period. What is left after TRUSTED lets a write that has started arrive.
+RENEWED, TRUSTED, WATCHED = 1 / 6, 1 / 2, 1 / 30
+FREE = b"free"
+
+
+class Lease:
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._files, path = url_to_fs(location.text, use_listings_cache=False, skip_instance_cache=True)
+        parent, slash, name = path.rstrip("/").rpartition("/")
+        if not slash:
+            raise InputError(f"{location} is a whole bucket; name an archive in it, as in {location}/sweep.zarr")
+        self._folder = f"{parent}/.{name}.lease"
+        self._token = uuid.uuid4().hex.encode()
+        self._generation = 0
+        self._since = (0.0, 0.0)
+        self._lost = False
+        self._turn = threading.Lock()
+
+    def _object(self, generation: int) -> str:
+        return f"{self._folder}/{generation}"
+
+    def _generations(self) -> list[int]:
+        names = (path.rpartition("/")[2] for path in self._files.find(self._folder))
+        return sorted(int(name) for name in names if name.isdecimal())
+
+    def _content(self, generation: int) -> bytes | None:
+        try:
+            return self._files.cat_file(self._object(generation))
+        except FileNotFoundError:
+            return None
+
+    def _advance(self, content: bytes) -> bool:
+        """Create the next object, and say whether no other run came first."""
+        since, generation = (time.monotonic(), time.time()), self._generation + 1
+        try:
+            self._files.pipe_file(self._object(generation), content, mode="create")
+        except OSError as error:
+            # A put whose answer was lost is sent again, and then meets itself.
+            found = self._content(generation)
+            if found is None and not isinstance(error, FileExistsError):
+                raise
+            if found != content:
+                return False
+        # Old objects are deleted, so a run that has slept can create a number that the others have passed.
+        generations = self._generations()
+        if generations[-1:] != [generation]:
+            return False
+        self._generation, self._since = generation, since
+        for old in generations[:-1]:
+            with suppress(OSError):
+                self._files.rm_file(self._object(old))
+        return True
+
+    def take(self) -> None:
+        taken = InputError(f"another run is writing {self._location}")
+        self._generation = max(self._generations(), default=0)
+        if self._generation and self._content(self._generation) != FREE:
+            print(f"Waiting up to {PERIOD:g} s to see whether another run is writing {self._location}", file=sys.stderr)
+            deadline = time.monotonic() + PERIOD
+            while time.monotonic() < deadline:
+                time.sleep(WATCHED * PERIOD)
+                if max(self._generations(), default=0) > self._generation:
+                    raise taken
+        if not self._advance(self._token):
+            raise taken
+        # Some servers ignore the condition without a word.
+        try:
+            self._files.pipe_file(self._object(self._generation), self._token, mode="create")
+        except OSError:
+            return
+        self.release()
+        raise InputError(f"the store of {self._location} ignores conditional puts, so it cannot keep two runs apart")
+
+    def _renew(self) -> None:
+        with self._turn:
+            self._lost = self._lost or not self._advance(self._token)
+
+    def keep(self, stop: threading.Event) -> None:
+        while not stop.wait(RENEWED * PERIOD):
+            # If the store stays out of reach, `hold` says so.
+            with suppress(Exception):
+                self._renew()
+
+    def _trusted(self) -> bool:
+        # The monotonic clock stands still while a laptop sleeps, and the other one can be set back.
+        return max(time.monotonic() - self._since[0], time.time() - self._since[1]) < TRUSTED * PERIOD
+
+    def hold(self) -> None:
+        """Raise unless a write may start. A lease that has lapsed is renewed if no other run has taken it."""
+        if not self._trusted():
+            try:
+                self._renew()
+            except Exception as error:
+                raise SweepError(f"cannot renew the lease on {self._location}: {describe(error)}") from error
+        if self._lost:
+            raise SweepError(f"the lease on {self._location} has lapsed, and another run has taken it")
+        if not self._trusted():
+            raise SweepError(f"cannot renew the lease on {self._location}: the store answers too slowly")
+
+    def release(self) -> None:
+        """The last object stays, so that numbers never start again. A lease that cannot be released expires."""
+        with self._turn, suppress(Exception):
+            lost, self._lost = self._lost, True
+            if not lost:
+                self._advance(FREE)
+
+
+@contextmanager
+def leased(location: Location) -> Iterator[Callable[[], None]]:
+    """Hold the lease, giving a function to call before each write. It raises SweepError once the lease may be lost."""
+    try:
+        lease = Lease(location)
+        lease.take()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"cannot write beside {location}: {describe(error)}") from error
+    stop = threading.Event()
+    threading.Thread(target=lease.keep, args=(stop,), daemon=True).start()
+    try:
+        yield lease.hold
+    finally:
+        stop.set()
+        lease.release()
