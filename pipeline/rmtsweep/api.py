@@ -7,6 +7,7 @@ from typing import Any
 
 import xarray as xr
 
+import rmtsweep.analysis  # noqa: F401  (registers ds.rmt)
 from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import read

@@ -1,0 +1,101 @@
+"""`ds.rmt`. Matplotlib and the models are imported on use, so that opening an archive stays quick."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import xarray as xr
+
+from rmtsweep.analysis import estimates, histograms
+from rmtsweep.analysis.tables import Table, tabulate
+from rmtsweep.arrays import Array
+from rmtsweep.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@xr.register_dataset_accessor("rmt")
+class Accessor:
+    """Analysis of an archive's dataset, or of any selection from it.
+
+    Only repeats are ever averaged. A plot raises InputError if an axis that it does not show has several values; it
+    draws on `ax` or on a new figure, and returns the axis.
+    """
+
+    def __init__(self, dataset: xr.Dataset) -> None:
+        self._dataset = dataset
+
+    def summary(self, variable: str = "accuracy", *, confidence: float = estimates.CONFIDENCE) -> xr.Dataset:
+        """`mean`, `standard_error`, Student's interval from `lower` to `upper`, and the `count` of repeats, lazily.
+
+        Repeats without a value are left out. Repeats that are one draw count as one, and have no error.
+        """
+        return estimates.summary(self._dataset, variable, confidence)
+
+    def difference(
+        self, variable: str = "accuracy", /, *, confidence: float = estimates.CONFIDENCE, **pair: Sequence[Any]
+    ) -> xr.Dataset:
+        """The summary of a paired difference: `activation=("relu", "abs")` gives relu less abs, repeat by repeat."""
+        match list(pair.items()):
+            case [(axis, [first, second])]:
+                return estimates.difference(self._dataset, variable, axis, (first, second), confidence)
+        raise InputError('name one axis and two of its values, as in activation=("relu", "abs")')
+
+    def histogram(self, variable: str = "eigenvalues", *, bins: int | Sequence[float] | Array = 50) -> xr.DataArray:
+        """The density of each point's spectra along `eigenvalue`, lazily. A count of bins spans all eigenvalues."""
+        return histograms.histogram(self._dataset, variable, bins)
+
+    def table(self, variable: str | xr.Dataset = "accuracy", *, columns: str | None = None) -> Table:
+        """Means ± standard errors of a variable, or of what `summary` or `difference` returned."""
+        return tabulate(self.summary(variable) if isinstance(variable, str) else variable, columns)
+
+    def trial(self, *supplied: str | os.PathLike[str], repeat: int | None = None, functions: Any = None) -> xr.Dataset:
+        """The samples `x`, their `labels` and the `matrix` of one trial at the one point selected.
+
+        No code that the archive names is run. `supplied` is an experiment file or overrides such as "data.path=…",
+        and `functions` are the user's own; both are held against the archive's hashes.
+        """
+        from rmtsweep.analysis.trial import rebuild
+
+        return rebuild(self._dataset, supplied, functions, repeat)
+
+    def plot_curves(
+        self, variable: str = "accuracy", *, x: str, hue: str | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Means along `x` with confidence bands and predictions, in one colour for each value of `hue`."""
+        from rmtsweep.analysis.plots import curves, standalone
+
+        return standalone.plot(curves.draw_curves, ax, self._dataset, variable, x, hue)
+
+    def plot_heat_map(self, variable: str = "accuracy", *, x: str, y: str, ax: "Axes | None" = None) -> "Axes":
+        """Means over two axes, with the predicted threshold if one of them is a gap."""
+        from rmtsweep.analysis.plots import heat_maps, standalone, style
+
+        ax = standalone.plot(heat_maps.draw_heat_map, ax, self._dataset, variable, x, y)
+        ax.figure.colorbar(ax.collections[-1], ax=ax, label=style.literal(variable))
+        return ax
+
+    def plot_spectrum(self, *, hue: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """The histogram over the limiting law, with isolated eigenvalues marked. `hue="twin"` overlays the twin's."""
+        from rmtsweep.analysis.plots import spectra, standalone
+
+        return standalone.plot(spectra.draw_spectrum, ax, self._dataset, hue)
+
+    def plot_equivalent(self, *, ax: "Axes | None" = None) -> "Axes":
+        """The eigenvalues of the kernel and of its asymptotic equivalent, by rank."""
+        from rmtsweep.analysis.plots import spectra, standalone
+
+        return standalone.plot(spectra.draw_equivalent, ax, self._dataset)
+
+    def plot_eigenvector(self, rank: int = 1, *, ax: "Axes | None" = None) -> "Axes":
+        """The entries of an eigenvector of the one trial selected, by class. Rank 1 is the top one."""
+        from rmtsweep.analysis.plots import standalone, vectors
+
+        return standalone.plot(vectors.draw_eigenvector, ax, self._dataset, rank)
+
+    def plot_scatter(self, ranks: tuple[int, int] = (1, 2), *, ax: "Axes | None" = None) -> "Axes":
+        """One eigenvector of the one trial selected against another, by class."""
+        from rmtsweep.analysis.plots import standalone, vectors
+
+        return standalone.plot(vectors.draw_scatter, ax, self._dataset, ranks)

@@ -1,0 +1,55 @@
+"""A variable over two axes, with the predicted detection threshold."""
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps, patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+
+from rmtsweep.analysis.estimates import estimate, one_draw, remarks
+from rmtsweep.analysis.plots.predictions import caveats
+from rmtsweep.analysis.plots.style import Scale
+from rmtsweep.analysis.points import narrowed, require_axes, variable_of
+from rmtsweep.errors import InputError
+
+THRESHOLDS = {"mean_gap": "mean_gap_threshold", "trace_gap": "trace_gap_threshold"}
+
+
+def _threshold(ax: Axes, dataset: xr.Dataset, x: Scale, y: Scale) -> list[str]:
+    gap, other = (x, y) if x.name in THRESHOLDS else (y, x)
+    if THRESHOLDS.get(gap.name) not in dataset or not gap.joined.any():
+        return []
+    # The threshold in a gap is the same at every value of that gap, of which some may not be computed yet.
+    limits = np.fmax.reduce(dataset[THRESHOLDS[gap.name]].transpose(gap.name, other.name).values)
+    outline = [patheffects.withStroke(linewidth=3, foreground="white")]
+    style = {"color": "crimson", "path_effects": outline, "markersize": 3.5, "linewidth": 1.3}
+    line, dots = ((np.where(mask, limits, np.nan), other.places) for mask in (other.joined, True))
+    order = 1 if gap is x else -1
+    ax.plot(*line[::order], **style)
+    label = "predicted threshold" if np.isfinite(limits).any() else None
+    ax.plot(*dots[::order], linestyle="", marker="o", label=label, **style)
+    low, high = gap.edges()[[0, -1]]
+    outside = ((limits < low) | (limits > high)).any()
+    said = [f"The threshold in {gap.name} is not drawn where it is infinite or off the map."] if outside else []
+    return said + caveats(dataset)
+
+
+def draw_heat_map(
+    ax: Axes, dataset: xr.Dataset, variable: str, x: str, y: str, norm: Normalize | None = None
+) -> list[str]:
+    """The mesh is the last of `ax.collections`, for a colour bar."""
+    values = variable_of(dataset, variable)
+    require_axes(values, (x, y))
+    if x == y:
+        raise InputError(f"x and y are both {x}")
+    dataset = narrowed(dataset, values.dims, (x, y)).sortby([x, y])
+    means = estimate(dataset[variable], one_draw(dataset))["mean"].transpose(y, x).values
+    across, up = Scale.of(dataset, x), Scale.of(dataset, y)
+    colours = colormaps["viridis"].with_extremes(bad="0.85")
+    ax.pcolormesh(across.edges(), up.edges(), np.ma.masked_invalid(means), cmap=colours, norm=norm)
+    said = _threshold(ax, dataset, across, up)
+    across.apply(ax, "x")
+    up.apply(ax, "y")
+    ax.set(xlim=across.edges()[[0, -1]], ylim=up.edges()[[0, -1]])
+    grey = [] if np.isfinite(means).all() else ["Grey cells have no finite result."]
+    return [*(["Means over repeats."] if "repeat" in values.dims else []), *grey, *remarks(dataset, variable), *said]

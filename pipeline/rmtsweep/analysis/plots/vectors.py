@@ -1,0 +1,62 @@
+"""One trial's eigenvectors, by class. Rank 1 is the top eigenvector."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from rmtsweep.analysis.plots.style import MARKERS, distinct_colours, literal
+from rmtsweep.analysis.points import axes_of, narrowed, spelled, variable_of
+from rmtsweep.arrays import Array
+from rmtsweep.errors import InputError
+
+VARIABLES = ("eigenvectors", "eigenvector_alignment", "labels")
+
+
+def _trial(dataset: xr.Dataset, ranks: Sequence[int]) -> tuple[xr.Dataset, Array]:
+    """The one trial selected, and its vectors of these ranks."""
+    variable_of(dataset, "eigenvectors")
+    trial = narrowed(dataset, axes_of(dataset), ())[list(VARIABLES)]
+    if "repeat" in trial.dims:
+        if trial.sizes["repeat"] != 1:
+            raise InputError("eigenvectors are those of one trial; select it first, as in ds.sel(repeat=0)")
+        trial = trial.isel(repeat=0)
+    trial = trial.compute()
+    held = (trial["vector_index"].values[trial["eigenvector_alignment"].notnull().values] + 1).tolist()
+    for rank in ranks:
+        if rank not in held:
+            raise InputError(f"this trial has no eigenvector of rank {rank}; it has {held or 'none'}")
+    return trial, trial["eigenvectors"].sel(vector_index=[rank - 1 for rank in ranks]).transpose(
+        "vector_index", ...
+    ).values
+
+
+def _by_class(ax: Axes, trial: xr.Dataset, x: Array, y: Array) -> None:
+    labels = trial["labels"].values
+    count = labels.max() + 1
+    names = spelled(trial, "classes")[0].split("+") if "classes" in trial.coords else []
+    known = len(names) == count and names != ["all"]
+    for label, colour in enumerate(distinct_colours(count)):
+        members = labels == label
+        style = {"marker": MARKERS[label % len(MARKERS)], "markersize": 2.5, "markeredgewidth": 0, "alpha": 0.8}
+        text = f"class {names[label]}" if known else f"class index {label}"
+        ax.plot(x[members], y[members], linestyle="", color=colour, label=literal(text, 32), **style)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(ticker.MaxNLocator(3))
+
+
+def draw_eigenvector(ax: Axes, dataset: xr.Dataset, rank: int) -> list[str]:
+    trial, [vector] = _trial(dataset, [rank])
+    _by_class(ax, trial, trial["sample_index"].values, vector)
+    alignment = trial["eigenvector_alignment"].sel(vector_index=rank - 1).item()
+    ax.set(xlabel="sample", ylabel=f"eigenvector {rank}\nalignment {alignment:.2f}")
+    return []
+
+
+def draw_scatter(ax: Axes, dataset: xr.Dataset, ranks: tuple[int, int]) -> list[str]:
+    trial, (first, second) = _trial(dataset, ranks)
+    _by_class(ax, trial, first, second)
+    ax.set(xlabel=f"eigenvector {ranks[0]}", ylabel=f"eigenvector {ranks[1]}")
+    return []

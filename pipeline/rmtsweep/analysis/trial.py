@@ -1,0 +1,75 @@
+"""One trial's data and matrix, built again from its seed."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import xarray as xr
+
+from rmtsweep.analysis.points import axes_of, manifest_of, narrowed
+from rmtsweep.archive.location import Location
+from rmtsweep.archive.union import check_alike
+from rmtsweep.config.invocation import archived_sweep, resupplied
+from rmtsweep.config.layers import from_python
+from rmtsweep.data.draws import Draws
+from rmtsweep.errors import InputError, NotApplicableError
+from rmtsweep.grid import coordinate
+from rmtsweep.models.model import KernelModel
+from rmtsweep.parameters import whole
+from rmtsweep.sweep.survey import Survey
+from rmtsweep.sweep.worker import one_blas_thread
+
+
+def _point(dataset: xr.Dataset) -> dict[str, Any]:
+    """Every parameter of the one point selected, as a config has it."""
+    point = {}
+    for name, values in manifest_of(dataset).grid.values.items():
+        if len(values) == 1:
+            point[name] = values[0]
+            continue
+        held = coordinate(name, values)
+        if name not in dataset.coords or dataset[name].item() not in held:
+            raise InputError(f"this dataset has lost the archive's coordinate {name}; select without drop=True")
+        point[name] = values[held.index(dataset[name].item())]
+    return point
+
+
+def _repeat(dataset: xr.Dataset, repeat: int | None) -> int:
+    if repeat is not None:
+        return whole(0)("repeat", str(repeat))
+    if "repeat" not in dataset.coords or dataset["repeat"].size != 1:
+        raise InputError("name the trial's repeat, as in trial(repeat=0)")
+    return int(dataset["repeat"].item())
+
+
+def rebuild(
+    dataset: xr.Dataset, supplied: Sequence[str | os.PathLike[str]], functions: Any, repeat: int | None
+) -> xr.Dataset:
+    dataset = narrowed(dataset, axes_of(dataset), ())
+    manifest, repeat = manifest_of(dataset), _repeat(dataset, repeat)
+    location = Location.of(dataset.encoding.get("source", "."))
+    layers = resupplied([os.fspath(argument) for argument in supplied])
+    if functions is not None:
+        layers.append(from_python({"functions": functions}))
+    # Without the archive's measures, the functions behind them need not be supplied.
+    config = manifest.config | {"grid": _point(dataset), "repeats": 1, "measures": ["spectrum"]}
+    sweep = archived_sweep(manifest, location, config, layers)
+    check_alike(manifest, Survey(sweep).manifest(location), (str(location), "what is supplied"))
+
+    study = sweep.study
+    with one_blas_thread():
+        population = study.source.population(sweep.points.point(0))
+        draws = Draws(population, study.seed, [repeat])
+        x = draws.x[0].copy()
+        try:
+            matrix = study.model.matrices(draws, study.case(population, sweep.settings.point(0)).setting).dense()[0]
+        except NotApplicableError as error:
+            raise InputError(f"this trial has no matrix: {error}") from error
+    side = "sample" if isinstance(study.model, KernelModel) else "feature"
+    variables = {
+        "x": (("sample", "feature"), x, {"long_name": "samples"}),
+        "labels": ("sample", population.labels, {"long_name": "class of each sample"}),
+        "matrix": ((side, f"other_{side}"), matrix, {"long_name": "the matrix whose spectrum is stored"}),
+    }
+    scalars = {name: one for name, one in dataset.coords.variables.items() if not one.ndim}
+    return xr.Dataset(variables, scalars | {"repeat": repeat})

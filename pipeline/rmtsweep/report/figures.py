@@ -1,0 +1,120 @@
+"""Panels laid out as a figure, and that figure as PNG and PDF."""
+
+import io
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rmtsweep.analysis.plots.standalone import legend_entries
+from rmtsweep.analysis.plots.style import literal
+from rmtsweep.analysis.points import settings
+from rmtsweep.report.views import View
+
+DPI = 150
+STYLE = {
+    "font.size": 8.5,
+    "axes.titlesize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    # Journals refuse Type 3 fonts, which are Matplotlib's default.
+    "pdf.fonttype": 42,
+}
+# Of the style's font, in inches.
+LINE, LETTER = 0.15, 0.068
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`note` is also set within the files, so that it goes wherever they go."""
+
+    name: str
+    title: str
+    note: str
+    left_out: list[str]
+    width: float
+    png: bytes
+    pdf: bytes
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`draw` gives the sentences that go with it. One that is None leaves its place blank."""
+
+    title: str
+    draw: Callable[[Axes], list[str]] | None
+
+
+def panels_of(view: View, data: xr.Dataset, draw: Callable[..., list[str]], *arguments: Any) -> list[Panel]:
+    def panel(point: xr.Dataset) -> Panel:
+        return Panel(", ".join(settings(point, view.facets)), lambda ax: draw(ax, point, *arguments))
+
+    return [panel(data.isel(positions)) for positions in view.panels()]
+
+
+def _columns(view: View, count: int) -> int:
+    last = view.present.sizes[view.facets[-1]] if view.facets else 1
+    if count <= 4:
+        return count
+    return 3 if last == 3 or count in (5, 6, 9) else 4
+
+
+def _legend(figure: Figure, axes: Iterable[Axes], width: float) -> float:
+    """Add it, and give its height."""
+    entries = legend_entries(axes)
+    if not entries:
+        return 0
+    lines = [label.split("\n") for label in entries]
+    fitting = max(int(width / (0.65 + LETTER * max(len(line) for label in lines for line in label))), 1)
+    rows = math.ceil(len(entries) / fitting)
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=math.ceil(len(entries) / rows))
+    return rows * (0.04 + LINE * max(map(len, lines)))
+
+
+def _saved(figure: Figure, kind: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=DPI, **options)
+    return file.getvalue()
+
+
+def render(
+    name: str,
+    title: str,
+    view: View,
+    panels: Sequence[Panel],
+    *,
+    remarks: Sequence[str] = (),
+    columns: int | None = None,
+    share_y: bool = False,
+    colour_bar: str | None = None,
+) -> Picture:
+    columns = columns or _columns(view, len(panels))
+    rows, width = math.ceil(len(panels) / columns), {1: 5.5, 2: 7.5, 3: 9.5}.get(columns, 11.0)
+    figure, axes, said = Figure(layout="constrained"), list[Axes](), list(remarks)
+    titles = [literal(panel.title, int((width / columns - 0.6) / LETTER), 6) for panel in panels]
+    for index, panel in enumerate(panels):
+        if panel.draw:
+            axes.append(figure.add_subplot(rows, columns, index + 1, sharey=axes[0] if share_y and axes else None))
+            said += panel.draw(axes[-1])
+            axes[-1].set_title(titles[index])
+            if share_y and index % columns:
+                axes[-1].tick_params(labelleft=False)
+                axes[-1].set_ylabel("")
+    if colour_bar:
+        figure.colorbar(axes[0].collections[-1], ax=axes, label=literal(colour_bar), aspect=15 * rows, pad=0.02)
+    note = " ".join([*([f"Fixed: {', '.join(view.fixed)}."] if view.fixed else []), *dict.fromkeys(said)])
+    footer = literal(note, int((width - 0.2) / LETTER), 30)
+    figure.supxlabel(footer, x=0.01, ha="left", fontsize="medium", color="0.25")
+    row = {1: 3.2, 2: 2.7, 3: 2.3}.get(columns, 2.0 if columns == 4 else 1.7)
+    row += LINE * max(title.count("\n") for title in titles)
+    row += 0.5 * any(label.get_rotation() for label in axes[0].get_xticklabels())
+    figure.set_size_inches(width, rows * row + _legend(figure, axes, width) + LINE * (footer.count("\n") + 2))
+    png = _saved(figure, "png")
+    # The layout is the slow part, and holds for the second format too.
+    figure.set_layout_engine(None)
+    return Picture(name, title, note, view.left_out, width, png, _saved(figure, "pdf", metadata={"CreationDate": None}))
