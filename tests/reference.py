@@ -34,9 +34,33 @@ EIGHT = ["linear", "step", "sign", "sin", "abs", "cos", "gauss", "relu"]
 
 # Two balanced Gaussian classes with identity covariance, mean_gap apart.
 WORKLOADS = {
-    "small": dict(n=[64, 128], p=256, mean_gap=[2, 4, 6, 8], activation=EIGHT, width=32, repeats=400, spectrum=True),
-    "spectra": dict(n=[512, 1024], p=512, mean_gap=[2, 4], activation=EIGHT, width=np.inf, repeats=20, spectrum=True),
-    "large": dict(n=[4096], p=1024, mean_gap=[3], activation=EIGHT, width=np.inf, repeats=8, spectrum=False),
+    "small": {
+        "n": [64, 128],
+        "p": 256,
+        "mean_gap": [2, 4, 6, 8],
+        "activation": EIGHT,
+        "width": 32,
+        "repeats": 400,
+        "spectrum": True,
+    },
+    "spectra": {
+        "n": [512, 1024],
+        "p": 512,
+        "mean_gap": [2, 4],
+        "activation": EIGHT,
+        "width": np.inf,
+        "repeats": 20,
+        "spectrum": True,
+    },
+    "large": {
+        "n": [4096],
+        "p": 1024,
+        "mean_gap": [3],
+        "activation": EIGHT,
+        "width": np.inf,
+        "repeats": 8,
+        "spectrum": False,
+    },
 }
 
 
@@ -150,7 +174,7 @@ def main():
     results = Parallel(args.workers)(delayed(trial)(*point, **fixed) for point in itertools.product(*axes.values()))
     shape = [len(values) for values in axes.values()]
     eigenvalues = np.full((len(results), max(len(values) for _, values in results)), np.nan)
-    for row, (_, values) in zip(eigenvalues, results):
+    for row, (_, values) in zip(eigenvalues, results, strict=True):
         row[: len(values)] = values
     variables = {
         "accuracy": (list(axes), np.reshape([score for score, _ in results], shape)),

@@ -4,12 +4,15 @@ Its Python wrappers lack `dormtr` and hold the interpreter lock, which would sil
 """
 
 import ctypes
+import itertools
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
+
+from rmtsweep.arrays import Array
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -30,6 +33,23 @@ def _reference(argument: Any) -> Any:
     if isinstance(argument, bytes):
         return argument
     return ctypes.byref(ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_int(argument))
+
+
+class Each:
+    """An argument of `call_each` that is the next slice of a stack in each call."""
+
+    def __init__(self, stack: Array) -> None:
+        assert stack.flags.c_contiguous
+        start, step = stack.ctypes.data, stack.nbytes // len(stack)
+        self.stack, self.addresses = stack, [start + index * step for index in range(len(stack))]
+
+
+def call_each(name: str, *arguments: Any) -> None:
+    """`call` once for each slice. For small matrices, converting the arguments only once halves the time."""
+    routine = _routine(name, len(arguments))
+    columns = [one.addresses if isinstance(one, Each) else itertools.repeat(_reference(one)) for one in arguments]
+    for references in zip(*columns, strict=False):
+        routine(*references)
 
 
 def call(name: str, *arguments: Any) -> None:

@@ -56,7 +56,8 @@ class Matrices(ABC):
         """Replace K by PKP."""
 
     @abstractmethod
-    def _degrees(self) -> Array: ...
+    def degrees(self) -> Array:
+        """The row sums."""
 
     @abstractmethod
     def _scale(self, factors: Array) -> None: ...
@@ -72,7 +73,7 @@ class Matrices(ABC):
 
     def laplacian(self) -> None:
         """Replace K by D^−½ K D^−½."""
-        degrees = self._degrees()
+        degrees = self.degrees()
         if (degrees <= NULL * self.traces[:, None]).any():
             raise NotApplicableError("the Laplacian needs positive degrees, and a row sum of the kernel is not")
         self._scale(1 / np.sqrt(degrees))
@@ -136,7 +137,7 @@ class Whole(Matrices):
         for matrix in self._stack:
             triangle.centre(matrix)
 
-    def _degrees(self) -> Array:
+    def degrees(self) -> Array:
         return np.array([triangle.multiply(matrix, np.ones(self.size)) for matrix in self._stack])
 
     def _scale(self, factors: Array) -> None:
@@ -169,7 +170,7 @@ class Factored(Matrices):
     def centre(self) -> None:
         self._factors -= self._factors.mean(axis=2, keepdims=True)
 
-    def _degrees(self) -> Array:
+    def degrees(self) -> Array:
         return (self._factors.sum(axis=2)[:, None] @ self._factors)[:, 0]
 
     def _scale(self, factors: Array) -> None:

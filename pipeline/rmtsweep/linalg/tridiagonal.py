@@ -4,9 +4,11 @@ import numpy as np
 from scipy import linalg
 
 from rmtsweep.arrays import Array
-from rmtsweep.linalg.lapack import call
+from rmtsweep.linalg.lapack import Each, call_each
 
 PANEL = 32
+# Rows a power of two apart compete for the same cache sets, which costs a tenth of the time at n = 1024.
+PADDING = 24
 TOLERANCE = 1e-11
 
 
@@ -15,18 +17,19 @@ class Reduction:
 
     def __init__(self, stack: Array) -> None:
         count, n = stack.shape[:2]
-        self._reflectors = stack.copy()
+        self._stride = n + PADDING
+        self._reflectors = np.empty((count, n, self._stride))
+        self._reflectors[..., :n] = stack
         self._diagonal, self._off, self._tau = np.zeros((3, count, n))
-        work, info = np.empty(n * PANEL), np.zeros(1, np.intc)
-        for matrix, diagonal, off, tau in zip(self._reflectors, self._diagonal, self._off, self._tau, strict=True):
-            call("dsytrd", b"L", n, matrix, n, diagonal, off, tau, work, len(work), info)
+        work, info = np.empty(n * PANEL), np.zeros(count, np.intc)
+        reduced = Each(self._diagonal), Each(self._off), Each(self._tau)
+        call_each("dsytrd", b"L", n, Each(self._reflectors), self._stride, *reduced, work, len(work), Each(info))
         if not (np.isfinite(self._diagonal).all() and np.isfinite(self._off).all()):
             raise FloatingPointError("the matrix holds NaN or infinity")
         self._ascending = self._diagonal.copy()
-        for values, off in zip(self._ascending, self._off.copy(), strict=True):
-            call("dsterf", n, values, off, info)
-            if info[0]:
-                raise np.linalg.LinAlgError("the eigenvalues did not converge")
+        call_each("dsterf", n, Each(self._ascending), Each(self._off.copy()), Each(info))
+        if info.any():
+            raise np.linalg.LinAlgError("the eigenvalues did not converge")
         self.eigenvalues = self._ascending[:, ::-1]
 
     def top(self, count: int) -> tuple[Array, Array]:
@@ -37,9 +40,9 @@ class Reduction:
         for index in np.flatnonzero(~self._sound(values, vectors)):
             every = linalg.eigh_tridiagonal(self._diagonal[index], self._off[index, :-1])[1]
             vectors[index] = every[:, n - count :].T
+        reflectors = Each(self._reflectors), self._stride, Each(self._tau)
         work, info = np.empty(count), np.zeros(1, np.intc)
-        for reflectors, tau, rows in zip(self._reflectors, self._tau, vectors, strict=True):
-            call("dormtr", b"L", b"L", b"N", n, count, reflectors, n, tau, rows, n, work, count, info)
+        call_each("dormtr", b"L", b"L", b"N", n, count, *reflectors, Each(vectors), n, work, count, info)
         return values[:, ::-1], vectors[:, ::-1]
 
     def _inverse_iteration(self, values: Array) -> Array:
@@ -47,8 +50,8 @@ class Reduction:
         vectors = np.zeros((len(values), count, n))
         blocks, split = np.ones(count, np.intc), np.full(1, n, np.intc)
         scratch = np.empty(5 * n), np.empty(n, np.intc), np.empty(count, np.intc), np.zeros(1, np.intc)
-        for diagonal, off, wanted, rows in zip(self._diagonal, self._off, values, vectors, strict=True):
-            call("dstein", n, diagonal, off, count, wanted, blocks, split, rows, n, *scratch)
+        tridiagonal = n, Each(self._diagonal), Each(self._off)
+        call_each("dstein", *tridiagonal, count, Each(values), blocks, split, Each(vectors), n, *scratch)
         return vectors
 
     def _sound(self, values: Array, vectors: Array) -> Array:

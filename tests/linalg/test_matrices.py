@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.linalg import triangle
+from rmtsweep.linalg.gram import Gram
+from rmtsweep.linalg.matrices import Factored, Whole, from_factors, iterates
+from rmtsweep.models.activations import ClosedForm
+from tests import reference
+
+SPECTRA = {
+    "generic": lambda n, rng: rng.random(n),
+    "top three equal": lambda n, rng: np.r_[[5.0] * 3, rng.random(n - 3)],
+    "top two nearly equal": lambda n, rng: np.r_[5, 5 - 1e-7, rng.random(n - 2)],
+    "second and third equal": lambda n, rng: np.r_[9, 2, 2, rng.random(n - 3)],
+    "all equal": lambda n, rng: np.ones(n),
+    "two values": lambda n, rng: np.r_[[3.0] * (n // 2), np.ones(n - n // 2)],
+    "rank two": lambda n, rng: np.r_[2, 1, np.zeros(n - 2)],
+    "one huge": lambda n, rng: np.r_[1e7, rng.random(n - 1)],
+    "tiny": lambda n, rng: 1e-40 * rng.random(n),
+    "zero": lambda n, rng: np.zeros(n),
+}
+
+
+def streams(index):
+    return np.random.default_rng(index)
+
+
+def assert_eigenpairs(matrices, dense, count, spectrum):
+    expected = np.linalg.eigh(dense)[0][::-1]
+    tolerance = 1e-9 * expected[0]
+    [values], [vectors] = matrices.top(count, streams, spectrum=spectrum)
+    np.testing.assert_allclose(values, expected[:count], rtol=0, atol=tolerance)
+    np.testing.assert_allclose(matrices.spectrum()[0], expected, rtol=0, atol=tolerance)
+    np.testing.assert_allclose(vectors @ dense, values[:, None] * vectors, rtol=0, atol=2 * tolerance)
+    np.testing.assert_allclose(vectors @ vectors.T, np.diag(values > 0), rtol=0, atol=1e-9)
+    assert (vectors.max(axis=1) >= -vectors.min(axis=1)).all()
+
+
+@pytest.mark.parametrize("kind", SPECTRA)
+@pytest.mark.parametrize("rotated", [True, False])
+@pytest.mark.parametrize(("n", "spectrum"), [(12, True), (150, False), (520, False)])
+def test_every_solver_agrees_with_eigh(kind, rotated, n, spectrum):
+    assert iterates(n, 4) == (n == 520)
+    rng = np.random.default_rng(n)
+    basis = np.linalg.qr(rng.standard_normal((n, n)))[0] if rotated else np.eye(n)[rng.permutation(n)]
+    root = (basis * np.sqrt(SPECTRA[kind](n, rng))).T
+    dense = root.T @ root
+    # What lies below the diagonal must never be read.
+    held = np.where(np.tri(n, k=-1, dtype=bool), np.nan, dense)
+    assert_eigenpairs(Whole(held[None]), dense, 4, spectrum)
+    wide = np.hstack([root, np.zeros((n, 3))])
+    assert_eigenpairs(Factored(np.ascontiguousarray(wide)[None]), wide.T @ wide, 4, spectrum)
+
+
+@given(st.integers(1, 12), st.integers(1, 12), st.integers(0, 99))
+def test_centred_factors_have_the_spectrum_of_the_centred_matrix(rank, n, seed):
+    factors = np.random.default_rng(seed).standard_normal((rank, n))
+    matrices = from_factors(factors[None].copy())
+    matrices.centre()
+    expected = reference.centre(factors.T @ factors)
+    np.testing.assert_allclose(matrices.dense()[0], expected, atol=1e-12)
+    assert np.count_nonzero(matrices.spectrum()) == min(rank, n - 1)
+    if n > 1:
+        assert_eigenpairs(matrices, expected, min(3, n), spectrum=True)
+
+
+def test_a_constant_kernel_centres_to_exactly_zero():
+    matrices = Whole(np.full((1, 700, 700), 0.1))
+    matrices.centre()
+    values, vectors = matrices.top(2, streams, spectrum=False)
+    assert not values.any() and not vectors.any() and not matrices.spectrum().any()
+
+
+@pytest.mark.parametrize("rank", [3, 9])
+def test_laplacian(rank):
+    factors = np.random.default_rng(0).random((rank, 6))
+    kernel, matrices = factors.T @ factors, from_factors(factors[None].copy())
+    matrices.laplacian()
+    degrees = kernel.sum(axis=1)
+    np.testing.assert_allclose(matrices.dense()[0], kernel / np.sqrt(np.outer(degrees, degrees)))
+    with pytest.raises(NotApplicableError, match="positive degrees"):
+        from_factors((factors - factors.mean(axis=1, keepdims=True))[None]).laplacian()
+
+
+@pytest.mark.parametrize("n", [6, 600])
+def test_a_matrix_that_is_not_finite_raises(n):
+    stack = np.eye(n)[None].copy()
+    stack[0, 1, 3] = np.nan
+    with pytest.raises(FloatingPointError):
+        Whole(stack).top(1, streams, spectrum=False)
+
+
+def test_kernels_share_one_gram_matrix_and_threads_move_no_bit():
+    x = np.random.default_rng(0).standard_normal((2, 601, 7))
+    results = []
+    for threads in (1, 3):
+        gram = Gram(x, threads)
+        for power in (2, 1):
+            matrices = gram.kernel(lambda norms, power=power: ClosedForm(lambda g, u, v: g**power + u + v, norms))
+            norms = (x * x).sum(axis=2)
+            expected = (x @ x.swapaxes(1, 2)) ** power + norms[:, None] + norms[:, :, None]
+            np.testing.assert_allclose(matrices.dense(), expected, atol=1e-11)
+            matrices.centre()
+        results.append(matrices.dense())
+    np.testing.assert_array_equal(*results)
+
+
+def test_the_symmetric_product_reads_one_triangle():
+    matrix = np.arange(9.0).reshape(3, 3)
+    np.testing.assert_array_equal(triangle.multiply(matrix, np.ones(3)), [3, 10, 15])
