@@ -27,7 +27,7 @@ def _generated(key: str, spec: dict[str, Any]) -> list[float]:
     bounds = [number(f"{key}.{kind}", bound) for bound in raw]
     if kind == "range":
         start, stop, step = {1: [0, *bounds, 1], 2: [*bounds, 1], 3: bounds}[len(bounds)]
-        count = max(math.ceil(tidy((stop - start) / step)), 0) if step else 0
+        count = max(math.ceil(round((stop - start) / step, 9)), 0) if step else 0
         stop = start + (count - 1) * step
     else:
         start, stop, count = bounds[0], bounds[1], whole(1)(f"the count of {key}.{kind}", raw[2])
@@ -36,10 +36,8 @@ def _generated(key: str, spec: dict[str, Any]) -> list[float]:
     if kind == "geomspace":
         if start * stop <= 0:
             raise InputError(f"{key}: geomspace needs ends of one sign, neither zero")
-        return [tidy(value) for value in np.geomspace(start, stop, count)]
-    # Rounding is relative to the ends, so that a value that should be zero is zero.
-    decimals = 12 - math.ceil(math.log10(max(abs(start), abs(stop)) or 1))
-    return [round(value, decimals) for value in np.linspace(start, stop, count).tolist()]
+        return tidy(np.geomspace(start, stop, count))
+    return tidy(np.linspace(start, stop, count))
 
 
 def _values(parameter: Parameter, raw: Any) -> tuple[Value, ...]:

@@ -1,6 +1,7 @@
 """Merging layers of config: the packaged base or an archive's, the user's file, then overrides."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike, fspath
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rmtsweep.arrays import Array
 from rmtsweep.config import packaged
 from rmtsweep.errors import InputError, unknown
 
@@ -23,15 +25,21 @@ def from_python(value: Any) -> Any:
         return {key: from_python(item) for key, item in value.items()}
     if hasattr(value, "__array__") and not callable(value):
         array = np.asarray(value)
-        return from_python(array.tolist()) if array.dtype.kind != "f" else np.vectorize(tidy, "d")(array).tolist()
+        return tidy(array) if array.dtype.kind == "f" and array.ndim == 1 else from_python(array.tolist())
     if isinstance(value, list | tuple | range):
         return [from_python(item) for item in value]
     return fspath(value) if isinstance(value, PathLike) else value
 
 
-def tidy(number: float) -> float:
-    """A generated float without its rounding error, so that sel(ratio=0.3) finds it."""
-    return float(f"{number:.12g}")
+def tidy(numbers: Array) -> list[float]:
+    """Generated floats without their rounding errors, so that sel(ratio=0.3) finds its value and zero is zero."""
+    values = numbers.tolist()
+    # In a progression that crosses zero, the value nearest to it holds only the error of its neighbours.
+    smallest, second = [*sorted(map(abs, values)), 0, 0][:2]
+    is_even = np.isfinite(numbers).all() and np.allclose(np.diff(numbers, 2), 0, atol=1e-9 * second)
+    zero = smallest if smallest < 1e-12 * second and len(values) > 2 and is_even else 0
+    digits = min(np.finfo(numbers.dtype).precision, 12)
+    return [0.0 if abs(value) == zero else float(f"{value:.{digits}g}") for value in values]
 
 
 def experiment_of(layers: Sequence[Mapping[str, Any]]) -> Any:
@@ -71,7 +79,13 @@ def interpolated(config: dict[str, Any]) -> dict[str, Any]:
     """Resolve ${…}. Only for what the user wrote: in an archive's config it could read secrets."""
     if "${" not in repr(config):
         return config
-    try:
+    with interpolation_errors():
         return packaged.plain(OmegaConf.create(config, flags={"allow_objects": True}), resolve=True)
+
+
+@contextmanager
+def interpolation_errors() -> Iterator[None]:
+    try:
+        yield
     except OmegaConfBaseException as error:
         raise InputError(str(error).splitlines()[0]) from error

@@ -1,6 +1,8 @@
 """A user's experiment file, as layers of config with its paths made absolute."""
 
+import re
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +10,7 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rmtsweep.config.layers import interpolation_errors
 from rmtsweep.config.packaged import GROUPS, plain
 from rmtsweep.errors import InputError, unknown
 
@@ -16,8 +19,25 @@ PATHS = ("data.path", "cluster.scheduler_file", "cluster.tls_ca_file", "cluster.
 FUNCTIONS = ("functions", "measures", "grid.activation", "data.function")
 
 
+# YAML reads 024 as twenty and 1:30 as ninety.
+_MISREAD = re.compile(r"[-+]?(0\d+|\d+(:\d+)+(\.\d*)?)")
+
+
+def _check_scalars(path: Path) -> None:
+    for key, event in pairwise(yaml.parse(path.read_bytes())):
+        if isinstance(event, yaml.ScalarEvent) and event.style is None:
+            if _MISREAD.fullmatch(event.value):
+                raise InputError(
+                    f"{path}, line {event.start_mark.line + 1}: YAML would not read {event.value} as written; "
+                    "write a plain number or a list, or quote it"
+                )
+            if not event.value and isinstance(key, yaml.ScalarEvent) and key.start_mark.column:
+                raise InputError(f"{path}, line {key.start_mark.line + 1}: {key.value} has no value; null unsets it")
+
+
 def _read(path: Path) -> DictConfig:
     try:
+        _check_scalars(path)
         with path.open("rb") as file:
             config = OmegaConf.load(file)
     except OSError as error:
@@ -49,8 +69,9 @@ def _anchored(config: DictConfig, folder: Path) -> dict[str, Any]:
         parent, _, leaf = key.rpartition(".")
         node = layer.get(parent) if parent else layer
         if isinstance(node, dict) and leaf in node:
-            value = OmegaConf.select(config, key)
-            value = plain(value, resolve=True) if OmegaConf.is_config(value) else value
+            with interpolation_errors():
+                value = OmegaConf.select(config, key)
+                value = plain(value, resolve=True) if OmegaConf.is_config(value) else value
             node[leaf] = _mapped(path if key in PATHS else reference, value)
     return layer
 
@@ -72,7 +93,7 @@ def layers(path: Path, including: tuple[Path, ...] = ()) -> list[dict[str, Any]]
             found.extend(_choice(group, name) for group, name in entry.items())
         else:
             beside = path.parent / (str(entry) if str(entry).endswith(SUFFIXES) else f"{entry}.yaml")
-            if beside != path and (beside.is_file() or str(entry).endswith(SUFFIXES)):
+            if str(entry).endswith(SUFFIXES) or (beside != path and beside.is_file()):
                 found.extend(layers(beside, (*including, path.resolve())))
             else:
                 group, _, name = str(entry).rpartition("/")

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM both raise KeyboardInterrupt, but never in the middle of a write."""
+"""Ctrl-C, SIGTERM and a hang-up all raise KeyboardInterrupt, but never in the middle of a write."""
 
 import signal
 import threading
@@ -6,12 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
 
 @contextmanager
 def _handled(handler: Callable[[int, Any], Any]) -> Iterator[None]:
     # Only the main thread receives signals.
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, handler) for number in numbers}
+    numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    # Under nohup, a hang-up stays ignored.
+    heeded = [number for number in numbers if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in heeded}
     try:
         yield
     finally:

@@ -76,16 +76,19 @@ class Plan:
     core_seconds: float
     workers: int | None
 
+    @property
+    def seconds(self) -> float:
+        return START_SECONDS + self.core_seconds / (self.workers or 1)
+
     def text(self) -> str:
         lines = [f"Archive: {self.location}", f"Trials:  {self.pending:,} to do, {self.trials - self.pending:,} done"]
         if self.predictions:
             lines.append(f"Theory:  {self.predictions:,} points to do")
         if self.pending or self.predictions:
-            wall = START_SECONDS + self.core_seconds / (self.workers or 1)
             lines += [
                 f"Memory:  {limits.size(self.memory)} at the peak of one worker",
                 f"Disk:    at most {limits.size(self.disk)} more",
-                f"Time:    about {timedelta(seconds=round(wall))} on {self.workers or 1} worker(s), "
+                f"Time:    about {timedelta(seconds=round(self.seconds))} on {self.workers or 1} worker(s), "
                 f"{self.core_seconds:,.1f} core-seconds at this machine's speed",
             ]
         return "\n".join(lines)

@@ -20,7 +20,7 @@ from rmtsweep.study import Study, arguments
 
 MAX_SETTINGS = 10**5
 MAX_BATCH = 64
-BATCH_FLOATS = 2 * 2**20
+BATCH_FLOATS = 4 * 2**20
 # Allocators keep some freed memory, and libraries hold buffers of their own.
 MEMORY_MARGIN = 1.08
 

@@ -27,6 +27,11 @@ def _parser(default: object) -> Parser:
     return parse
 
 
+def _global_stream() -> tuple[int, int]:
+    state: Any = np.random.get_state()  # noqa: NPY002
+    return int(state[1][0]), state[2]
+
+
 @dataclass(frozen=True, eq=False)
 class UserFunction:
     """`name` labels it in the archive, and `fingerprint` tells when its code has changed."""
@@ -59,7 +64,14 @@ class UserFunction:
 
     def call(self, *positional: Any, **offered: Any) -> Any:
         """Call it with those of the offered arguments that it names."""
-        return self.function(*positional, **{name: value for name, value in offered.items() if name in self.arguments})
+        before = _global_stream()
+        result = self.function(*positional, **{key: value for key, value in offered.items() if key in self.arguments})
+        if _global_stream() != before:
+            raise ValueError(
+                f"{self.name} draws from NumPy's global random state, so its trials could not be repeated; "
+                "a data source or a measure takes the argument rng"
+            )
+        return result
 
 
 def checked_array(function: UserFunction, result: object, shape: tuple[int, ...], advice: str) -> Array:

@@ -33,7 +33,7 @@ def _main_hidden() -> Iterator[None]:
         main.__spec__ = spec
 
 
-def warm_up() -> None:
+def _warm_up() -> None:
     """Have the fork server import the libraries while this process imports its own."""
     if FORKSERVER:
         from multiprocessing import forkserver, resource_tracker
@@ -57,6 +57,8 @@ class Cluster(BaseCluster):
         self._memory = None if memory is None else machine.parse_bytes("cluster.memory", memory)
 
     def capacity(self) -> Capacity:
+        # Only a run with work to do asks, and answering imports Dask.
+        _warm_up()
         memory = self._memory or machine.memory()
         # Half of the memory is kept for the trials themselves.
         workers = self._workers or max(min(machine.cores(), int(memory / (2 * WORKER_BYTES))), 1)
@@ -65,14 +67,13 @@ class Cluster(BaseCluster):
 
     @contextmanager
     def start(self, schedules: Sequence[Schedule]) -> Iterator[Executor]:
-        warm_up()
+        capacity = self.capacity()
         import dask
         from distributed import Client, LocalCluster
 
         from rmtsweep.sweep.clusters.on_dask import DASK_SETTINGS, DaskExecutor
         from rmtsweep.sweep.clusters.on_worker import signature
 
-        capacity = self.capacity()
         capacity = replace(capacity, workers=min(capacity.workers, sum(schedule.count for schedule in schedules)))
         settings = DASK_SETTINGS | {
             "distributed.worker.multiprocessing-method": "forkserver" if FORKSERVER else "spawn",

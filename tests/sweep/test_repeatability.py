@@ -1,0 +1,94 @@
+"""A trial's numbers depend on the seed, its parameters and its repeat, and on nothing else."""
+
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rmtsweep
+from rmtsweep.config.invocation import resolve
+from rmtsweep.study import Unit, evaluate
+from tests.support import COMMAND, assert_same_bits, sweep
+
+MEASURES = ["spectrum", "clustering", "eigenvectors", "statistics", "bayes", "distances", "equivalent", "width"]
+GRID = {
+    "n": [31, 64],
+    "p": 37,
+    "mean_gap": [0, 3],
+    "correlation": 0.3,
+    "activation": ["linear", "relu", "sin", "tanh"],
+    "width": [9, "inf"],
+    "embedding": [1, 3],
+    "clustering": ["kmeans", "em"],
+}
+
+
+def assert_same_trial(alone, within):
+    for name in alone.data_vars.keys() - {"seconds"}:
+        inner = {dim: slice(size) for dim, size in alone[name].sizes.items()}
+        np.testing.assert_array_equal(alone[name], within[name].isel(inner), err_msg=name)
+
+
+def test_alone_in_a_grid_serially_and_on_two_workers(tmp_path, monkeypatch):
+    serial = sweep(tmp_path / "serial", grid=GRID, repeats=5, measures=MEASURES)
+    assert set(np.unique(serial.status)) == {1, 3}
+    # An exported thread count overrides Dask's.
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    workers = sweep(tmp_path / "workers", grid=GRID, repeats=5, measures=MEASURES, cluster={"workers": 2})
+    assert_same_bits(serial, workers)
+    for index, (activation, width) in enumerate([("sin", 9), ("tanh", np.inf), ("linear", np.inf)]):
+        point = {"n": 64, "mean_gap": 3.0, "activation": activation, "width": width, "embedding": 1, "clustering": "em"}
+        alone = sweep(tmp_path / str(index), grid=GRID | point, repeats=2, measures=MEASURES)
+        assert_same_trial(alone, serial.sel(point))
+
+
+def test_a_large_trial_spread_over_cores_and_under_other_blas_threads(tmp_path, monkeypatch):
+    words = ["grid.n=700", "grid.p=300", "grid.mean_gap=2", "measures=[clustering,eigenvectors]", "repeats=1"]
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    subprocess.run([*COMMAND, "run", *words, "cluster.workers=2", "-o", tmp_path / "a"], check=True)
+    assert_same_bits(rmtsweep.open(tmp_path / "a"), sweep(tmp_path / "b", *words))
+
+
+@given(
+    n=st.integers(4, 70),
+    p=st.integers(3, 70),
+    k=st.integers(2, 3),
+    width=st.sampled_from([1, 5, 33, "inf"]),
+    activation=st.sampled_from(["linear", "relu", "cos", "gauss", "erf", "gelu"]),
+    normalize=st.sampled_from(["center", "none", "laplacian"]),
+    batch=st.integers(2, 5),
+)
+def test_no_bit_depends_on_the_batch(batch, **grid):
+    [planned] = resolve([], {"grid": grid | {"mean_gap": 2, "embedding": 2}, "measures": MEASURES}).sweeps
+    unit = Unit(planned.points.point(0), [planned.settings.point(0)], range(5), tuple(MEASURES))
+    single, batched = evaluate(planned.study, unit), evaluate(planned.study, replace(unit, batch=batch))
+    for name, cells in single.cells.items():
+        assert (cells.status != 2).all(), cells.notes
+        np.testing.assert_array_equal(cells.status, batched.cells[name].status)
+        for variable, values in cells.values.items():
+            np.testing.assert_array_equal(values, batched.cells[name].values[variable], err_msg=variable)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"mean_gap": 2, "n": 20}, {"mean_gap": 2.0, "n": 20.0}),
+        ({"p": 10}, {"ratio": "1/2"}),
+        ({"width": 10}, {"width_ratio": 0.5}),
+        ({}, {"trace_gap": -0.0, "noise": "gaussian", "dof": 9, "slope_neg": 0.7}),
+    ],
+)
+def test_one_value_spelt_two_ways_is_one_trial(tmp_path, first, second):
+    one, other = (sweep(tmp_path / str(i), grid={"n": 20} | grid, repeats=2) for i, grid in enumerate([first, second]))
+    np.testing.assert_array_equal(one.eigenvalues, other.eigenvalues)
+
+
+def test_seeds_and_repeats_differ_and_activations_are_paired(tmp_path):
+    grid = {"n": 20, "p": 10, "width": 7, "activation": ["step", "sign"]}
+    first, second = (sweep(tmp_path / str(seed), grid=grid, repeats=2, seed=seed).eigenvalues for seed in (0, 1))
+    assert len(np.unique([first[0, :, 0], second[0, :, 0]])) == 4
+    # sign = 2·step − 1, on the same data and weights.
+    np.testing.assert_allclose(first.sel(activation="sign"), 4 * first.sel(activation="step"), atol=1e-12)

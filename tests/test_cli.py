@@ -1,0 +1,84 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import rmtsweep
+from rmtsweep.config import packaged
+from rmtsweep.config.catalogue import built_in
+from rmtsweep.measures import MEASURES
+from rmtsweep.models.activations import ACTIVATIONS
+from rmtsweep.sweep.progress import Progress
+
+SMALL = ["grid.n=[16,24]", "grid.p=8", "grid.mean_gap=2", "repeats=7", "cluster=serial", "-o", "a"]
+
+
+def test_the_summary_has_the_archives_means_and_standard_errors(cli):
+    ran = cli("run", *SMALL)
+    accuracy = rmtsweep.open("a").accuracy.values
+    assert ran.code == 0 and "14/14 trials" in ran.err and ran.out.endswith("Archive: a\n")
+    assert f"{100 * accuracy[0].mean():.1f} ± {100 * stats.sem(accuracy[0]):.1f}" in ran.out
+    assert "labels" not in ran.out
+    shown = json.loads(cli("show", "a", "--json").out)
+    assert shown["axes"] == {"n": [16, 24]} and shown["trials"]["done"] == 14
+    for row, values in zip(shown["means"], accuracy, strict=True):
+        assert row["accuracy"] == pytest.approx(
+            {"mean": values.mean(), "standard_error": stats.sem(values), "count": 7}
+        )
+
+
+def test_means_over_several_chunks(cli, monkeypatch):
+    monkeypatch.setattr("rmtsweep.archive.schema.CHUNK_CELLS", 3)
+    cli("run", *SMALL)
+    values = rmtsweep.open("a").ari.values[1]
+    row = json.loads(cli("show", "a", "--json").out)["means"][1]["ari"]
+    np.testing.assert_allclose([row["mean"], row["standard_error"]], [values.mean(), stats.sem(values)])
+
+
+def test_figures_that_use_the_labels_say_so(cli):
+    for words in (["run", *SMALL, "grid.clustering=kmeans_oracle"], ["show", "a"], ["show", "a", "--json"]):
+        assert "uses the true labels" in cli(*words).out
+    assert "uses the true labels" in rmtsweep.open("a").accuracy.long_name
+
+
+def test_all_of_the_data_is_one_draw_with_no_sampling_error(cli):
+    cli("run", "data=digits", "grid.classes=3+8", "grid.width=[16,inf]", "repeats=3", "cluster=serial", "-o", "a")
+    finite, infinite = (row["accuracy"] for row in json.loads(cli("show", "a", "--json").out)["means"])
+    assert finite["standard_error"] > 0 and (infinite["standard_error"], infinite["count"]) == (None, 1)
+
+
+def test_a_cell_with_no_meaning_is_no_error(cli):
+    ran = cli("run", *SMALL, "grid.k=[1,2]")
+    assert ran.code == 0 and "at least two classes" in ran.out and "14 done, 14 not applicable" in ran.out
+
+
+def test_list_names_everything(cli):
+    words = cli("list").out.split()
+    for name in [*packaged.options("experiment"), *built_in(), *ACTIVATIONS, *MEASURES]:
+        assert name in words
+
+
+def test_time_left_follows_the_work_and_not_the_count(monkeypatch):
+    monkeypatch.setattr("time.monotonic", iter([0, 30]).__next__)
+    progress = Progress(trials=1000, seconds=4)
+    progress.advance(10, 3, failed=0)
+    assert progress.text() == "10/1,000 trials, 0:00:30 elapsed, about 0:00:10 left"
+
+
+def imported(code):
+    program = f"import sys\ntry:\n    {code}\nfinally:\n    print(*sys.modules)"
+    return set(
+        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_help_imports_no_library():
+    assert not imported("import rmtsweep.cli; rmtsweep.cli.main(['--help'])") & {"numpy", "xarray", "dask", "hydra"}
+
+
+def test_the_mathematics_imports_no_sweep_machinery():
+    modules = imported("import rmtsweep.study, rmtsweep.kernels, rmtsweep.theory, rmtsweep.data.sources")
+    assert "scipy" in modules and not modules & {"xarray", "dask", "distributed", "zarr", "hydra"}
