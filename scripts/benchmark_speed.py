@@ -1,0 +1,125 @@
+"""rmtsweep against the script that a researcher would write (tests/reference.py), on two workers.
+
+python -m scripts.benchmark_speed [WORKLOAD ...] [--pairs 3]
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from statistics import median
+from unittest.mock import patch
+
+import numpy as np
+import xarray as xr
+
+from rmtsweep import clustering
+from rmtsweep.config.invocation import resolve
+from rmtsweep.data.draws import Draws
+from rmtsweep.linalg import gram, lanczos, matrices, tridiagonal
+from rmtsweep.models import random_features
+from rmtsweep.study import Unit
+from rmtsweep.sweep.survey import Survey
+from rmtsweep.sweep.worker import run_units
+from scripts.processes import RMTSWEEP, measure
+from tests.reference import WORKLOADS
+
+BARE = "eigensolver: bare LAPACK and BLAS"
+STAGES = {
+    "random numbers": [(Draws.x, "func")],
+    "Gram matrix, or weights and WX": [(gram.Gram, "__init__"), (random_features, "_weighted")],
+    "kernel or features, and centring": [(random_features.RandomFeatures, "matrices")],
+    BARE: [(tridiagonal, "call_each"), (lanczos.triangle, "multiply"), (matrices.Factored._problem, "func")],
+    "eigensolver: the rest": [(matrices.Matrices, "top"), (matrices.Matrices, "spectrum")],
+    "k-means": [(clustering, "kmeans")],
+}
+
+
+def overrides(name):
+    work = WORKLOADS[name]
+    grid = [f"grid.{key}={work[key]}" for key in ("n", "p", "mean_gap", "activation", "width")]
+    measures = "[spectrum,clustering]" if work["spectrum"] else "[clustering]"
+    return [*grid, "grid.embedding=2", f"repeats={work['repeats']}", f"measures={measures}"]
+
+
+def compare(name, pairs):
+    times = []
+    for _ in range(pairs):
+        with tempfile.TemporaryDirectory() as folder:
+            baseline = measure(sys.executable, "-m", "tests.reference", name, f"{folder}/baseline")
+            ours = measure(*RMTSWEEP, "run", *overrides(name), "cluster.workers=2", "-o", f"{folder}/ours")
+            times.append((baseline.seconds, ours.seconds))
+            theirs = xr.open_zarr(f"{folder}/baseline", consolidated=False).accuracy.load()
+            mine = xr.open_zarr(f"{folder}/ours").accuracy.load()
+    ratios = [baseline / ours for baseline, ours in times]
+    medians = np.median(times, axis=0)
+    print(
+        f"{name}: baseline {medians[0]:.1f} s, rmtsweep {medians[1]:.1f} s,"
+        f" {median(ratios):.1f} times faster (pairs: {', '.join(f'{ratio:.1f}' for ratio in ratios)})"
+    )
+
+    def error(cells):
+        return np.hypot(*(one.std("repeat", ddof=1) for one in cells)) / np.sqrt(mine.sizes["repeat"])
+
+    scores = (mine.mean("repeat") - theirs.mean("repeat")) / error([mine, theirs])
+    overall = [one.mean(["n", "mean_gap", "activation"]) for one in (mine, theirs)]
+    print(
+        f"  mean accuracy {100 * float(mine.mean()):.2f} % against {100 * float(theirs.mean()):.2f} %"
+        f" (standard error of the difference {100 * float(error(overall)):.2f});"
+        f" largest of {scores.size} cells' differences: {float(abs(scores).max()):.1f} standard errors"
+    )
+
+
+def split(name):
+    """Each stage's own time, without that of the stages that it calls, on one core."""
+    survey = Survey(resolve(overrides(name)).sweeps[0])
+    units = []
+    for index, kind in enumerate(survey.kinds):
+        batch = survey.workloads[False][kind].batch
+        measures = tuple(survey.sweep.study.measures)
+        units.append(Unit(survey.points.point(index), survey.settings, range(2 * batch), measures, batch))
+    own, inner = Counter(), [0.0]
+
+    def timed(stage, function):
+        def wrapper(*arguments, **keywords):
+            inner.append(0.0)
+            began = time.perf_counter()
+            result = function(*arguments, **keywords)
+            spent = time.perf_counter() - began
+            own[stage] += spent - inner.pop()
+            inner[-1] += spent
+            return result
+
+        return wrapper
+
+    with ExitStack() as stack:
+        for stage, places in STAGES.items():
+            for owner, attribute in places:
+                stack.enter_context(patch.object(owner, attribute, timed(stage, getattr(owner, attribute))))
+        timed("scores and bookkeeping", run_units)(survey.sweep.study, units)
+    trials = sum(len(unit.settings) * len(unit.repeats) for unit in units)
+    print(f"  {1e3 * own.total() / trials:.3g} ms a trial, {own.total() / own[BARE]:.2f} times the bare eigensolver")
+    for stage in [*STAGES, "scores and bookkeeping"]:
+        print(f"  {100 * own[stage] / own.total():3.0f} %  {stage}")
+
+
+def start_up():
+    commands = {"--help": [*RMTSWEEP, "--help"], "imports": [sys.executable, "-c", "import xarray, distributed"]}
+    seconds = {name: median(measure(*command).seconds for _ in range(5)) for name, command in commands.items()}
+    print(
+        f"--help: {seconds['--help']:.3f} s, {seconds['--help'] / seconds['imports']:.2f} of importing xarray and Dask"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("--pairs", type=int, default=3)
+    options = parser.parse_args()
+    for workload in options.workloads:
+        if options.pairs:
+            compare(workload, options.pairs)
+        split(workload)
+    start_up()
