@@ -64,22 +64,35 @@ class _Recomputation:
         """For each finished measure: agree, tipped or differ."""
         manifest, verdicts = self.archive.manifest, {}
         values = manifest.grid.point(point)
-        for number, request in enumerate(manifest.requests):
-            if any(value not in request.placed.values[name] for name, value in values.items()):
-                continue
-            for name in request.measures:
-                column = 0 if manifest.measures[name].per_point else repeat
-                cell = point * manifest.columns(name) + column
-                asked = manifest.measures[name].per_point or repeat < request.repeats
-                if asked and name not in verdicts and finished(self.findings.statuses[name][cell]):
-                    verdicts[name] = self._verdict(self._sweep(number), values, name, column, cell)
+        covering = [
+            (number, request)
+            for number, request in enumerate(manifest.requests)
+            if all(value in request.placed.values[name] for name, value in values.items())
+        ]
+        for name, stored in manifest.measures.items():
+            column = 0 if stored.per_point else repeat
+            cell = point * manifest.columns(name) + column
+            if column < manifest.columns(name) and finished(self.findings.statuses[name][cell]):
+                asking = [
+                    number
+                    for number, request in covering
+                    if name in request.measures and (stored.per_point or repeat < request.repeats)
+                ]
+                # No run computes a result that nothing asked for.
+                verdicts[name] = (
+                    self._verdict(self._sweep(asking[0]), values, name, column, cell) if asking else "differ"
+                )
         return verdicts
 
     def _verdict(self, sweep: Sweep, values: Values, name: str, repeat: int, cell: int) -> str:
-        own = {key: values[key] if len(held) > 1 else held[0] for key, held in sweep.grid.values.items()}
+        """The trial is computed at the coordinates that a reader sees, and judged by this program's tolerances."""
+        shown = {**values, **self.archive.manifest.automatic}
+        own = {key: shown.get(key, held[0]) for key, held in sweep.grid.values.items()}
+        if any(values.get(key, held[0]) not in held for key, held in sweep.grid.values.items()):
+            return "differ"
         unit = Unit({key: own[key] for key in sweep.points.values}, [own], [repeat], (name,))
         [outcome] = run_units(sweep.study, [unit])
-        differ, tipped = compare(self.archive.take(name, np.array([cell])), outcome.cells[name])
+        differ, tipped = compare(outcome.cells[name], self.archive.take(name, np.array([cell])))
         return "differ" if differ[0] else "tipped" if tipped[0] else "agree"
 
 
@@ -88,10 +101,11 @@ def _recompute(archive: Archive, findings: Findings, count: int, arguments: Sequ
     for point, repeat in _sample(archive, findings, count):
         verdicts = recomputation.trial(point, repeat)
         tally[next(verdict for verdict in ("differ", "tipped", "agree") if verdict in verdicts.values())] += 1
+        where = f"{archive.manifest.grid.label(point)} repeat={repeat}".strip()
         lines += [
-            f"{name} differs at {archive.manifest.grid.label(point)} repeat={repeat}"
+            f"{name} {'differs' if verdict == 'differ' else 'is tipped'} at {where}"
             for name, verdict in verdicts.items()
-            if verdict == "differ"
+            if verdict != "agree"
         ]
     lines.append(
         f"Computed {tally.total():,} trials again: {tally['agree']:,} agree, {tally['differ']:,} differ, "
@@ -111,6 +125,8 @@ def verify(path: str, recompute: int = 0, arguments: Sequence[str] = ()) -> tupl
         raise SweepError(f"a run changed {path} while it was checked; verify it again")
     results = sum(int(finished(statuses).sum()) for statuses in findings.statuses.values())
     lines = [f"{path} is intact: {results:,} results match their digests."] if sound else _damage(archive, findings)
+    if not archive.manifest.closed:
+        lines.append("A run is writing it, or was cut short; its unfinished trials are not checked.")
     if recompute:
         agreed, compared = _recompute(archive, findings, recompute, arguments)
         sound, lines = sound and agreed, lines + compared

@@ -6,7 +6,8 @@ import numpy as np
 from zarr.core.sync import sync
 
 from rmtsweep.archive import root, status
-from rmtsweep.archive.reader import CORRUPT, Archive
+from rmtsweep.archive.reader import Archive
+from rmtsweep.archive.root import CORRUPT
 from rmtsweep.archive.schema import Region
 from rmtsweep.arrays import Array
 from rmtsweep.variables import PENDING, finished

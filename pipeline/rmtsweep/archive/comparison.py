@@ -9,7 +9,7 @@ from rmtsweep.cells import Cells
 def compare(first: Cells, second: Cells) -> tuple[Array, Array]:
     """Masks of the cells that disagree, and of those that differ only as a near-tie can tip a clustering.
 
-    A tie can tip only if the other variables differ in their last bits; where they are equal, so must it be.
+    The tolerances are those of `first`. A tie can tip only if the other variables differ in their last bits.
     """
     count = len(first.status)
     both = Cells.concatenate([first, second])

@@ -10,20 +10,17 @@ from xarray.core import indexing
 
 from rmtsweep.archive import schema
 from rmtsweep.archive.manifest import Request
-from rmtsweep.archive.reader import CORRUPT, Archive
-from rmtsweep.archive.schema import Region
+from rmtsweep.archive.reader import Archive
+from rmtsweep.archive.view import View
 from rmtsweep.arrays import Array
-from rmtsweep.errors import SweepError
-from rmtsweep.variables import finished
 
 
 class _Checked(BackendArray):
-    """One array. Values are held against their digests, and no read outlives the archive's layout."""
-
-    def __init__(self, archive: Archive, name: str, measure: str | None) -> None:
-        self.archive, self.name, self.measure = archive, name, measure
-        spec = archive.specs[name]
+    def __init__(self, view: View, name: str) -> None:
+        self.view, self.name = view, name
+        spec = view.archive.specs[name]
         self.shape, self.dtype = spec.shape, np.dtype(object if spec.dtype == "string" else spec.dtype)
+        self.outer = len(view.archive.manifest.dims(view.owners.get(name)))
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Array:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
@@ -32,49 +29,17 @@ class _Checked(BackendArray):
         picks = [np.arange(length)[part] for length, part in zip(self.shape, key, strict=True)]
         if not all(pick.size for pick in picks):
             return np.empty([pick.size for pick in picks if pick.ndim], self.dtype)
-        outer = len(self.archive.manifest.dims(self.measure))
+        outer = self.outer
         region = tuple(slice(int(pick.min()), int(pick.max()) + 1) for pick in picks[:outer])
-        try:
-            rows, problem = self._rows(region), None
-        except (SweepError, *CORRUPT) as error:
-            problem = error
-        location = self.archive.location
-        if self.archive.is_replaced():
-            raise SweepError(f"{location} has grown or been replaced since this dataset was opened; open it again")
-        if problem is not None:
-            raise SweepError(
-                f"{location} is damaged in {self.name}: rmtsweep verify names the trials, and rmtsweep run heals them"
-            ) from problem
+        rows = self.view.rows(self.name, region)
         steps = [slice(None, None, part.step) if isinstance(part, slice) else 0 for part in key[:outer]]
         block = rows.reshape(schema.extent(region) + rows.shape[1:]).astype(self.dtype, copy=False)
         return np.asarray(block[(*steps, *key[outer:])], self.dtype)
 
-    def _rows(self, region: Region) -> Array:
-        if self.measure is None or self.name == f"{self.measure}_digest":
-            return self.archive.read(self.name, region)
-        block = self.archive.block(self.measure, region)
-        # Of cells that are not finished, a writer that has begun since may have left some half written.
-        if block.unreadable or (block.bad & finished(block.cells.status)).any() or self._lost(block.bad):
-            raise SweepError("cells differ from their digests")
-        cells = block.trusted()
-        return {f"{self.measure}_status": cells.status, f"{self.measure}_note": cells.notes, **cells.values}[self.name]
-
-    def _lost(self, bad: Array) -> bool:
-        return bool(bad.any()) and self.archive.manifest.closed and self.archive.current() == self.archive.manifest
-
 
 class _Backend(BackendEntrypoint):
     def open_dataset(self, opened: Any, *, drop_variables: Any = None) -> xr.Dataset:
-        archive = opened.archive
-        manifest = archive.manifest
-        owners = {
-            name: measure
-            for measure, stored in manifest.measures.items()
-            for name in [
-                *(variable.name for variable in stored.variables),
-                *(f"{measure}_{part}" for part in ("status", "note", "digest")),
-            ]
-        }
+        archive, view = opened.archive, View(opened.archive)
         variables, coordinates = {}, {}
         for name, spec in archive.specs.items():
             if spec.data is not None:
@@ -82,11 +47,11 @@ class _Backend(BackendEntrypoint):
                 coordinates[name] = xr.Variable(spec.dims, data, spec.attributes)
                 continue
             # A cell is checked whole, so its inner dimensions are read whole.
-            outer = len(manifest.dims(owners.get(name)))
-            chunks = dict(zip(spec.dims, spec.chunks[:outer] + spec.shape[outer:], strict=True))
-            lazy = indexing.LazilyIndexedArray(_Checked(archive, name, owners.get(name)))
+            array = _Checked(view, name)
+            chunks = dict(zip(spec.dims, spec.chunks[: array.outer] + spec.shape[array.outer :], strict=True))
+            lazy = indexing.LazilyIndexedArray(array)
             variables[name] = xr.Variable(spec.dims, lazy, spec.attributes, {"preferred_chunks": chunks})
-        return xr.Dataset(variables, coordinates, manifest.attributes())
+        return xr.Dataset(variables, coordinates, archive.manifest.attributes())
 
 
 class _Opened:

@@ -1,11 +1,17 @@
-"""A digest of each cell's status, note and values. Chunk checksums cannot tell that a chunk is missing."""
+"""A digest of each cell. Chunk checksums cannot tell that a chunk is missing, or belongs to another place."""
 
+import hashlib
+import json
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
+from rmtsweep.archive.manifest import Manifest
 from rmtsweep.arrays import Array
 from rmtsweep.cells import Cells
+from rmtsweep.parameters import Value
+from rmtsweep.variables import PENDING
 
 
 def _mix(words: Array) -> Array:
@@ -26,12 +32,37 @@ def _keys(name: str, inner: tuple[int, ...]) -> Array:
     return keys
 
 
-def digests(cells: Cells) -> Array:
+def _labels(name: str, values: Sequence[Value]) -> Array:
+    """A word for each value of a parameter."""
+    numbers = [zlib.crc32(value.encode()) if isinstance(value, str) else value for value in values]
+    return _mix(np.array(numbers, np.float64).view(np.uint64) ^ _keys(name, ()))
+
+
+class Addresses:
+    """A word for each cell that says which trial it is, whatever the rest of the grid."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        values = manifest.grid.values | {name: (number,) for name, number in manifest.automatic.items()}
+        labels = {name: _labels(name, held) for name, held in values.items()}
+        self._axes = [labels.pop(name) for name in manifest.grid.axes]
+        self._axes.append(_labels("repeat", range(manifest.repeats)))
+        identity = json.dumps(manifest.identity, sort_keys=True).encode()
+        self._fixed = sum(labels.values(), np.frombuffer(hashlib.sha256(identity).digest()[:8], "<u8"))
+
+    def of(self, region: tuple[slice, ...]) -> Array:
+        words = self._fixed
+        # A measure without repeats has one dimension less.
+        for labels, part in zip(self._axes, region, strict=False):
+            words = (words[:, None] + labels[part]).ravel()
+        return _mix(words)
+
+
+def digests(cells: Cells, addresses: Array) -> Array:
     """The sum modulo 2⁶⁴ of a mixed word for each value. Padding adds nothing, so a blank cell has digest zero."""
     words = cells.status.astype(np.uint64)
     for row in np.flatnonzero(cells.notes != ""):
         words[row] += np.uint64(zlib.crc32(cells.notes[row].encode()) << 8)
-    total = _mix(words)
+    total = _mix(words) + addresses * (cells.status != PENDING)
     for variable in cells.variables:
         values = cells.values[variable.name]
         keys = _keys(variable.name, values.shape[1:])

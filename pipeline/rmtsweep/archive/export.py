@@ -79,6 +79,7 @@ def _csv(archive: Archive, path: Path) -> None:
 
 
 def _netcdf(archive: Archive, path: Path) -> None:
+    # The other formats start faster without xarray.
     from rmtsweep.archive.dataset import as_dataset
 
     dataset = as_dataset(archive).drop_encoding()
@@ -96,12 +97,13 @@ def _zip(archive: Archive, path: Path) -> None:
     with zipfile.ZipFile(path, "w") as zipped:
         for key in sorted(sync(keys())):
             # What else the user keeps in the folder is not sent along.
-            if key == root.ROOT or (key.partition("/")[0] in archive.specs and not key.endswith(".partial")):
+            folder, _, file = key.partition("/")
+            if key == root.ROOT or (folder in archive.specs and schema.is_own_file(file)):
                 zipped.writestr(key, root.get(archive.store, key) or b"")
     copy = read(Location.of(path))
-    if not audit(copy).sound:
-        raise SweepError(f"{archive.location} changed while it was exported; try again once no run is writing it")
-    copy.store.close()
+    with copy.store:
+        if not audit(copy).sound:
+            raise SweepError(f"{archive.location} changed while it was exported; try again once no run is writing it")
 
 
 WRITERS = {".csv": _csv, ".nc": _netcdf, ".zip": _zip}

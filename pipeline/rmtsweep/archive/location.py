@@ -31,18 +31,18 @@ class Location:
 
     @property
     def zipped(self) -> bool:
-        return self.path is not None and self.path.suffix == ".zip" and self.path.is_file()
+        return self.path is not None and self.path.suffix.lower() == ".zip" and self.path.is_file()
 
     def sibling(self, role: str) -> "Location":
         """The hidden neighbour of a local archive that is its lock, or its new or old self during a swap."""
         assert self.path is not None
         return Location(self.text, self.path.with_name(f".{self.path.name}.{role}"))
 
-    def store(self) -> Store:
+    def store(self, *, read_only: bool = False) -> Store:
         if self.path is not None:
-            return ZipStore(self.path, mode="r") if self.zipped else LocalStore(self.path)
+            return ZipStore(self.path, mode="r") if self.zipped else LocalStore(self.path, read_only=read_only)
         try:
-            return FsspecStore.from_url(self.text, storage_options={"use_listings_cache": False})
+            return FsspecStore.from_url(self.text, storage_options={"use_listings_cache": False}, read_only=read_only)
         except ImportError as error:
             if self.text.startswith("s3://"):
                 raise missing_extra("an archive on s3://", "s3") from error
@@ -63,4 +63,4 @@ class Location:
 
     def locate(self, recorded: str) -> str:
         """The inverse of `portable`."""
-        return os.path.normpath((self.path or Path.cwd()) / Path(recorded).expanduser())
+        return os.path.normpath((self.path or Path.cwd()) / os.path.expanduser(recorded))

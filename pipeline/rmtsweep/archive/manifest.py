@@ -82,6 +82,10 @@ class Manifest:
         """The number of cells at each point."""
         return math.prod(self.shape(measure)[len(self.grid.axes) :])
 
+    def arrays_of(self, measure: str) -> list[str]:
+        variables = [variable.name for variable in self.measures[measure].variables]
+        return variables + [f"{measure}_{part}" for part in ("status", "note", "digest")]
+
     def label(self, measure: str | None, cell: int) -> str:
         """The trial or point at a flat index, for a message."""
         point, repeat = divmod(cell, self.columns(measure))

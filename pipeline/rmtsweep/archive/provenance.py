@@ -15,32 +15,33 @@ import threadpoolctl
 from rmtsweep.archive.location import Location
 
 LIBRARIES = ("rmtsweep", "numpy", "scipy", "zarr", "xarray", "dask", "distributed", "hydra-core")
-_ABSOLUTE = re.compile(r"(?<![^=\[,'\"])/[^\[\],'\":]*")
-_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
+_ABSOLUTE = re.compile(r"(?<![^=\[,'\":\s])/[^\[\]{},'\":]*")
+# A password may hold a slash, so all up to the last @ goes.
+_SECRETS = re.compile(r"(?<=://).*@|\?.*")
 
 
 def _commit(folder: Path) -> str | None:
     """The commit of the repository that a folder is in, marked if tracked files have changed."""
+    # Unlike git describe, this takes no lock that a commit of the user's could meet.
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
     try:
-        result = subprocess.run(
-            ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"],
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        output = subprocess.run(command, cwd=folder, capture_output=True, check=False).stdout
     except OSError:
         return None
-    return result.stdout.strip() or None
+    commit = re.search(rb"^# branch.oid (\w+)$", output, re.MULTILINE)
+    dirty = any(not line.startswith(b"#") for line in output.splitlines())
+    return commit[1].decode() + "-dirty" * dirty if commit else None
 
 
 def _scrubbed(argument: str, location: Location) -> str:
-    key = argument.partition("=")[0]
-    if key.lstrip("+").startswith("cluster.") or argument.lstrip("+").startswith("cluster={"):
-        return f"{key}=…"
+    if re.match(r"\W*cluster(\.|\s*=\s*\{)", argument):
+        return f"{argument.partition('=')[0]}=…"
+    argument = argument.replace("file://", "")
     if "://" in argument:
         return _SECRETS.sub("", argument)
-    return _ABSOLUTE.sub(lambda match: location.portable(match[0]), re.sub(r"^(-o)(?=/)", r"\1=", argument))
+    argument = _ABSOLUTE.sub(lambda match: location.portable(match[0]), re.sub(r"^(-o)(?=/)", r"\1=", argument))
+    # A relative path may climb to the root and pass through the home directory.
+    return re.sub(rf"(\.\./)*\.\.{re.escape(Path.home().as_posix())}/", "~/", argument)
 
 
 def record(command: Sequence[str], location: Location, **details: Any) -> dict[str, Any]:

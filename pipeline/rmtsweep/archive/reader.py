@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import zarr
@@ -14,17 +12,16 @@ from zarr.core.sync import sync
 from zarr.storage import StorePath
 
 from rmtsweep.archive import root, schema
-from rmtsweep.archive.digests import digests
+from rmtsweep.archive.digests import Addresses, digests
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest
+from rmtsweep.archive.root import CORRUPT
 from rmtsweep.archive.schema import Region, Spec
 from rmtsweep.arrays import Array
 from rmtsweep.cells import Cells
 from rmtsweep.errors import InputError, describe
+from rmtsweep.text import printable
 from rmtsweep.variables import PENDING, corner
-
-# What a chunk raises when its checksum or its framing is wrong. An OSError is no damage, and is never caught as such.
-CORRUPT = (ValueError, RuntimeError, BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -52,15 +49,9 @@ class Archive:
 
     def __init__(self, location: Location, store: Store, manifest: Manifest) -> None:
         self.location, self.store, self.manifest = location, store, manifest
+        self.specs: dict[str, Spec] = schema.arrays(manifest)
+        self.addresses = Addresses(manifest)
         self._arrays: dict[str, zarr.Array[Any]] = {}
-
-    @cached_property
-    def specs(self) -> dict[str, Spec]:
-        specs = schema.coordinates(self.manifest) | schema.results(self.manifest)
-        for name in specs:
-            if not name.isidentifier():
-                raise InputError(f"{self.location} has an array named {name!r}, which no archive of rmtsweep has")
-        return specs
 
     def array(self, name: str) -> "zarr.Array[Any]":
         if name not in self._arrays:
@@ -102,7 +93,7 @@ class Archive:
         values = {variable.name: self.read(variable.name, region, unreadable) for variable in variables}
         cells = Cells(variables, status, notes, values)
         indices = schema.flat_cells(region, self.manifest.shape(measure))
-        return Block(region, indices, cells, digest != digests(cells), unreadable)
+        return Block(region, indices, cells, digest != digests(cells, self.addresses.of(region)), unreadable)
 
     def blocks(self, measure: str) -> Iterator[Block]:
         return (self.block(measure, region) for region in self.regions(measure))
@@ -139,27 +130,30 @@ class Archive:
 
 
 def find(location: Location) -> Archive | None:
-    """The archive at a location, or None if one may be created there. Anything else is an InputError."""
-    path = location.path
-    if path is not None and not path.exists():
-        # Between the two renames of a swap, the old archive is the archive.
-        old = location.sibling("old")
-        found = find(old) if old.path is not None and old.path.exists() else None
-        return found and Archive(location, found.store, found.manifest)
-    if path is not None and not path.is_dir() and not location.zipped:
-        raise InputError(f"{location} is a file, not an archive")
-    store = location.store()
+    """The archive at a location, read-only, or None if one may be created there. Anything else is an InputError."""
+    site = location
+    if location.path is not None:
+        # Between the two renames of a swap, the old archive is the archive. The swap may end while we look.
+        sites = (location, location.sibling("old"), location)
+        found = next((one for one in sites if one.path and one.path.exists()), None)
+        if found is None:
+            return None
+        site = found
+        if location.path.is_file() and not location.zipped:
+            raise InputError(f"{location} is a file, not an archive")
+    store = site.store(read_only=True)
     try:
         sync(store._ensure_open())
         manifest = root.load(store, str(location))
-        empty = manifest is None and not location.zipped and sync(store.is_empty(""))
+        if manifest is not None:
+            return Archive(location, store, manifest)
+        if not location.zipped and sync(store.is_empty("")):
+            return None
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"cannot read {location}: {describe(error)}") from error
-    if manifest is None and not empty:
-        raise InputError(f"{location} holds something else than an rmtsweep archive; it is left as it is")
-    return None if manifest is None else Archive(location, store, manifest)
+        raise InputError(f"cannot read {location}: {printable(describe(error))}") from error
+    raise InputError(f"{location} holds something else than an rmtsweep archive; it is left as it is")
 
 
 def read(location: Location) -> Archive:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import zlib
 from typing import Any
+from zipfile import BadZipFile
 
 from zarr.abc.store import Store
 from zarr.core.buffer import cpu, default_buffer_prototype
@@ -16,9 +18,16 @@ ROOT = "zarr.json"
 # Inside an array's folder, where Zarr does not take it for a member of the group.
 SPARE = "status/group.json"
 
+# What a file raises when its checksum or its framing is wrong. An OSError is no damage, and is never caught as such.
+CORRUPT = (ValueError, RuntimeError, BadZipFile, EOFError, zlib.error)
+
 
 def get(store: Store, key: str) -> bytes | None:
-    buffer = sync(store.get(key, default_buffer_prototype()))
+    """A file's content. A damaged member of a zip is empty."""
+    try:
+        buffer = sync(store.get(key, default_buffer_prototype()))
+    except CORRUPT:
+        return b""
     return None if buffer is None else buffer.to_bytes()
 
 
@@ -61,7 +70,7 @@ def _attributes(content: bytes | None) -> tuple[dict[str, Any], bool]:
     try:
         group = json.loads(content or b"")
         return dict(group["attributes"]), group["attributes"].get("checksum") == _checksum(group)
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         return {}, False
 
 
@@ -69,16 +78,21 @@ def is_intact(content: bytes | None) -> bool:
     return _attributes(content)[1]
 
 
+def _only_version_differs(content: bytes, version: int) -> bool:
+    return is_intact(content.replace(b'"rmtsweep_format":%d' % version, b'"rmtsweep_format":%d' % FORMAT))
+
+
 def load(store: Store, name: str) -> Manifest | None:
     """The manifest from whichever copy is intact; None if the store holds no archive."""
     versions = []
     for key in (ROOT, SPARE):
-        attributes, intact = _attributes(get(store, key))
+        content = get(store, key) or b""
+        attributes, intact = _attributes(content)
         version = attributes.get("rmtsweep_format")
         if intact and version == FORMAT:
             return Manifest.from_attributes(attributes)
-        # A newer format may keep its checksum another way, so the number alone decides.
-        if isinstance(version, int) and version > FORMAT:
+        # A newer format may keep its checksum another way, so the number decides, unless it alone is damaged.
+        if isinstance(version, int) and version > FORMAT and (intact or not _only_version_differs(content, version)):
             raise InputError(f"{name} has archive format {version}, and this rmtsweep reads up to {FORMAT}; upgrade it")
         versions.append(version)
     if versions != [None, None]:

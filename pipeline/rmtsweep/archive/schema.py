@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +13,8 @@ import numpy as np
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.arrays import Array
 from rmtsweep.cells import TEXT
-from rmtsweep.grid import coordinate
+from rmtsweep.errors import InputError
+from rmtsweep.grid import check_size, coordinate
 from rmtsweep.parameters import proportional
 from rmtsweep.variables import STATUS_NAMES
 
@@ -21,6 +24,7 @@ Region = tuple[slice, ...]
 
 ORACLE = "kmeans_oracle uses the true labels"
 _FLAGS = {"flag_values": list(range(len(STATUS_NAMES))), "flag_meanings": " ".join(STATUS_NAMES)}
+_OWN_FILE = re.compile(r"(zarr|group)\.json|c(\.\d+)*")
 _FILLS = {"float64": "NaN", "int32": -1, "string": "", "bool": False}
 
 
@@ -115,7 +119,7 @@ def with_chunks(manifest: Manifest) -> Manifest:
     """Choose chunks. All arrays of a measure chunk their cells alike, so that a block of cells is checked alone."""
     # A dimension is cut at its shortest length, so that padding is mostly not stored.
     inner = {
-        dim: min(greatest, max(least, math.ceil(greatest / 16), 64), CHUNK_BYTES // 8)
+        dim: min(max(greatest, 1), max(least, math.ceil(greatest / 16), 64), CHUNK_BYTES // 8)
         for dim, (least, greatest) in manifest.lengths.items()
     }
     chunks: dict[str, tuple[int, ...]] = {dim: (length,) for dim, length in inner.items()}
@@ -128,7 +132,7 @@ def with_chunks(manifest: Manifest) -> Manifest:
 
 def _coordinate(dims: tuple[str, ...], data: Any, long_name: str) -> Spec:
     array = np.asarray(data)
-    dtype = {"U": "string", "b": "bool", "i": "int64", "f": "float64"}[array.dtype.kind]
+    dtype = {"U": "string", "b": "bool", "i": "int64"}.get(array.dtype.kind, "float64")
     array = array.astype(TEXT if dtype == "string" else dtype)
     chunks = tuple(max(length, 1) for length in array.shape)
     return Spec(dims, array.shape, chunks, dtype, {"long_name": long_name}, array)
@@ -178,3 +182,25 @@ def results(manifest: Manifest) -> dict[str, Spec]:
         specs[f"{name}_note"] = per_cell(name, "string", f"why {name} failed or is not applicable")
         specs[f"{name}_digest"] = per_cell(name, "uint64", f"digest of {name}")
     return specs
+
+
+def arrays(manifest: Manifest) -> dict[str, Spec]:
+    """Every array. A manifest may come from anyone, and its names become paths."""
+    check_size(manifest.grid.size * max(manifest.repeats, 1), "the archive")
+    specs = coordinates(manifest)
+    names = [*specs, "status", "seconds"]
+    for measure, stored in manifest.measures.items():
+        names += manifest.arrays_of(measure)
+        if any(variable.dtype not in ("float64", "int32") for variable in stored.variables):
+            raise InputError(f"{measure!r} has a type that no archive of rmtsweep has")
+    for name, times in Counter(names).items():
+        if not name.isidentifier():
+            raise InputError(f"an archive of rmtsweep cannot have an array named {name!r}")
+        if times > 1:
+            raise InputError(f"the archive has an array named {name!r} already; rename your function or its argument")
+    return specs | results(manifest)
+
+
+def is_own_file(name: str) -> bool:
+    """Whether a file in an array's folder is the archive's, and not something that the user keeps there."""
+    return _OWN_FILE.fullmatch(name) is not None

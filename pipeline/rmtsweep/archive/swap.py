@@ -2,9 +2,16 @@
 
 import os
 import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rmtsweep.archive.location import Location
+from rmtsweep.archive.schema import is_own_file
+from rmtsweep.errors import InputError
+
+# What Zarr writes before it renames a file into place.
+PARTIAL = f"*.{'[0-9a-f]' * 32}.partial"
 
 
 def _paths(location: Location) -> tuple[Path, Path, Path]:
@@ -24,14 +31,43 @@ def _sync(folder: Path) -> None:
                 os.close(descriptor)
 
 
-def swap(location: Location) -> None:
+def check_room(location: Location, names: Iterable[str]) -> None:
+    """Refuse new arrays whose names the user has taken in the archive's folder."""
+    for name in names:
+        if os.path.lexists(_paths(location)[0] / name):
+            raise InputError(f"{location} needs the name {name!r} for an array; move your {name} out of its folder")
+
+
+@contextmanager
+def replacing(location: Location) -> Iterator[Location]:
+    """Give a sibling to build, and swap it in once it is built."""
     here, new, old = _paths(location)
-    if here.exists():
-        _sync(new)
-        shutil.copymode(here, new)
-        here.rename(old)
-    new.rename(here)
+    try:
+        new.mkdir()
+        if here.exists():
+            shutil.copymode(here, new)
+        yield location.sibling("new")
+        if here.exists():
+            _sync(new)
+            here.rename(old)
+        new.rename(here)
+    except BaseException:
+        # The first error is the one to tell. The next writer clears what this cannot.
+        with suppress(OSError):
+            recover(location)
+        raise
     recover(location)
+
+
+def _carry(old: Path, here: Path) -> None:
+    """Move on what the user kept in the archive's folder. Growth drops no array."""
+    for entry in sorted(old.iterdir()):
+        if not os.path.lexists(here / entry.name):
+            entry.rename(here / entry.name)
+        elif entry.is_dir():
+            for file in sorted(entry.iterdir()):
+                if not is_own_file(file.name):
+                    file.rename(here / entry.name / file.name)
 
 
 def recover(location: Location) -> None:
@@ -39,15 +75,12 @@ def recover(location: Location) -> None:
     here, new, old = _paths(location)
     if old.exists() and not here.exists():
         old.rename(here)
-    if old.exists():
-        # What the user kept in the archive's folder moves on with it. Growth drops no array.
-        for entry in old.iterdir():
-            if not os.path.lexists(here / entry.name):
-                entry.rename(here / entry.name)
-        # Renamed first, since a half-deleted old archive must never be taken for a whole one.
-        shutil.rmtree(new, ignore_errors=True)
-        old.rename(new)
     if new.exists():
         shutil.rmtree(new)
-    for partial in here.glob(f"**/*.{'[0-9a-f]' * 32}.partial"):
+    if old.exists():
+        _carry(old, here)
+        # Renamed first, since a half-deleted old archive must never be taken for a whole one.
+        old.rename(new)
+        shutil.rmtree(new)
+    for partial in [*here.glob(PARTIAL), *here.glob(f"*/{PARTIAL}")]:
         partial.unlink()

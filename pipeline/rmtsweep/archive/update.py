@@ -1,9 +1,9 @@
 """Creating, resuming, growing and merging archives: one routine."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Update:
         for index, (manifest, name) in enumerate(named):
             for earlier, earlier_name in named[:index]:
                 check_alike(earlier, manifest, (earlier_name, name))
-        union = reduce(unite, [manifest for manifest, _ in named])
+        union = unite([manifest for manifest, _ in named])
         self.in_place = self.existing is not None and union.layout() == self.existing.manifest.layout()
         if self.existing and self.in_place:
             self.manifest = replace(union, chunks=self.existing.manifest.chunks, closed=False)
@@ -59,6 +59,9 @@ class Update:
             )
         else:
             self.manifest = schema.with_chunks(replace(union, closed=False))
+            names = schema.arrays(self.manifest).keys()
+            if self.existing:
+                swap.check_room(location, names - self.existing.specs.keys())
 
     @cached_property
     def findings(self) -> list[Findings]:
@@ -91,24 +94,20 @@ class Update:
         inputs = list(zip(self.archives, self.findings, strict=True))
         # On local disk, cells are moved and merged in a sibling; elsewhere there is no rename to swap one in.
         if self.existing and self.in_place and not (self.sources and self.location.path):
-            writer = Writer(self.existing, self.findings[0].statuses, hold)
+            writer = Writer(self._writable(self.location, self.existing.manifest), self.findings[0].statuses, hold)
             writer.repair(self.findings[0], manifest)
             self._absorb(writer, inputs[1:])
             return writer
-        site = self.location.sibling("new") if self.location.path else self.location
-        writer = Writer(Archive(self.location, site.store(), manifest), status.blank(manifest), hold)
-        try:
+        with swap.replacing(self.location) if self.location.path else nullcontext(self.location) as site:
+            writer = Writer(self._writable(site, manifest), status.blank(manifest), hold)
             writer.save(manifest)
             writer.write_structure()
             self._absorb(writer, inputs)
-        except BaseException:
-            if self.location.path:
-                swap.recover(self.location)
-            raise
-        if self.location.path:
-            swap.swap(self.location)
-            writer.archive = Archive(self.location, self.location.store(), manifest)
+        writer.archive = self._writable(self.location, manifest)
         return writer
+
+    def _writable(self, site: Location, manifest: Manifest) -> Archive:
+        return Archive(self.location, site.store(), manifest)
 
     def _absorb(self, writer: Writer, inputs: Sequence[tuple[Archive, Findings]]) -> None:
         for archive, findings in inputs:
@@ -148,7 +147,7 @@ class Update:
 def updating(
     location: Location, sources: Sequence[Archive], requests: Sequence[Manifest]
 ) -> Iterator[tuple[Update, Callable[[], None]]]:
-    """An update under the location's lock. What can be refused is refused before the lock's file is made."""
+    """An update under the location's lock. What can be refused is refused before the lock is taken."""
     Update(location, sources, requests)
     with locked(location) as hold:
         if location.path:

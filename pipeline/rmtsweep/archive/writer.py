@@ -111,7 +111,9 @@ class Writer:
             self._update(name, region, positions, rows)
         if (cells.notes != "").any() or (self.statuses[measure][indices] != PENDING).any():
             self._update(f"{measure}_note", region, positions, cells.notes)
-        self._update(f"{measure}_digest", region, positions, digests(cells))
+        self._update(
+            f"{measure}_digest", region, positions, digests(cells, self.archive.addresses.of(region)[positions])
+        )
         self.statuses[measure][indices] = cells.status
         self._write_status(measure, region)
 
@@ -134,7 +136,7 @@ class Writer:
             self._write_status(measure, region)
             for name, rows in (*cells.values.items(), (f"{measure}_note", cells.notes)):
                 self._write(name, region, rows)
-            self._write(f"{measure}_digest", region, digests(cells))
+            self._write(f"{measure}_digest", region, digests(cells, archive.addresses.of(region)))
         self.save(manifest)
 
     def close(self) -> None:
