@@ -4,38 +4,57 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rmtsweep.arrays import Array
+from rmtsweep.errors import InputError
 from rmtsweep.linalg.gram import Entries, Gram
 from rmtsweep.models.activations import ClosedForm, Coefficients, lookup
-from rmtsweep.models.distance_kernel import gaussian
+from rmtsweep.models.distance_kernel import gaussian, recentred
 from rmtsweep.models.random_features import Layers
+from rmtsweep.parameters import real, whole
 
 ActivationLike = str | Callable[..., Array]
 
+_positive = real(above=0)
+
+
+def _samples(x: ArrayLike) -> Array:
+    x = np.asarray(x)
+    if x.ndim != 2 or not x.size or x.dtype.kind not in "biuf":
+        raise InputError(f"x must hold real samples in rows, with shape (n, p), not {x.dtype} of shape {x.shape}")
+    if not np.isfinite(x).all():
+        raise InputError("x holds NaN or infinity")
+    return np.ascontiguousarray(x, dtype=float)
+
 
 def _matrix(x: Array, entries: Callable[[Array], Entries]) -> Array:
-    return Gram(np.ascontiguousarray(x, dtype=float)[None]).kernel(entries).dense()[0]
+    return Gram(x[None]).kernel(entries).dense()[0]
 
 
 def expected_kernel(
-    x: Array, activation: ActivationLike, *, depth: int = 1, weight_scale: float = 1.0, **parameters: float
+    x: ArrayLike, activation: ActivationLike, *, depth: int = 1, weight_scale: float = 1.0, **parameters: float
 ) -> Array:
     """K_ij = E σ(wᵀx_i)σ(wᵀx_j) with w ~ N(0, I), for x of shape (n, p). It is not centred."""
-    setting = {**parameters, "depth": depth, "weight_scale": weight_scale}
-    return _matrix(x, partial(Layers, lookup(activation, parameters), setting))
+    setting = {
+        **parameters,
+        "depth": whole(1)("depth", float(depth)),
+        "weight_scale": _positive("weight_scale", float(weight_scale)),
+    }
+    return _matrix(_samples(x), partial(Layers, lookup(activation, parameters), setting))
 
 
-def distance_kernel(x: Array, *, bandwidth: float = 1.0) -> Array:
+def distance_kernel(x: ArrayLike, *, bandwidth: float = 1.0) -> Array:
     """K_ij = exp(−‖x_i − x_j‖²/(2·bandwidth²)), for x of shape (n, p)."""
-    return _matrix(x, partial(ClosedForm, partial(gaussian, bandwidth=bandwidth)))
+    formula = partial(gaussian, bandwidth=_positive("bandwidth", float(bandwidth)))
+    return _matrix(recentred(_samples(x)), partial(ClosedForm, formula))
 
 
 def coefficients(activation: ActivationLike, tau: float = 1.0, **parameters: float) -> Coefficients:
     """(d₀, d₁, d₂) of the asymptotic equivalent, for data of mean squared norm τ."""
-    return lookup(activation, parameters).coefficients(tau, parameters)
+    return lookup(activation, parameters).coefficients(_positive("tau", float(tau)), parameters)
 
 
 def sees(activation: ActivationLike, tau: float = 1.0, **parameters: float) -> str:
     """What the activation tells classes apart by: "means", "covariances", "both" or "neither"."""
-    return lookup(activation, parameters).sees(tau, parameters)
+    return lookup(activation, parameters).sees(_positive("tau", float(tau)), parameters)

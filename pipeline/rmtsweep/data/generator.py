@@ -55,10 +55,9 @@ class StandardOutput:
     @cached_property
     def _standard(self) -> tuple[Array, float]:
         sample = np.concatenate(list(self._calibration(CALIBRATION)))
-        spread = float(np.sqrt(sample.var(axis=0).sum()))
-        if spread == 0:
+        if (sample == sample[0]).all():
             raise ValueError("the generator's output is constant")
-        return sample.mean(axis=0), spread
+        return sample.mean(axis=0), float(np.sqrt(sample.var(axis=0).sum()))
 
     def _standardise(self, blocks: Iterator[Array]) -> Iterator[Array]:
         mean, spread = self._standard

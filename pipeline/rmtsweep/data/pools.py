@@ -8,13 +8,7 @@ import numpy as np
 
 from rmtsweep.arrays import Array
 from rmtsweep.data.mixture import Dense, Mixture
-from rmtsweep.data.population import BLOCK, draw_gaussian, estimate_mixture
-
-
-def _spread(mean_square: float) -> float:
-    if not mean_square > 0:
-        raise ValueError("all samples of the chosen classes are equal, so they cannot be scaled")
-    return float(np.sqrt(mean_square))
+from rmtsweep.data.population import BLOCK, draw_gaussian, estimate_mixture, exact_mean
 
 
 @dataclass(frozen=True)
@@ -29,12 +23,21 @@ class SamplePool:
     def project(self, projection: Array) -> "SamplePool":
         return SamplePool([x @ projection for x in self.classes])
 
+    def varies(self) -> bool:
+        first = self.classes[0][0]
+        return any((sample != first).any() for x in self.classes for sample in x)
+
     def standardise(self) -> "SamplePool":
         """Subtract the pooled mean, and divide by one number so that the mean of ‖x‖² is 1."""
         count = sum(len(x) for x in self.classes)
-        mean = sum(x.sum(axis=0) for x in self.classes) / count
-        centred = [x - mean for x in self.classes]
-        spread = _spread(sum(float(np.vdot(x, x)) for x in centred) / count)
+        # Sums start from one sample, so that a large constant column leaves no rounding error behind.
+        centred = [x - self.classes[0][0] for x in self.classes]
+        mean, unit = sum(x.sum(axis=0) for x in centred) / count, max(max(x.max(), -x.min()) for x in centred)
+        for x in centred:
+            x -= mean
+            # Squares of the data in its own unit may overflow or underflow.
+            x /= unit
+        spread = np.sqrt(sum(float(np.vdot(x, x)) for x in centred) / count)
         for x in centred:
             x /= spread
         return SamplePool(centred)
@@ -63,10 +66,13 @@ class MomentPool:
     def project(self, projection: Array) -> "MomentPool":
         return MomentPool(self.means @ projection, projection.T @ self.covariances @ projection)
 
+    def varies(self) -> bool:
+        return bool(self.covariances.any() or (self.means != self.means[0]).any())
+
     def standardise(self) -> "MomentPool":
         """As for samples, with classes of equal weight."""
-        means = self.means - self.means.mean(axis=0)
-        spread = _spread((np.sum(means**2) + np.einsum("aii->", self.covariances)) / len(means))
+        means = self.means - exact_mean(self.means)
+        spread = np.sqrt((np.sum(means**2) + np.einsum("aii->", self.covariances)) / len(means))
         return MomentPool(means / spread, self.covariances / spread**2)
 
     @cached_property

@@ -70,6 +70,10 @@ class Source(ABC):
         """The size of each class. Raises InputError where the point cannot be drawn."""
         return class_sizes(point["n"], point["k"], point["imbalance"])
 
+    def pool_sizes(self, point: Values) -> Array | None:
+        """How many samples each class has to draw from, where they are also what its moments are estimated from."""
+        return None
+
     @abstractmethod
     def mixture(self, point: Values) -> Mixture:
         """The class means and covariances."""
@@ -110,11 +114,16 @@ def draw_gaussian(mixture: Mixture, label: int, size: int, rng: np.random.Genera
         yield shape_noise(mixture, label, rng.standard_normal((length, mixture.p)))
 
 
+def exact_mean(x: Array) -> Array:
+    """The mean of the rows, exact in a constant column, where its rounding error would pass for variance."""
+    return np.where((x == x[0]).all(axis=0), x[0], x.mean(axis=0))
+
+
 def estimate_mixture(classes: Iterator[Array]) -> Mixture:
     """The moments of a pool, given as one array of samples for each class."""
     means, covariances, norm_variances = [], [], []
     for x in classes:
-        p, mean = x.shape[1], x.mean(axis=0)
+        p, mean = x.shape[1], exact_mean(x)
         z = x - mean
         means.append(np.sqrt(p) * mean)
         covariances.append(Dense(z.T @ z * (p / len(z))))

@@ -96,6 +96,8 @@ class Stored(Source):
         chosen = self._chosen(point["classes"])
         if point["p"] > self.p:
             raise InputError(f"p = {point['p']} is more than the data's {self.p} dimensions")
+        if self.preprocess == "standard" and not self._memo.get("varies", tuple(chosen), lambda: self._varies(chosen)):
+            raise InputError(f"all samples of grid.classes={point['classes']} are equal, so they cannot be scaled")
         if self.counts is not None and point["n"] == "all":
             if point["imbalance"] != 1:
                 raise InputError("grid.n=all keeps the natural proportions; grid.imbalance needs a number for grid.n")
@@ -108,6 +110,12 @@ class Stored(Source):
                     f"which has {self.counts[index]}"
                 )
         return sizes
+
+    def _varies(self, chosen: list[int]) -> bool:
+        return self.pool.select(chosen).varies()
+
+    def pool_sizes(self, point: Values) -> Array | None:
+        return None if self.counts is None or point["twin"] else self.counts[self._chosen(point["classes"])]
 
     def sample_seconds(self, p: int) -> float:
         return 2e-9 * p

@@ -19,6 +19,8 @@ def _accuracy(draws: Draws) -> Array:
         offsets = draws.x * np.sqrt(population.p) - mixture.means[label]
         distances = [_mahalanobis(covariance, z, mixture.tau(population.sizes)) for z in offsets]
         scores[label] = np.log(population.sizes[label]) - np.array(distances) / 2
+    if not np.isfinite(scores).all():
+        raise FloatingPointError("a likelihood is NaN or infinite")
     return (scores.argmax(axis=0) == population.labels).mean(axis=1)
 
 
@@ -29,8 +31,15 @@ def _mahalanobis(covariance: Covariance, z: Array, tau: float) -> Array:
 
 
 def _compute(trials: Trials) -> Results:
-    if trials.population.k == 1:
+    population = trials.population
+    if population.k == 1:
         raise NotApplicableError("a classification rule needs at least two classes")
+    pool = population.source.pool_sizes(population.point)
+    if pool is not None and pool.min() <= population.p:
+        # Such a class lies in a subspace of its own, so even pure noise would score 100 %.
+        raise NotApplicableError("a class has no more samples than dimensions, so the rule would only memorise them")
+    if population.mixture.tau(population.sizes) == 0:
+        raise NotApplicableError("no class has any variance, so there is no likelihood")
     return {"bayes_accuracy": trials.draws.shared("bayes", lambda: _accuracy(trials.draws))}
 
 

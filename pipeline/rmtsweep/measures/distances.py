@@ -8,12 +8,14 @@ from rmtsweep.data.population import Population
 from rmtsweep.errors import NotApplicableError
 from rmtsweep.linalg.gram import STRIP
 from rmtsweep.measures.measure import Case, Measure, PartlyApplicableError, Results, Trials
+from rmtsweep.models.distance_kernel import recentred
 from rmtsweep.variables import Variable
 
 
 def _summarise(x: Array, population: Population) -> tuple[float, float, float]:
     """The spread, and the sums of ‖x_i − x_j‖ over pairs within and between classes."""
     limit, labels = 2 * population.mixture.tau(population.sizes), population.labels
+    x = recentred(x)
     squares = np.einsum("ij,ij->i", x, x)
     spread = within = between = 0.0
     for start in range(0, len(x), STRIP):
@@ -48,7 +50,7 @@ def _compute(trials: Trials) -> Results:
 
 def _cost(case: Case) -> Cost:
     n, p = case.population.n, case.population.p
-    return Cost(1e-4 + n**2 * (PER_FLOP * p + PER_ENTRY), 5 * n * min(n, STRIP))
+    return Cost(1e-4 + n**2 * (PER_FLOP * p + PER_ENTRY), 5 * n * min(n, STRIP) + n * p)
 
 
 DISTANCES = Measure(

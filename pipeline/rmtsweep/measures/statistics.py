@@ -5,7 +5,8 @@ import numpy as np
 from rmtsweep.arrays import Array
 from rmtsweep.costs import Cost
 from rmtsweep.data.mixture import Mixture
-from rmtsweep.measures.measure import Measure, Results, Trials
+from rmtsweep.errors import NotApplicableError
+from rmtsweep.measures.measure import Measure, PartlyApplicableError, Results, Trials
 from rmtsweep.models.model import KernelModel, Model
 from rmtsweep.variables import Variable
 
@@ -40,10 +41,15 @@ def _variables(model: Model) -> tuple[Variable, ...]:
 
 def _compute(trials: Trials) -> Results:
     population = trials.population
-    values = dict(trials.draws.shared("statistics", lambda: class_statistics(population.mixture, population.sizes)))
-    if isinstance(trials.model, KernelModel):
-        values.update(zip(COEFFICIENTS, trials.model.coefficients(values["tau"], trials.setting), strict=True))
-    return {name: np.full(len(trials.draws), value) for name, value in values.items()}
+    values = trials.draws.shared("statistics", lambda: class_statistics(population.mixture, population.sizes))
+    results = {name: np.full(len(trials.draws), value) for name, value in values.items()}
+    if not isinstance(trials.model, KernelModel):
+        return results
+    try:
+        coefficients = trials.model.coefficients(values["tau"], trials.setting)
+    except NotApplicableError as error:
+        raise PartlyApplicableError(f"{error}; the other statistics are stored", results) from error
+    return results | {name: np.full(len(trials.draws), d) for name, d in zip(COEFFICIENTS, coefficients, strict=True)}
 
 
 STATISTICS = Measure(

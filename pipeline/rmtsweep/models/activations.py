@@ -95,6 +95,12 @@ def _erf_table(tau: float) -> Coefficients:
     return 2 / pi * (math.asin(r) - r), 4 / (pi * (2 * tau + 1)), 0.0
 
 
+def _gauss_table(tau: float) -> Coefficients:
+    root = math.sqrt(2 * tau + 1)
+    # 1/√(2τ + 1) − 1/(τ + 1), in a form that does not cancel at small τ.
+    return tau**2 / (root * (tau + 1) * (tau + 1 + root)), 0.0, 1 / (4 * (tau + 1) ** 3)
+
+
 ACTIVATIONS = {
     "linear": Activation(lambda t: t, closed_forms.linear, lambda tau: (0.0, 1.0, 0.0)),
     "step": Activation(
@@ -107,11 +113,7 @@ ACTIVATIONS = {
     "erf": Activation(_erf, closed_forms.erf, _erf_table),
     "abs": _rectifier(np.abs, -1.0),
     "cos": Activation(np.cos, closed_forms.cos, lambda tau: (math.expm1(-tau) ** 2 / 2, 0.0, math.exp(-tau) / 4)),
-    "gauss": Activation(
-        lambda t: np.exp(-t * t / 2),
-        closed_forms.gauss,
-        lambda tau: (1 / math.sqrt(2 * tau + 1) - 1 / (tau + 1), 0.0, 1 / (4 * (tau + 1) ** 3)),
-    ),
+    "gauss": Activation(lambda t: np.exp(-t * t / 2), closed_forms.gauss, _gauss_table),
     "relu": _rectifier(lambda t: np.maximum(t, 0), 0.0),
     "leaky_relu": Activation(
         lambda t, slope_pos, slope_neg: t * np.where(t > 0, slope_pos, slope_neg),

@@ -61,11 +61,11 @@ def quadratic(g: Array, u: Array, v: Array, c2: float, c1: float, c0: float) -> 
 
 def _damped(g: Array, u: Array, v: Array, parity: int) -> Array:
     """exp(−(u + v)/2)·(exp(g) + parity·exp(−g))/2."""
-    largest = max(np.max(u), np.max(v))
-    if largest > LARGE:
-        damping = (u + v) / 2
-        return (np.exp(np.minimum(g - damping, 0)) + parity * np.exp(np.minimum(-g - damping, 0))) / 2
-    if parity < 0 and largest < 0.01:
+    if max(np.max(u), np.max(v)) > LARGE:
+        size = np.abs(g)
+        leading, rest = np.exp(np.minimum(size - (u + v) / 2, 0)) / 2, np.expm1(-2 * size)
+        return leading * (2 + rest) if parity > 0 else np.copysign(leading * rest, g)
+    if parity < 0 and min(np.min(u), np.min(v)) < 0.01:
         # The difference of exponentials would cancel.
         return np.sinh(g) * np.exp(-u / 2) * np.exp(-v / 2)
     kernel = np.exp(g)

@@ -1,18 +1,26 @@
 """The Gaussian kernel of the distances between samples."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_ENTRY, Footprint
+from rmtsweep.costs import PER_ENTRY, Cost, Footprint
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
+from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import ClosedForm, Coefficients
-from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint, gram_kernel
+from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 from rmtsweep.parameters import Parameter, Values, real
+
+
+def recentred(x: Array) -> Array:
+    """Samples of shape (..., n, p), moved to near the origin. Far from it, ‖x‖² + ‖y‖² − 2xᵀy would cancel."""
+    # A median, so that one outlier does not carry the origin away from the rest.
+    return x - np.median(x[..., :5, :], axis=-2, keepdims=True)
 
 
 def gaussian(g: Array, u: Array, v: Array, bandwidth: float) -> Array:
@@ -26,7 +34,8 @@ class DistanceKernel(KernelModel):
     parameters = (Parameter("bandwidth", 1.0, "bandwidth of the distance kernel", real(above=0)), NORMALIZE)
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
-        return gram_kernel(draws, partial(ClosedForm, partial(gaussian, bandwidth=setting["bandwidth"])))
+        gram = draws.shared("recentred gram", lambda: Gram(recentred(draws.x), draws.threads))
+        return gram.kernel(partial(ClosedForm, partial(gaussian, bandwidth=setting["bandwidth"])))
 
     def coefficients(self, tau: float, setting: Values) -> Coefficients:
         """d₀ = f(0) − f(2τ) + 2τf′(2τ), d₁ = −2f′(2τ) and d₂ = f″(2τ)."""
@@ -35,4 +44,5 @@ class DistanceKernel(KernelModel):
         return -math.expm1(-rate * tau) - rate * tau * level, rate * level, rate**2 * level / 4
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
-        return gram_footprint(population, PER_ENTRY)
+        footprint = gram_footprint(population, PER_ENTRY)
+        return replace(footprint, shared={**footprint.shared, "recentred": Cost(0, population.n * population.p)})

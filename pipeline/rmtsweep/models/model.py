@@ -1,21 +1,23 @@
 """What every model provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from rmtsweep.arrays import Array
 from rmtsweep.costs import Cost, Footprint
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.errors import NotApplicableError
-from rmtsweep.linalg.gram import Entries, Gram, gram_cost
+from rmtsweep.linalg.gram import gram_cost
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.parameters import Parameter, Values, choice
 from rmtsweep.user.function import UserFunction
 
 NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choice(["center", "none", "laplacian"]))
+
+# The least that the mean eigenvalue of PKP may be, as a share of the trace of K. Rounding then stays under 1e-4 of it.
+RESOLVED = 1e-11
 
 
 class Model(ABC):
@@ -69,6 +71,7 @@ class KernelModel(Model):
 
     def matrices(self, draws: Draws, setting: Values) -> Matrices:
         matrices = self.kernel(draws, setting)
+        _require_resolved(matrices)
         if setting["normalize"] == "center":
             matrices.centre()
         elif setting["normalize"] == "laplacian":
@@ -76,9 +79,12 @@ class KernelModel(Model):
         return matrices
 
 
-def gram_kernel(draws: Draws, entries: Callable[[Array], Entries]) -> Matrices:
-    """A kernel that is a function of the draws' one Gram matrix."""
-    return draws.shared("gram", lambda: Gram(draws.x, draws.threads)).kernel(entries)
+def _require_resolved(kernels: Matrices) -> None:
+    """Entries are accurate relative to K, while all that tells samples apart is in PKP, which can be far smaller."""
+    n, traces = kernels.size, kernels.traces
+    centred = traces - kernels.degrees().sum(axis=1) / n
+    if n > 1 and (centred < RESOLVED * n * traces).any():
+        raise NotApplicableError("the kernel is so nearly constant that rounding hides the differences between samples")
 
 
 def gram_footprint(population: Population, seconds_per_entry: float) -> Footprint:

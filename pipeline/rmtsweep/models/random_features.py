@@ -11,9 +11,10 @@ from rmtsweep.costs import PER_ENTRY, PER_FLOP, PER_NORMAL, Cost, Footprint
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.errors import NotApplicableError
+from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.models.activations import ACTIVATIONS, Activation, Coefficients, user_activation
-from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint, gram_kernel
+from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 from rmtsweep.parameters import Parameter, Values, choice, real, resolve_proportion, whole
 from rmtsweep.user.function import UserFunction
 
@@ -94,9 +95,12 @@ class RandomFeatures(KernelModel):
             return from_factors(hidden)
         if _has_low_rank(draws.population, setting):
             return from_factors(np.multiply(draws.x.swapaxes(1, 2), scale ** setting["depth"], order="C"))
-        return gram_kernel(draws, partial(Layers, activation, setting))
+        gram = draws.shared("gram", lambda: Gram(draws.x, draws.threads))
+        return gram.kernel(partial(Layers, activation, setting))
 
     def coefficients(self, tau: float, setting: Values) -> Coefficients:
+        if tau == 0:
+            raise NotApplicableError("no class has any variance, and d0, d1 and d2 need τ > 0")
         variance = setting["weight_scale"] ** 2
         d0, d1, d2 = self.activations[setting["activation"]].coefficients(variance * tau, setting)
         return d0, variance * d1, variance**2 * d2

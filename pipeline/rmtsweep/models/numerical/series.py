@@ -7,10 +7,21 @@ import numpy as np
 
 from rmtsweep.arrays import Array
 from rmtsweep.models.numerical.function import CheckedFunction
-from rmtsweep.models.numerical.hermite import expansion
+from rmtsweep.models.numerical.hermite import RESOLUTION, expansion
 
 # As a share of √(K_ii K_jj).
 _TOLERANCE = 1e-8
+
+
+def _close(shares: Array, tails: Array) -> None:
+    """Make the squared shares sum to 1, in place, for each sample whose series serves cosines up to 1.
+
+    Any gap would be added to the distances between nearly parallel samples, which are all that centring leaves of a
+    deep kernel. The last even and odd terms take up the tail, so small cosines do not feel it; all take up rounding.
+    """
+    closing = (tails <= 2 * _TOLERANCE) & shares.any(axis=0)
+    shares[-2:] *= np.sqrt(1 + closing * np.maximum(tails, 0) / ((shares[-2:] ** 2).sum(axis=0) + RESOLUTION))
+    shares /= np.where(closing, np.sqrt((shares * shares).sum(axis=0)), 1)
 
 
 class Series:
@@ -27,6 +38,7 @@ class Series:
         self._reaches = (_TOLERANCE / worst) ** (1 / np.arange(1, terms + 1))
         self._radii = (_TOLERANCE / np.maximum(tails[-1], _TOLERANCE)) ** (0.5 / terms)
         self._present = np.any(shares, axis=1)
+        _close(shares, tails[-1])
         shares *= np.sqrt(self.energy)
         self._coefficients = shares
 
