@@ -98,7 +98,7 @@ def test_toeplitz_against_its_cholesky_factor(p, scale, correlation, other):
     coloured = white.copy()
     covariance.colour(coloured)
     np.testing.assert_allclose(coloured, white @ root.T, atol=1e-10)
-    whitened, log_determinant = covariance.whiten(coloured, 0)
+    whitened, log_determinant = covariance.whiten(coloured, np.zeros(p))
     np.testing.assert_allclose(whitened, white, atol=1e-10)
     assert log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1], abs=1e-9)
     np.testing.assert_allclose(covariance.root_column_norms(), (root**2).sum(axis=0))

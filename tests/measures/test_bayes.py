@@ -39,14 +39,15 @@ def test_against_scipy_on_the_same_draw(source, point):
     assert measure("bayes", data).bayes_accuracy[0] == np.mean(np.argmax(scores, axis=0) == data.labels)
 
 
-def test_stored_data_with_a_constant_and_a_repeated_column(tmp_path):
+@pytest.mark.parametrize("units", [(1, 1, 1), (1e-6, 1, 1e6)])
+def test_stored_data_in_any_units_with_a_constant_and_a_repeated_column(tmp_path, units):
     rng, y = np.random.default_rng(0), np.repeat([0, 1], [300, 200])
     x = rng.exponential(size=(500, 3)) * (1 + y[:, None])
     scores = [
         np.log(np.sum(y == a)) + stats.multivariate_normal(x[y == a].mean(0), np.cov(x[y == a].T, bias=True)).logpdf(x)
         for a in range(2)
     ]
-    data = stored(tmp_path, {"X": np.column_stack([x, x[:, 0], np.full(500, 0.3)]), "y": y}, "standard")
+    data = stored(tmp_path, {"X": np.column_stack([x * units, x[:, 0], np.full(500, 0.3)]), "y": y}, "standard")
     assert measure("bayes", data).bayes_accuracy[0] == np.mean(np.argmax(scores, axis=0) == y)
 
 

@@ -36,3 +36,11 @@ def test_a_mean_over_no_pairs_is_left_out_with_its_reason(k, missing, kept):
 
 def test_one_sample():
     assert_not_applicable(measure("distances", population(n=1, k=1)), "two samples")
+
+
+@pytest.mark.parametrize("name", ["distances", "statistics"])
+def test_an_overflow_is_a_failure(tmp_path, name):
+    x = 1e160 * np.random.default_rng(0).standard_normal((6, 2))
+    cells = measure(name, stored(tmp_path, {"X": x, "y": np.arange(6) % 2}))
+    assert cells.status[0] == 2
+    assert "overflow" in cells.note[0]

@@ -31,3 +31,10 @@ def test_infinite_width_has_no_error():
 )
 def test_where_the_error_has_no_meaning(n, setting, reason):
     assert_not_applicable(measure("width", population(n=n, k=1), **setting), reason)
+
+
+@pytest.mark.parametrize("weight_scale", [1e-25, 1e50])
+def test_the_error_of_relu_does_not_depend_on_the_scale(weight_scale):
+    data = population(n=8)
+    scaled = measure("width", data, width=16, depth=2, weight_scale=weight_scale)
+    assert scaled.width_error == pytest.approx(measure("width", data, width=16, depth=2).width_error)

@@ -136,6 +136,10 @@ def test_one_sample_has_the_centred_spectrum_zero():
     assert cells.eigenvalues.tolist() == [[0]]
 
 
+def test_a_kernel_that_underflows_is_not_applicable(data):
+    assert_not_applicable(measure("spectrum", data, depth=40, weight_scale=0.01), "too small")
+
+
 def test_a_kernel_that_overflows_fails(data):
     cells = measure("spectrum", data, activation="quadratic", depth=15)
     assert cells.status[0] == 2

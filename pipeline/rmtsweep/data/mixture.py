@@ -1,12 +1,13 @@
 """Class means and covariances, on the scale x = μ_a/√p + z with Cov z = C_a/p."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
 from rmtsweep.arrays import Array
+from rmtsweep.data.memo import Memo
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Toeplitz:
     def trace(self) -> float:
         return self.scale * self.p
 
+    @property
+    def diagonal(self) -> Array:
+        return np.full(self.p, self.scale)
+
     def dense(self) -> Array:
         return linalg.toeplitz(self.scale * self.correlation ** np.arange(self.p))
 
@@ -39,7 +44,7 @@ class Toeplitz:
         if self.scale != 1:
             white *= np.sqrt(self.scale)
 
-    def whiten(self, z: Array, floor: float) -> tuple[Array, float]:
+    def whiten(self, z: Array, floor: Array) -> tuple[Array, float]:
         """Undo `colour` on a copy of the rows, and give log det C. This covariance is never singular."""
         innovation = 1 - self.correlation**2
         white = z / np.sqrt(self.scale)
@@ -58,6 +63,7 @@ class Dense:
     """Any positive semi-definite covariance. Its square root is the symmetric one."""
 
     matrix: Array
+    _memo: Memo = field(default_factory=Memo, init=False, repr=False)
     multiple = None
 
     @property
@@ -68,26 +74,31 @@ class Dense:
     def trace(self) -> float:
         return float(np.trace(self.matrix))
 
+    @property
+    def diagonal(self) -> Array:
+        return self.matrix.diagonal()
+
     def dense(self) -> Array:
         return self.matrix
 
     @cached_property
-    def _eigenpairs(self) -> tuple[Array, Array]:
+    def root(self) -> Array:
         values, vectors = np.linalg.eigh(self.matrix)
         # The root of a rounding error is 1e-8, and would differ from one BLAS to the next.
         values[values < self.p * np.finfo(float).eps * values[-1]] = 0
-        return values, vectors
-
-    @cached_property
-    def root(self) -> Array:
-        values, vectors = self._eigenpairs
         return (vectors * np.sqrt(values)) @ vectors.T
 
-    def whiten(self, z: Array, floor: float) -> tuple[Array, float]:
-        """The rows in coordinates of unit variance, and log det C, with variances raised to `floor`."""
-        values, vectors = self._eigenpairs
-        values = np.maximum(values, floor)
-        return z @ vectors / np.sqrt(values), float(np.log(values).sum())
+    def whiten(self, z: Array, floor: Array) -> tuple[Array, float]:
+        """The rows in coordinates of unit variance, and log det C, once C is raised to at least diag(floor)."""
+
+        def decompose() -> tuple[Array, float]:
+            units = np.sqrt(floor)[:, None]
+            values, vectors = np.linalg.eigh(self.matrix / units / units.T)
+            values = np.maximum(values, 1)
+            return vectors / units / np.sqrt(values), float(np.log(values).sum() + np.log(floor).sum())
+
+        whitening, log_determinant = self._memo.get("whitening", floor.tobytes(), decompose)
+        return z @ whitening, log_determinant
 
     def colour(self, white: Array) -> None:
         """Give rows of unit covariance this covariance, in place."""

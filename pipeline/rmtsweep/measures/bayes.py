@@ -14,19 +14,22 @@ from rmtsweep.variables import Variable
 def _accuracy(draws: Draws) -> Array:
     population = draws.population
     mixture = population.mixture
+    # What a singular class gets where it has no variance. It follows each feature's own unit, as the rule does.
+    variances = np.mean([covariance.diagonal for covariance in mixture.covariances], axis=0)
+    floor = 1e-10 * np.where(variances > 0, variances, variances.mean())
     scores = np.empty((population.k, len(draws), population.n))
     for label, covariance in enumerate(mixture.covariances):
         offsets = draws.x * np.sqrt(population.p) - mixture.means[label]
-        distances = [_mahalanobis(covariance, z, mixture.tau(population.sizes)) for z in offsets]
+        distances = [_mahalanobis(covariance, z, floor) for z in offsets]
         scores[label] = np.log(population.sizes[label]) - np.array(distances) / 2
     if not np.isfinite(scores).all():
         raise FloatingPointError("a likelihood is NaN or infinite")
     return (scores.argmax(axis=0) == population.labels).mean(axis=1)
 
 
-def _mahalanobis(covariance: Covariance, z: Array, tau: float) -> Array:
-    """zᵀC⁻¹z + log det C for each row. Directions in which the class has no variance get 1e-10·τ."""
-    white, log_determinant = covariance.whiten(z, floor=1e-10 * tau)
+def _mahalanobis(covariance: Covariance, z: Array, floor: Array) -> Array:
+    """zᵀC⁻¹z + log det C for each row."""
+    white, log_determinant = covariance.whiten(z, floor)
     return np.einsum("ij,ij->i", white, white) + log_determinant
 
 

@@ -26,6 +26,8 @@ def _summarise(x: Array, population: Population) -> tuple[float, float, float]:
         spread = max(spread, np.abs(squared[pairs] - limit).max(initial=0))
         within += np.sqrt(squared[pairs & alike]).sum()
         between += np.sqrt(squared[pairs & ~alike]).sum()
+    if not np.isfinite(limit + within + between):
+        raise FloatingPointError("the squared distances overflow")
     return spread, within, between
 
 

@@ -16,6 +16,8 @@ COEFFICIENTS = {"d0": "the identity", "d1": "means", "d2": "covariances"}
 def class_statistics(mixture: Mixture, sizes: Array) -> dict[str, float]:
     """τ, ‖MᵀM‖, ‖ttᵀ + 2S‖, and the norm of that last matrix once it is centred over the classes."""
     information = mixture.covariance_information(sizes)
+    if not np.isfinite(information).all():
+        raise FloatingPointError("the products of the covariances overflow")
     centring = np.eye(mixture.k) - 1 / mixture.k
     return {
         "tau": mixture.tau(sizes),

@@ -1,6 +1,7 @@
 """How far a finite number of random features is from the expected kernel."""
 
 import numpy as np
+from scipy import linalg
 
 from rmtsweep.arrays import Array
 from rmtsweep.costs import Cost
@@ -11,7 +12,8 @@ from rmtsweep.variables import Variable
 
 
 def _norms(stack: Array) -> Array:
-    return np.array([np.linalg.norm(matrix) for matrix in stack])
+    """Frobenius norms. BLAS scales as it sums, so the squares of a deep kernel's entries cannot overflow."""
+    return np.array([linalg.norm(matrix.ravel()) for matrix in stack])
 
 
 def _compute(trials: Trials) -> Results:

@@ -18,6 +18,8 @@ NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choi
 
 # The least that the mean eigenvalue of PKP may be, as a share of the trace of K. Rounding then stays under 1e-4 of it.
 RESOLVED = 1e-11
+# Eigensolvers and d₂ square the kernel's scale, and near the smallest double a square loses its digits.
+LEAST_TRACE = 1e-120
 
 
 class Model(ABC):
@@ -82,6 +84,8 @@ class KernelModel(Model):
 def _require_resolved(kernels: Matrices) -> None:
     """Entries are accurate relative to K, while all that tells samples apart is in PKP, which can be far smaller."""
     n, traces = kernels.size, kernels.traces
+    if ((traces > 0) & (traces < LEAST_TRACE)).any():
+        raise NotApplicableError("the kernel is too small for double precision")
     centred = traces - kernels.degrees().sum(axis=1) / n
     if n > 1 and (centred < RESOLVED * n * traces).any():
         raise NotApplicableError("the kernel is so nearly constant that rounding hides the differences between samples")
