@@ -1,12 +1,13 @@
 """A Dask scheduler that others have started, and that is left running."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from distributed import Client, Security
-from distributed.utils import json_load_robust
+from distributed.utils import json_load_robust, silence_logging_cmgr
 
 from rmtsweep.errors import InputError, describe
 from rmtsweep.parameters import real
@@ -66,5 +67,10 @@ class Cluster(BaseCluster):
 
     @contextmanager
     def start(self, schedules: Sequence[Schedule]) -> Iterator[Executor]:
-        with self._connect() as client, borrowing(client, schedules, self._patience, Staffing()) as executor:
+        with (
+            # Dask logs pages of tracebacks for what the run reports in a line.
+            silence_logging_cmgr(logging.CRITICAL),
+            self._connect() as client,
+            borrowing(client, schedules, self._patience, Staffing()) as executor,
+        ):
             yield executor
