@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
@@ -24,7 +24,8 @@ class Parameter:
     name: str
     default: Value | None
     meaning: str
-    parse: Parser
+    # Left out of equality, since a parameter that was pickled for a worker has a copy of it.
+    parse: Parser = field(compare=False)
     instead_of: str | None = None
     user: bool = False
 

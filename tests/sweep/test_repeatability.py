@@ -45,6 +45,13 @@ def test_alone_in_a_grid_serially_and_on_two_workers(tmp_path, monkeypatch):
         assert_same_trial(alone, serial.sel(point))
 
 
+def test_predictions_are_the_same_on_workers(tmp_path):
+    settings = {"grid": {"n": 64, "p": 32, "mean_gap": [1, 3]}, "measures": "theory", "repeats": 0}
+    workers = sweep(tmp_path / "workers", cluster={"workers": 2}, **settings)
+    assert np.isfinite(workers.mean_gap_threshold).all()
+    assert_same_bits(workers, sweep(tmp_path / "serial", **settings))
+
+
 def test_a_large_trial_spread_over_cores_and_under_other_blas_threads(tmp_path, monkeypatch):
     words = ["grid.n=700", "grid.p=300", "grid.mean_gap=2", "measures=[clustering,eigenvectors]", "repeats=1"]
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
