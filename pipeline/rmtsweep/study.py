@@ -76,7 +76,7 @@ def evaluate(study: Study, unit: Unit) -> Outcome:
     # Where the draw is fixed and the model has no weights, every repeat is repeat 0.
     constant = [group for group in groups if population.fixed and not study.model.is_random(group[0])]
     varying = [group for group in groups if not population.fixed or study.model.is_random(group[0])]
-    # Overflow and the like are caught as results that are not finite.
+    # The eigensolvers and the measures raise on what is not finite, which says more than a warning on a worker.
     with np.errstate(all="ignore"):
         evaluation.batch(Draws(population, study.seed, [0], unit.threads), constant, columns)
         for start in range(0, len(columns), unit.batch):

@@ -61,6 +61,11 @@ def logged(t, log=""):
     return t
 
 
+def test_a_function_of_unknown_cost_starts_with_single_repeats():
+    schedule, _ = schedule_of(grid={"n": 8, "activation": logged}, repeats=20)
+    assert [work.count for work in next(schedule.tasks())] == [1]
+
+
 def test_a_parameter_that_an_activation_lacks_is_computed_once(tmp_path):
     grid = {"n": 8, "p": 4, "width": 3, "activation": logged, "log": str(tmp_path / "log"), "slope_neg": [0, 1, 2]}
     stored = sweep(tmp_path / "a", grid=grid, repeats=1)

@@ -68,6 +68,8 @@ def merge(base: Mapping[str, Any], layers: Sequence[Mapping[str, Any]], paramete
 
 
 def _section(group: str, current: dict[str, Any], value: Any) -> dict[str, Any]:
+    if value is None:
+        raise InputError(f"{group} has no value; name one, or leave the key out")
     if not isinstance(value, dict):
         value = {"name": "function", "function": value} if callable(value) and group == "data" else {"name": value}
     if value.get("name", current["name"]) != current["name"]:

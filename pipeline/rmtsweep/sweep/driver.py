@@ -121,7 +121,7 @@ class Driver:
         self._hopeful |= not failed.all()
         self._trials_left -= work.count
         self._seconds_left -= work.seconds
-        self.progress.advance(work.count, work.seconds, int(failed.sum()))
+        self.progress.advance(0 if work.per_point else work.count, work.seconds, int(failed.sum()))
 
     def _lose(self, task: Task) -> None:
         alone, self._alone = self._alone, False

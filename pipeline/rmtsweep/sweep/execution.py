@@ -79,7 +79,8 @@ def execute(job: Job, command: Sequence[str], *, quiet: bool = False) -> tuple[A
         ):
             union = update.manifest
             schedules = job.schedules(union, update.statuses())
-            count, seconds = sum(one.count for one in schedules), sum(one.seconds for one in schedules)
+            count, trials = sum(one.count for one in schedules), sum(one.trials for one in schedules)
+            seconds = sum(one.seconds for one in schedules)
             if count:
                 job.check_fit(schedules)
                 executor = stack.enter_context(job.cluster.start(schedules))
@@ -96,7 +97,7 @@ def execute(job: Job, command: Sequence[str], *, quiet: bool = False) -> tuple[A
                 functions=job.manifests[-1].functions,
             )
             writer = update.begin(run, hold)
-            with _closing(writer), showing(count, seconds, quiet=quiet or not count) as progress:
+            with _closing(writer), showing(trials, seconds, quiet=quiet or not count) as progress:
                 for index in range(len(schedules)):
                     # Made again, since an earlier grid may have finished some of this one's trials.
                     schedule = job.schedule(index, union, writer.statuses)

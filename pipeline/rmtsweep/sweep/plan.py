@@ -107,7 +107,7 @@ def plan(job: Job) -> Plan:
     return Plan(
         location=str(job.location),
         trials=sum(backlog.needs.size for backlog in backlogs if not backlog.per_point),
-        pending=sum(backlog.count for backlog in backlogs if not backlog.per_point),
+        pending=sum(schedule.trials for schedule in schedules),
         predictions=sum(backlog.count for backlog in backlogs if backlog.per_point),
         memory=memory,
         disk=sum(schedule.stored for schedule in schedules),

@@ -26,11 +26,12 @@ class Progress:
 
     @property
     def share(self) -> float:
-        return 1.0 if self._done >= self._trials else min(self._work / self._seconds, 0.99)
+        return min(self._work / self._seconds * (1 + 1e-9), 1)
 
     def text(self) -> str:
         elapsed = time.monotonic() - self._began
-        parts = [f"{self._done:,}/{self._trials:,} trials", f"{timedelta(seconds=round(elapsed))} elapsed"]
+        count = f"{self._done:,}/{self._trials:,} trials" if self._trials else f"{self.share:.0%} of the predictions"
+        parts = [count, f"{timedelta(seconds=round(elapsed))} elapsed"]
         if self._failed:
             parts.insert(1, f"{self._failed:,} failed")
         if 0 < self.share < 1:
@@ -47,7 +48,7 @@ class _Lines(Progress):
 
     def refresh(self) -> None:
         now = time.monotonic()
-        if self._done and now >= self._due:
+        if self._work and now >= self._due:
             self.console.print(self.text(), highlight=False, soft_wrap=True)
             # A run of days does not fill its log.
             self._due = now + max(LINE_SECONDS, (now - self._began) / 20)

@@ -54,11 +54,11 @@ Task = list[Work]
 
 
 class Pace:
-    """Measured over nominal time. Tasks start short, until a slow function of the user's has had time to show."""
+    """Measured over nominal time. Tasks start short; at one repeat if a user's function may take any time."""
 
-    def __init__(self) -> None:
-        self._nominal = self._measured = 1e-3
-        self.trust = 1 / 8
+    def __init__(self, *, unknown: bool) -> None:
+        self._nominal = self._measured = 1e-6
+        self.trust = 0 if unknown else 1 / 8
 
     @property
     def factor(self) -> float:
@@ -67,7 +67,7 @@ class Pace:
     def observe(self, nominal: float, measured: float) -> None:
         self._nominal = 0.7 * self._nominal + nominal
         self._measured = 0.7 * self._measured + measured
-        self.trust = min(2 * self.trust, 1)
+        self.trust = min(max(2 * self.trust, 1 / 8), 1)
 
 
 class Backlog:
@@ -140,9 +140,10 @@ class Schedule:
         self.survey = survey
         self.backlogs = [Backlog(survey, kind, request, manifest, statuses) for kind in sorted(survey.workloads)]
         self.count = sum(backlog.count for backlog in self.backlogs)
+        self.trials = sum(backlog.count for backlog in self.backlogs if not backlog.per_point)
         self.seconds = sum(backlog.seconds for backlog in self.backlogs)
         self.stored = sum(backlog.stored for backlog in self.backlogs)
-        self.pace = Pace()
+        self.pace = Pace(unknown=bool(survey.sweep.functions))
         self.slots = 1
         self._left = self.seconds
         self._started: set[tuple[bool, int]] = set()
