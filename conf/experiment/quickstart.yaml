@@ -7,4 +7,4 @@ grid:
   trace_gap: [0, 4]
   activation: [linear, relu, abs]
 repeats: 20
-measures: [spectrum, clustering, eigenvectors]
+measures: [spectrum, clustering, eigenvectors, theory]

@@ -1,6 +1,7 @@
 """Distributed parameter sweeps for random matrix theory in machine learning."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from rmtsweep.errors import InputError, SweepError
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from rmtsweep.api import open, run
 
 __all__ = ["InputError", "SweepError", "open", "run"]
+
+if "xarray" in sys.modules:
+    # Registers `ds.rmt` for a caller who works in xarray already. Others get it with `open` and `run`.
+    importlib.import_module("rmtsweep.analysis")
 
 
 def __getattr__(name: str) -> Any:

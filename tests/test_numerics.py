@@ -1,0 +1,72 @@
+"""Pinned values for each version of the numerics.
+
+If this fails, a stored number has moved. Raise NUMERICS_VERSION, so that old archives are not extended with unlike
+results, and pin the new version with `python -m tests.test_numerics`. A version's file is never written again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rmtsweep.config.invocation import resolve
+from rmtsweep.data.noise import NOISES
+from rmtsweep.models.activations import ACTIVATIONS
+from rmtsweep.streams import NUMERICS_VERSION, probe
+from rmtsweep.study import Unit
+from rmtsweep.sweep.worker import run_units
+
+PINNED = Path(__file__).with_name(f"numerics-{NUMERICS_VERSION}.json")
+BASE = ["grid.n=40", "grid.p=24", "seed=7"]
+GAPS = "grid.mean_gap=3 grid.trace_gap=2"
+EVERY = "measures=[spectrum,clustering,eigenvectors,statistics,bayes,distances,equivalent,theory]"
+CASES = [
+    f"{GAPS} grid.correlation=0.4 grid.k=3 grid.imbalance=2 {EVERY}",
+    f"{GAPS} model=distance_kernel grid.bandwidth=0.8 {EVERY}",
+    f"{GAPS} model=sample_covariance measures=[spectrum,theory]",
+    f"{GAPS} grid.width=12 grid.depth=2 grid.weight_scale=1.5 measures=[spectrum,clustering,width]",
+    f"{GAPS} grid.depth=3 grid.normalize=laplacian grid.clustering=em",
+    f"{GAPS} data.layout=crossed grid.normalize=none grid.clustering=kmeans_oracle",
+    f"{GAPS} grid.n=600 grid.embedding=2 measures=clustering",
+    "grid.k=6",
+    f"{GAPS} data=generator",
+    f"{GAPS} data=generator grid.twin=true",
+    "data=digits grid.classes=3+8",
+    "data=digits grid.classes=3+8 grid.p=64 grid.twin=true",
+    *(f"{GAPS} grid.activation={name} measures=[spectrum,statistics]" for name in ACTIVATIONS),
+    *(f"{GAPS} grid.correlation=0.4 grid.noise={name} measures=spectrum" for name in NOISES),
+]
+
+
+def computed(case):
+    """For each variable: its tolerance, and its first value, sum of magnitudes and count in repeat 1."""
+    [sweep] = resolve([*BASE, *case.split()]).sweeps
+    unit = Unit(sweep.points.point(0), [sweep.settings.point(0)], [1], tuple(sweep.study.measures))
+    values = {}
+    for cells in run_units(sweep.study, [unit])[0].cells.values():
+        assert cells.status[0] == 1, cells.notes[0]
+        for variable in cells.variables:
+            present = cells.values[variable.name][np.isfinite(cells.values[variable.name])].astype(float)
+            values[variable.name] = variable.tolerance, [present[:1].sum(), np.abs(present).sum(), present.size]
+    return values
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_number_has_moved(case):
+    pinned = json.loads(PINNED.read_text())[case]
+    values = computed(case)
+    for name, expected in pinned.items():
+        tolerance, found = values[name]
+        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance, err_msg=name)
+
+
+def test_numpys_streams_are_those_pinned():
+    assert probe() == json.loads(PINNED.read_text())["probe"]
+
+
+if __name__ == "__main__":
+    pins = {case: {name: found for name, (_, found) in computed(case).items()} for case in CASES}
+    with PINNED.open("x") as file:
+        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in (pins | {"probe": probe()}).items()]
+        file.write("{\n" + ",\n".join(lines) + "\n}\n")
