@@ -1,0 +1,126 @@
+import csv
+import os
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from rmtsweep.archive import export
+from tests.archive import plain
+from tests.archive.support import SMALL, files, forge, load, run
+from tests.support import assert_same_bits
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+GRIDS = {
+    "ragged": [
+        ["grid.n=[8,12]", "grid.ratio=0.5", "grid.k=[1,3]", "repeats=2", "measures=[spectrum,clustering,eigenvectors]"],
+        ["grid.n=10", "grid.k=3", "grid.activation=abs", "repeats=1", "measures=[clustering,theory]"],
+    ],
+    "no axes": [[*SMALL, "grid.n=6", "repeats=1"]],
+    "no repeats": [["grid.n=16", "grid.p=8", "grid.mean_gap=[0,3]", "repeats=0", "measures=[theory]"]],
+}
+
+
+@pytest.fixture(scope="module", params=GRIDS)
+def archive(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("export") / "a.zarr"
+    for words in GRIDS[request.param]:
+        run(path, *words)
+    return path, load(path)
+
+
+def test_plain_xarray_reads_the_same(archive):
+    path, dataset = archive
+    opened = xr.open_zarr(path).load()
+    assert_same_bits(opened, dataset)
+    assert set(opened.coords) == set(dataset.coords)
+    for name, variable in opened.variables.items():
+        assert variable.attrs["long_name"], name
+        assert variable.dtype == dataset[name].dtype or variable.dtype.kind in "OT", name
+    assert all(index.is_monotonic_increasing and index.is_unique for index in opened.indexes.values())
+
+
+def test_the_documented_format_gives_every_value_and_digest(archive):
+    path, dataset = archive
+    for name in dataset.variables:
+        np.testing.assert_array_equal(plain.array(path, name), dataset[name].values, err_msg=name)
+    identity = plain.manifest(path)["identity"]
+    for _, parameters, status, note, digest, values in plain.cells(path):
+        assert plain.digest(identity, parameters, status, note, values) == digest
+
+
+def test_csv_has_a_row_for_each_trial(archive, cli, monkeypatch):
+    path, dataset = archive
+    monkeypatch.setattr(export, "ROWS", 5)
+    assert cli("export", path, "-o", "a.csv").code == 0
+    table = pd.read_csv("a.csv", dtype=str, keep_default_na=False)
+    if not dataset.sizes["repeat"]:
+        dataset = dataset.drop_dims("repeat")
+    trial = dataset.status if "status" in dataset else dataset.theory_status
+    assert len(table) == trial.size
+    expected = {}
+    for name, variable in dataset.variables.items():
+        inner = set(variable.dims) - set(trial.dims)
+        if not inner and not name.endswith("_digest"):
+            expected[name] = dataset[name]
+        elif inner in ({"embedding_index"}, {"vector_index"}) and name not in inner:
+            [dim] = inner
+            expected |= {f"{name}_{at}": dataset[name].isel({dim: at}) for at in range(dataset.sizes[dim])}
+    assert set(table) == set(expected)
+    for name, variable in expected.items():
+        values = variable.broadcast_like(trial).transpose(*trial.dims).values.ravel()
+        if name.endswith("status"):
+            values = np.array(["pending", "done", "failed", "not_applicable"])[values]
+        # Python writes the shortest text that reads back as the same float.
+        assert table[name].tolist() == ["" if value != value else str(value) for value in values.tolist()], name
+
+
+def test_netcdf_holds_everything(archive, cli):
+    path, dataset = archive
+    assert cli("export", path, "-o", "a.nc").code == 0
+    with xr.open_dataset("a.nc", engine="h5netcdf") as opened:
+        xr.testing.assert_equal(opened.load(), dataset)
+        assert opened.attrs["provenance"] == dataset.attrs["provenance"]
+        assert all(variable.attrs["long_name"] for variable in opened.variables.values())
+
+
+def test_a_zip_is_the_archive_without_the_users_files(archive, cli, tmp_path):
+    path, dataset = archive
+    own = files(path)
+    for name in ("private.txt", "status/private.txt"):
+        (path / name).write_text("mine")
+    assert cli("export", path, "-o", "a.ZIP").code == 0
+    xr.testing.assert_identical(load("a.ZIP"), dataset)
+    assert cli("verify", "a.ZIP").code == cli("show", "a.ZIP").code == 0
+    with zipfile.ZipFile("a.ZIP") as zipped:
+        assert {name: zipped.read(name) for name in zipped.namelist()} == own
+    assert cli("run", "cluster=serial", "-o", "a.ZIP").code == 2
+
+
+def test_text_stays_text_in_csv(cli, tmp_path):
+    note = '=HYPERLINK("x"),\n"y"'
+    forge(run(tmp_path / "a.zarr", *SMALL, "grid.n=6", "repeats=1"), cells=lambda name, cells: cells.notes.fill(note))
+    cli("export", "a.zarr", "-o", "a.csv")
+    with open("a.csv", newline="", encoding="utf-8") as file:
+        [row] = csv.DictReader(file)
+    assert row["bayes_note"] == f"'{note}"
+
+
+def test_a_refused_or_failed_export_leaves_no_file(cli, tmp_path, monkeypatch):
+    run("a.zarr", *SMALL, "grid.n=6", "repeats=1")
+    (tmp_path / "taken.csv").write_text("mine")
+    for target, message in {"taken.csv": "exists already", "a.xlsx": ".csv", "no/a.csv": "no folder"}.items():
+        result = cli("export", "a.zarr", "-o", target)
+        assert result.code == 2 and message in result.err
+
+    def full(archive, path):
+        path.write_text("half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setitem(export.WRITERS, ".csv", full)
+    assert cli("export", "a.zarr", "-o", "a.csv").code == 1
+    assert sorted(os.listdir(tmp_path)) == ["a.zarr", "taken.csv"]
+    assert (tmp_path / "taken.csv").read_text() == "mine"
