@@ -71,11 +71,18 @@ def spell(name: str, value: Any) -> str:
     """A parameter's value as a config has it."""
     if isinstance(value, bool):
         return str(value).lower()
-    return _WORDS.get((name, value)) or (f"{value:g}" if isinstance(value, float) else printable(str(value)))
+    if (name, value) in _WORDS:
+        return _WORDS[name, value]
+    if isinstance(value, float):
+        return f"{value:.15g}" if value.is_integer() else f"{value:g}"
+    return printable(str(value))
 
 
 def spelled(data: Labelled, name: str) -> list[str]:
-    return [spell(name, value) for value in np.atleast_1d(data[name].values).tolist()]
+    """With all their digits, if six do not tell the values apart."""
+    values = np.atleast_1d(data[name].values).tolist()
+    words = [spell(name, value) for value in values]
+    return words if len(set(words)) == len(set(values)) else [repr(value) for value in values]
 
 
 def settings(data: Labelled, names: Iterable[str]) -> list[str]:

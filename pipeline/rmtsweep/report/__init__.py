@@ -42,7 +42,7 @@ def write_report(archive: str, output: str | None = None) -> Path:
         sections = {title: list(pictures(results)) for title, pictures in SECTIONS.items()}
     tables = listings(results)
 
-    files = {}
+    files: dict[str, bytes] = {}
     for picture in (picture for pictures in sections.values() for picture in pictures):
         files |= {f"{FIGURES}/{picture.name}.png": picture.png, f"{FIGURES}/{picture.name}.pdf": picture.pdf}
     for listing in tables:

@@ -8,7 +8,9 @@ from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from rmtsweep.analysis.plots.standalone import legend_entries
 from rmtsweep.analysis.plots.style import literal
@@ -19,9 +21,12 @@ DPI = 150
 STYLE = {
     "font.size": 8.5,
     "axes.titlesize": 8.5,
+    # A title in a fixed place spares measuring every tick at every draw.
+    "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "legend.markerscale": 1.3,
     # Journals refuse Type 3 fonts, which are Matplotlib's default.
     "pdf.fonttype": 42,
 }
@@ -35,6 +40,7 @@ class Picture:
 
     name: str
     title: str
+    meaning: str
     note: str
     left_out: list[str]
     width: float
@@ -67,7 +73,7 @@ def _columns(view: View, count: int) -> int:
 def _legend(figure: Figure, axes: Iterable[Axes], width: float) -> float:
     """Add it, and give its height."""
     entries = legend_entries(axes)
-    if not entries:
+    if not entries.keys() - {"measured"}:
         return 0
     lines = [label.split("\n") for label in entries]
     fitting = max(int(width / (0.65 + LETTER * max(len(line) for label in lines for line in label))), 1)
@@ -78,7 +84,7 @@ def _legend(figure: Figure, axes: Iterable[Axes], width: float) -> float:
 
 def _saved(figure: Figure, kind: str, **options: Any) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=DPI, **options)
+    figure.savefig(file, format=kind, **options)
     return file.getvalue()
 
 
@@ -88,14 +94,18 @@ def render(
     view: View,
     panels: Sequence[Panel],
     *,
+    meaning: str = "",
     remarks: Sequence[str] = (),
     columns: int | None = None,
     share_y: bool = False,
     colour_bar: str | None = None,
 ) -> Picture:
     columns = columns or _columns(view, len(panels))
-    rows, width = math.ceil(len(panels) / columns), {1: 5.5, 2: 7.5, 3: 9.5}.get(columns, 11.0)
-    figure, axes, said = Figure(layout="constrained"), list[Axes](), list(remarks)
+    rows, width = math.ceil(len(panels) / columns), {1: 5.3, 2: 7.5, 3: 9.5}.get(columns, 11.0)
+    layout = ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.05)
+    figure = Figure((width, width), DPI, layout=layout)
+    FigureCanvasAgg(figure)
+    axes, said = list[Axes](), list(remarks)
     titles = [literal(panel.title, int((width / columns - 0.6) / LETTER), 6) for panel in panels]
     for index, panel in enumerate(panels):
         if panel.draw:
@@ -110,11 +120,12 @@ def render(
     note = " ".join([*([f"Fixed: {', '.join(view.fixed)}."] if view.fixed else []), *dict.fromkeys(said)])
     footer = literal(note, int((width - 0.2) / LETTER), 30)
     figure.supxlabel(footer, x=0.01, ha="left", fontsize="medium", color="0.25")
-    row = {1: 3.2, 2: 2.7, 3: 2.3}.get(columns, 2.0 if columns == 4 else 1.7)
+    row = {1: 3.2, 2: 2.7, 3: 2.3}.get(columns, 2.15 if columns == 4 else 1.85)
     row += LINE * max(title.count("\n") for title in titles)
     row += 0.5 * any(label.get_rotation() for label in axes[0].get_xticklabels())
     figure.set_size_inches(width, rows * row + _legend(figure, axes, width) + LINE * (footer.count("\n") + 2))
-    png = _saved(figure, "png")
-    # The layout is the slow part, and holds for the second format too.
+    # Left to savefig, the layout would be found again for each format, each time with a draw of its own.
+    layout.execute(figure)
     figure.set_layout_engine(None)
-    return Picture(name, title, note, view.left_out, width, png, _saved(figure, "pdf", metadata={"CreationDate": None}))
+    png, pdf = _saved(figure, "png"), _saved(figure, "pdf", metadata={"CreationDate": None})
+    return Picture(name, title, meaning, note, view.left_out, width, png, pdf)

@@ -9,8 +9,8 @@ from rmtsweep.analysis.tables import Table
 from rmtsweep.report.results import Results
 
 MAX_ROWS = 10
-# The least gain in alignment worth pointing out, and what one trial must show, having no interval.
-MARGIN, SINGLE_MARGIN = 0.05, 0.2
+# The least gain in alignment worth pointing out, and one so large that it needs no interval to back it.
+MARGIN, WIDE_MARGIN = 0.05, 0.25
 
 
 def _embedding_sizes(results: Results) -> xr.DataArray:
@@ -32,7 +32,7 @@ def missed_eigenvectors(results: Results) -> Table | None:
     inside = alignment["vector_index"] < sizes
     weakest = alignment.where(inside).fillna(np.inf).min("vector_index")
     gain = estimate((alignment - weakest).where(~inside & (sizes > 0)), single)
-    clear = (gain["mean"] > MARGIN) & ((gain["lower"] > 0) | ((gain["count"] == 1) & (gain["mean"] > SINGLE_MARGIN)))
+    clear = ((gain["mean"] > MARGIN) & (gain["lower"] > 0)) | (gain["mean"] > WIDE_MARGIN)
     parts = {"gain": gain["mean"].where(clear, 0), "alignment": estimate(alignment, single)["mean"], "size": sizes}
     found, axes = xr.Dataset(parts).compute(), axes_of(alignment)
     best = found["gain"].max("vector_index").transpose(*axes).values

@@ -12,9 +12,9 @@ from rmtsweep.analysis.points import settings
 from rmtsweep.report import numbers
 from rmtsweep.report.figures import Panel, Picture, panels_of, render
 from rmtsweep.report.results import AFTER_THE_MATRIX, Results
-from rmtsweep.report.views import varied
+from rmtsweep.report.views import held
 
-MAX_VECTORS = 4
+MAX_VECTORS = 3
 
 
 def spectra(results: Results) -> Iterator[Picture]:
@@ -46,9 +46,7 @@ def equivalent(results: Results) -> Iterator[Picture]:
 def twins(results: Results) -> Iterator[Picture]:
     if results.dataset.sizes.get("twin") != 2:
         return
-    paired = results.has("accuracy") and "twin" in varied(results.means["accuracy"].notnull())
-    if paired and (x := numbers.best_axis(results, "accuracy", ["twin"])):
-        yield numbers.curves(results, "accuracy", x, 8, hue="twin")
+    yield from numbers.against_twin(results)
     present = results.done("spectrum")
     if present.any() and (present := present & present.all("twin")).any():
         view = results.view(present, {"twin": 2}, 8, AFTER_THE_MATRIX)
@@ -60,19 +58,21 @@ def _row(point: xr.Dataset, facets: list[str], count: int) -> list[Panel]:
     """The top vectors of the first repeat that has them, and the scatter of the two best aligned."""
     trial = point.isel(repeat=int(point["eigenvector_alignment"].notnull().any("vector_index").values.argmax()))
     alignment = trial.load()["eigenvector_alignment"].values
-    held = int(np.isfinite(alignment).sum())
-    best = sorted((np.argsort(-alignment[:held], kind="stable")[:2] + 1).tolist())
-    draws: list = [partial(vectors.draw_eigenvector, dataset=trial, rank=rank + 1) for rank in range(min(held, count))]
+    found = int(np.isfinite(alignment).sum())
+    best = sorted((np.argsort(-alignment[:found], kind="stable")[:2] + 1).tolist())
+    draws: list = [partial(vectors.draw_eigenvector, dataset=trial, rank=rank + 1) for rank in range(min(found, count))]
     draws += [None] * (count - len(draws))
-    draws.append(partial(vectors.draw_scatter, dataset=trial, ranks=(best[0], best[1])) if held > 1 else None)
-    return [Panel(", ".join(settings(trial, [*facets, "repeat"])), draw) for draw in draws]
+    draws.append(partial(vectors.draw_scatter, dataset=trial, ranks=(best[0], best[1])) if found > 1 else None)
+    title = ", ".join(settings(trial, [*facets, "repeat"]))
+    return [Panel("" if index else title, draw) for index, draw in enumerate(draws)]
 
 
 def eigenvectors(results: Results) -> Iterator[Picture]:
     present = results.done("eigenvectors")
     if not present.any():
         return
-    view = results.view(present, {}, 4, AFTER_THE_MATRIX)
+    activations = len(held(present, "activation")) if "activation" in present.dims else 1
+    view = results.view(present, {}, int(np.clip(activations, 4, 6)), AFTER_THE_MATRIX)
     lazy = results.dataset[list(vectors.VARIABLES)].isel(view.selection)
     count = min(lazy.sizes["vector_index"], MAX_VECTORS)
     drawn = [panel for positions in view.panels() for panel in _row(lazy.isel(positions), view.facets, count)]

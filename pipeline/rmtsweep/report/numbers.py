@@ -31,7 +31,7 @@ def _limit(present: xr.DataArray, name: str, numbers: int) -> int:
 
 def _present(results: Results, variable: str) -> xr.DataArray:
     means = results.means
-    present = means[variable] > EXACT[variable] if variable in EXACT else np.isfinite(means[variable])
+    present = means[variable] > EXACT[variable] if variable in EXACT else abs(means[variable]) < np.inf
     return present | means[f"predicted_{variable}"].notnull() if f"predicted_{variable}" in means else present
 
 
@@ -54,18 +54,19 @@ def curves(
     if variable in EXACT and (results.means[variable] <= EXACT[variable]).any():
         data[variable] = data[variable].where(view.present)
         remarks.append("Points where the error is zero, to rounding, are left out.")
-    long_name = results.long_name(variable)
-    title = f"{variable} by {x}" + ("" if long_name == variable.replace("_", " ") else f": {long_name}")
+    title, meaning = f"{variable} by {x}", results.long_name(variable)
     drawn = panels_of(view, data, draw_curves, variable, x, hue)
-    return render(name, title, view, drawn, remarks=remarks, share_y=variable in SCORES)
+    return render(name, title, view, drawn, meaning=meaning, remarks=remarks, share_y=variable in SCORES)
 
 
-def best_axis(results: Results, variable: str, idle: Collection[str] = ()) -> str | None:
+def _best_axis(results: Results, variable: str, idle: Collection[str] = ()) -> str | None:
     present = _present(results, variable)
     numeric = numeric_axes(present, idle)
     natural = [name for name in NATURAL_AXES.get(variable, ()) if name in numeric]
     words = [name for name in varied(present) if name not in idle and not is_numeric(present, name)]
-    return next(iter([*natural, *numeric, *words]), None)
+    # Two values make a poor curve, so a comparison of words comes before them.
+    long = [name for name in numeric if len(held(present, name)) > 2]
+    return next(iter([*natural, *long, *words, *numeric]), None)
 
 
 def _heat_map(results: Results, variable: str, x: str, y: str) -> Picture:
@@ -86,17 +87,25 @@ def accuracy(results: Results) -> Iterator[Picture]:
     if (variable := headline(results)) is None:
         return
     present = _present(results, variable)
-    numeric = numeric_axes(present)
-    words = [name for name in varied(present) if name not in numeric]
-    # Two values make a poor curve, so a comparison of words then comes first.
-    axes = numeric if numeric and len(held(present, numeric[0])) > 2 else words[:1] + numeric
-    for index, x in enumerate(axes):
-        yield curves(results, variable, x, 4 if index else 12)
+    if first := _best_axis(results, variable):
+        yield curves(results, variable, first, 12)
+    for x in numeric_axes(present):
+        if x != first:
+            yield curves(results, variable, x, 4)
     measured = numeric_axes(results.means[variable].notnull())
     if len(measured) > 1:
         gaps = [name for name in measured if name in THRESHOLDS]
         x, y = [*gaps, *(name for name in measured if name not in gaps)][:2]
         yield _heat_map(results, variable, x, y)
+
+
+def against_twin(results: Results) -> Iterator[Picture]:
+    """Unless the first figure of accuracy has set the two side by side already."""
+    if not results.has("accuracy"):
+        return
+    present, x = _present(results, "accuracy"), _best_axis(results, "accuracy", ["twin"])
+    if x and "twin" in varied(present) and _hue(present, [x]) != "twin":
+        yield curves(results, "accuracy", x, 8, hue="twin")
 
 
 def others(results: Results) -> Iterator[Picture]:
@@ -111,5 +120,5 @@ def others(results: Results) -> Iterator[Picture]:
 def single(results: Results, variable: str) -> Iterator[Picture]:
     if results.has(variable):
         idle = results.idle(variable)
-        if x := best_axis(results, variable, idle):
+        if x := _best_axis(results, variable, idle):
             yield curves(results, variable, x, 6 if variable in NATURAL_AXES else 4, idle=idle)

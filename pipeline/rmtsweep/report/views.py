@@ -48,8 +48,13 @@ def varied(present: xr.DataArray) -> list[str]:
     return sorted((name for name in lengths if lengths[name] > 1), key=rank)
 
 
-def _thinned(positions: list[int], limit: int) -> list[int]:
-    return [positions[index] for index in np.unique(np.linspace(0, len(positions) - 1, limit).round().astype(int))]
+def _thinned(present: xr.DataArray, name: str, limit: int, default: Any) -> list[int]:
+    """Numbers evenly, the top eigenvectors, and words from the first on but with the default among them."""
+    positions = held(present, name)
+    if is_numeric(present, name) and not name.endswith("_index"):
+        return [positions[index] for index in np.unique(np.linspace(0, len(positions) - 1, limit).round().astype(int))]
+    values = present[name].values.tolist()
+    return sorted(sorted(positions, key=lambda position: values[position] != default)[:limit])
 
 
 def _typical(present: xr.DataArray, name: str, default: Any) -> int:
@@ -98,8 +103,7 @@ def choose(
             selection[name] = _typical(present, name, defaults.get(name))
             present = present.isel({name: selection[name]})
     for name, limit in {**limits, **shown}.items():
-        positions = held(present, name)
-        selection[name] = _thinned(positions, min(limit, len(positions)))
+        selection[name] = _thinned(present, name, limit, defaults.get(name))
         present = present.isel({name: selection[name]})
     fixed, left_out = [], []
     for name in map(str, whole.dims):
@@ -107,7 +111,7 @@ def choose(
         if name not in {*shown, *limits} and (len(words) > 1 or not name.endswith("_index")):
             fixed.append(f"{name}={words[kept[0]]}" + (" (makes no difference)" if name in idle else ""))
         if name not in idle and (others := [words[position] for position in held(whole, name) if position not in kept]):
-            left_out.append(f"{name} {_listed(others)}")
+            left_out.append(f"{name} = {_listed(others)}")
     # The longest facet that fits across the page comes last, and so makes the columns.
     facets = sorted(limits, key=lambda name: present.sizes[name] if present.sizes[name] <= 4 else 0)
     return View(selection, facets, present, fixed, left_out)

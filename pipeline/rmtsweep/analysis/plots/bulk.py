@@ -56,7 +56,7 @@ class Span:
         if not self.compressed:
             margin = 0.04 * (self.top - self.low)
             ax.set_xlim(self.low - margin, self.top + margin)
-            ax.xaxis.set_major_locator(ticker.MaxNLocator(4))
+            ax.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
             ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
             return
         slope = TAIL * width / np.log1p((self.top - self.cut) / width)
@@ -69,7 +69,7 @@ class Span:
 
         ax.set_xscale("function", functions=(forward, inverse))
         ax.set_xlim(self.low - 0.04 * width, float(inverse(np.array(self.cut + (TAIL + 0.06) * width))))
-        ticks = np.array(ticker.MaxNLocator(3).tick_values(self.low, self.cut))
+        ticks = np.array(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(self.low, self.cut))
         ticks = ticks[(ticks >= self.low - 0.04 * width) & (ticks <= self.cut)]
         ax.set_xticks([*ticks, self.top], [*(f"{tick:g}" for tick in ticks), f"{self.top:.3g}"])
         ax.axvspan(self.cut, ax.get_xlim()[1], color="0.93", linewidth=0, zorder=0)

@@ -13,8 +13,10 @@ from rmtsweep.analysis.points import narrowed, require_axes, variable_of
 from rmtsweep.arrays import Array
 from rmtsweep.errors import InputError
 
-# Variables that are at most 1, and are read on a linear scale.
-SCORES = ("accuracy", "predicted_accuracy", "bayes_accuracy", "ari", "alignment", "predicted_alignment")
+# Variables that are read on a linear scale, with the range beyond which no interval is drawn.
+SCORES = dict.fromkeys(
+    ("accuracy", "predicted_accuracy", "bayes_accuracy", "alignment", "predicted_alignment"), (0.0, 1.0)
+) | {"ari": (-0.5, 1.0)}
 
 
 def companions(variable: str) -> list[str]:
@@ -41,7 +43,7 @@ def _measured(ax: Axes, scale: Scale, places: Array, estimates: xr.Dataset, **st
 
 def _reference(ax: Axes, scale: Scale, places: Array, values: Array, mark: str, **style: Any) -> None:
     ax.plot(places, np.where(scale.joined, values, np.nan), **style)
-    alone = _alone(scale.joined & np.isfinite(values))
+    alone = _alone(scale.joined & np.isfinite(values)) & np.isfinite(values)
     ax.plot(places[alone], values[alone], linestyle="", marker=mark, markersize=6, color=style["color"])
 
 
@@ -71,6 +73,8 @@ def draw_curves(ax: Axes, dataset: xr.Dataset, variable: str, x: str, hue: str |
         if name in dataset
     }
     estimates = {name: one for name, one in estimates.items() if name == variable or one["count"].values.any()}
+    if variable in SCORES:
+        estimates[variable].update(estimates[variable][["lower", "upper"]].clip(*SCORES[variable]))
     # Series of separate points stand side by side, so that none hides another.
     shifts = (np.arange(len(lines)) - (len(lines) - 1) / 2) * (0 if scale.joined.any() else 0.6 / len(lines))
     repeated = "repeat" in values.coords
@@ -95,7 +99,7 @@ def draw_curves(ax: Axes, dataset: xr.Dataset, variable: str, x: str, hue: str |
     _ordinate(ax, variable, everything, scale)
 
     said = remarks(dataset, variable)
-    if np.isfinite(estimates[variable]["lower"].values).any():
+    if (estimates[variable]["upper"].values > estimates[variable]["lower"].values).any():
         said.insert(0, f"Means over repeats, with {CONFIDENCE:.0%} confidence intervals.")
     if np.isinf(everything).any():
         said.append("Infinite values are not drawn.")

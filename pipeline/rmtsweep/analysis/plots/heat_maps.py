@@ -1,5 +1,7 @@
 """A variable over two axes, with the predicted detection threshold."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps, patheffects
@@ -22,7 +24,7 @@ def _threshold(ax: Axes, dataset: xr.Dataset, x: Scale, y: Scale) -> list[str]:
     # The threshold in a gap is the same at every value of that gap, of which some may not be computed yet.
     limits = np.fmax.reduce(dataset[THRESHOLDS[gap.name]].transpose(gap.name, other.name).values)
     outline = [patheffects.withStroke(linewidth=3, foreground="white")]
-    style = {"color": "crimson", "path_effects": outline, "markersize": 3.5, "linewidth": 1.3}
+    style: dict[str, Any] = {"color": "crimson", "path_effects": outline, "markersize": 3.5, "linewidth": 1.3}
     line, dots = ((np.where(mask, limits, np.nan), other.places) for mask in (other.joined, True))
     order = 1 if gap is x else -1
     ax.plot(*line[::order], **style)

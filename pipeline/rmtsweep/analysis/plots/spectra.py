@@ -62,7 +62,8 @@ def _mark(ax: Axes, places: Array, height: float, label: str, **style: Any) -> N
     if places.size:
         heights = np.full(len(places), height)
         ax.plot(places, heights, linestyle="", markersize=5, transform=ax.get_xaxis_transform(), **style)
-        ax.plot([], [], linestyle="", markersize=5, label=label, **style | {"color": "k"})
+        style["color"] = "k"
+        ax.plot([], [], linestyle="", markersize=5, label=label, **style)
 
 
 def _law(ax: Axes, spectrum: _Spectrum, colour: Any, height: float) -> None:
@@ -70,7 +71,7 @@ def _law(ax: Axes, spectrum: _Spectrum, colour: Any, height: float) -> None:
         ax.plot(spectrum.abscissa, spectrum.density, color=colour, linewidth=1.2)
         ax.plot([], [], color="k", linewidth=1.2, label="limiting law")
     for atom in spectrum.atoms[spectrum.atoms != 0]:
-        ax.axvline(atom, color=colour, linestyle=":", linewidth=1.2)
+        ax.axvline(atom, ymax=0.85, color=colour, linestyle=":", linewidth=1.2)
         ax.plot([], [], color="k", linestyle=":", linewidth=1.2, label="atom of the law")
     _mark(ax, spectrum.spikes, height, "isolated, predicted", marker="v", color=colour, markerfacecolor="none")
 
@@ -82,6 +83,16 @@ def _masses(spectrum: _Spectrum) -> list[str]:
     return lines + [
         f"law: {mass:.1%} at {atom:.3g}" for atom, mass in zip(spectrum.atoms, spectrum.masses, strict=True)
     ]
+
+
+def _annotate(ax: Axes, masses: list[list[str]], colours: list[Any]) -> None:
+    """Each spectrum's lines in its colour, or once in black if all have the same."""
+    if masses.count(masses[0]) == len(masses):
+        masses, colours = masses[:1], ["k"]
+    texts = [(text, colour) for own, colour in zip(masses, colours, strict=True) for text in own]
+    for row, (text, colour) in enumerate(texts):
+        place = ((1, 1), (-4, -4 - 9 * row), "axes fraction", "offset points")
+        ax.annotate(text, *place, ha="right", va="top", color=colour, fontsize="small")
 
 
 def _ordinate(ax: Axes, heights: Array) -> None:
@@ -109,7 +120,7 @@ def draw_spectrum(ax: Axes, dataset: xr.Dataset, hue: str | None) -> list[str]:
     span = Span.of(bulk, np.concatenate([one.marks() for one in spectra]))
     end = span.cut if span.compressed else span.top
     edges = np.linspace(span.low, end, int(np.clip(1.5 * np.sqrt(bulk.size / len(lines)), 12, 60)) + 1)
-    heights, masses = [], []
+    heights, masses, step = [], [], min(0.16, 0.6 / len(lines))
     for index, ((point, label, colour), spectrum) in enumerate(zip(lines, spectra, strict=True)):
         if len(spectrum.rows):
             # Zeros count towards the total and fall in no bin, as the law's atom is no part of its density.
@@ -117,18 +128,12 @@ def draw_spectrum(ax: Axes, dataset: xr.Dataset, hue: str | None) -> list[str]:
             heights.append(histogram(values.where(values != 0, -np.inf).to_dataset(), "eigenvalues", edges).values)
             ax.stairs(heights[-1], edges, fill=True, color=colour, alpha=0.45, label=label)
             apart = spectrum.means[: max(spectrum.isolated, int((spectrum.means > end).sum()))]
-            _mark(ax, apart, 0.04 + 0.16 * index, "isolated, mean over repeats", marker="^", color=colour)
+            _mark(ax, apart, 0.04 + step * index, "isolated, mean over repeats", marker="^", color=colour)
         elif spectrum.abscissa.size:
             heights.append(np.interp((edges[1:] + edges[:-1]) / 2, spectrum.abscissa, spectrum.density, 0, 0))
-        _law(ax, spectrum, colour if hue else "k", 0.11 + 0.16 * index)
+        _law(ax, spectrum, colour if hue else "k", 0.11 + step * index)
         masses.append(_masses(spectrum))
-    for row, (text, colour) in enumerate(
-        (text, line[2] if hue and masses.count(own) < len(masses) else "k")
-        for own, line in zip(masses[:1] if masses.count(masses[0]) == len(masses) else masses, lines, strict=False)
-        for text in own
-    ):
-        ax.annotate(text, (1, 1), (-4, -4 - 9 * row), "axes fraction", "offset points", ha="right", va="top",
-                    color=colour, fontsize="small")  # fmt: skip
+    _annotate(ax, masses, [colour for _, _, colour in lines])
     span.apply(ax)
     _ordinate(ax, np.concatenate([np.zeros(0), *heights]))
     ax.set(xlabel="eigenvalue", ylabel="density")

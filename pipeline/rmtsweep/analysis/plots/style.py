@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, ticker
+from matplotlib import colormaps, rcParams, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
@@ -92,12 +92,14 @@ class Scale:
         edges = np.concatenate([even[:1] - steps[0] / 2, (even[1:] + even[:-1]) / 2, even[-1:] + steps[-1] / 2])
         return np.exp(edges) if self.log else edges
 
-    def _ticked(self) -> list[int]:
+    def _ticked(self, letters: float) -> list[int]:
         """The values whose labels have room, words first."""
         even = np.log(self.places) if self.log else self.places
         kept: list[int] = []
         for index in np.argsort(self.joined, kind="stable").tolist():
-            room = [(len(self.words[index]) + len(self.words[other]) + 3) / 64 * np.ptp(even) for other in kept]
+            room = [
+                (len(self.words[index]) + len(self.words[other]) + 3) / (2 * letters) * np.ptp(even) for other in kept
+            ]
             if (np.abs(even[kept] - even[index]) >= room).all():
                 kept.append(index)
         return sorted(kept)
@@ -106,12 +108,14 @@ class Scale:
         axis = ax.xaxis if which == "x" else ax.yaxis
         ax.set(**{f"{which}label": literal(self.name)} | ({f"{which}scale": "log"} if self.log else {}))
         axis.set_minor_locator(ticker.NullLocator())
+        # About how many letters fit along the axis.
+        letters = ax.bbox.width / ax.figure.dpi * 72 / (0.55 * rcParams["font.size"])
         if not self.joined.any():
-            slanted = which == "x" and len(self.words) * max(map(len, self.words)) > 28
-            turn = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+            slanted = which == "x" and len(self.words) * (1 + max(map(len, self.words))) > letters
+            turn: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
             axis.set_ticks(self.places, [literal(word, 18, 2) for word in self.words], **turn)
         elif self.log or len(self.words) <= 8 or not self.joined.all():
-            kept = self._ticked()
+            kept = self._ticked(letters)
             axis.set_ticks(self.places[kept], [self.words[index] for index in kept])
         else:
             whole = bool((self.places % 1 == 0).all())

@@ -1,8 +1,8 @@
 """One trial's eigenvectors, by class. Rank 1 is the top eigenvector."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import xarray as xr
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -40,7 +40,12 @@ def _by_class(ax: Axes, trial: xr.Dataset, x: Array, y: Array) -> None:
     known = len(names) == count and names != ["all"]
     for label, colour in enumerate(distinct_colours(count)):
         members = labels == label
-        style = {"marker": MARKERS[label % len(MARKERS)], "markersize": 2.5, "markeredgewidth": 0, "alpha": 0.8}
+        style: dict[str, Any] = {
+            "marker": MARKERS[label % len(MARKERS)],
+            "markersize": 2.5,
+            "markeredgewidth": 0,
+            "alpha": 0.8,
+        }
         text = f"class {names[label]}" if known else f"class index {label}"
         ax.plot(x[members], y[members], linestyle="", color=colour, label=literal(text, 32), **style)
     for axis in (ax.xaxis, ax.yaxis):

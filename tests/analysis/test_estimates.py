@@ -1,0 +1,129 @@
+import subprocess
+import sys
+
+import dask
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import rmtsweep
+from rmtsweep import InputError
+from tests.support import sweep
+
+POINT = {"p": 96, "mean_gap": 3}
+GAPPY = st.lists(st.one_of(st.just(np.nan), st.integers(0, 48).map(lambda hits: hits / 48)), min_size=5, max_size=5)
+
+
+def with_accuracy(loaded, linear, relu):
+    point = loaded[["accuracy"]].sel(POINT)
+    return point.assign(accuracy=point.accuracy.copy(data=[linear, relu]))
+
+
+@given(GAPPY, st.sampled_from([0.5, 0.95, 0.99]))
+def test_a_summary_is_scipys_over_the_repeats_that_have_a_value(loaded, values, confidence):
+    found = with_accuracy(loaded, values, values).rmt.summary(confidence=confidence).sel(activation="relu")
+    kept = [value for value in values if not np.isnan(value)]
+    assert found["count"] == len(kept)
+    np.testing.assert_allclose(found["mean"], np.mean(kept) if kept else np.nan)
+    if len(kept) < 2:
+        assert np.isnan([found.standard_error, found.lower, found.upper]).all()
+    else:
+        reach = stats.sem(kept) * stats.t.ppf((1 + confidence) / 2, len(kept) - 1)
+        expected = [stats.sem(kept), np.mean(kept) - reach, np.mean(kept) + reach]
+        np.testing.assert_allclose([found.standard_error, found.lower, found.upper], expected, atol=1e-12)
+
+
+def test_a_difference_is_the_paired_test_on_the_repeats_that_both_have(loaded):
+    linear, relu = np.array([[0.5, np.nan, 0.7, 0.9, 0.6], [0.6, 1.0, 0.75, np.nan, 0.8]])
+    found = with_accuracy(loaded, linear, relu).rmt.difference(activation=("relu", "linear"))
+    interval = stats.ttest_rel(relu[[0, 2, 4]], linear[[0, 2, 4]]).confidence_interval()
+    assert found["count"] == 3
+    np.testing.assert_allclose([found["mean"], found.lower, found.upper], [0.35 / 3, *interval])
+    assert "activation" not in found.coords
+
+
+def test_inner_dimensions_and_predictions_are_summarised(ds):
+    xr.testing.assert_allclose(ds.rmt.summary("eigenvalues")["mean"], ds.eigenvalues.mean("repeat"))
+    predicted = ds.rmt.summary("predicted_accuracy")
+    np.testing.assert_array_equal(predicted["mean"], ds.predicted_accuracy)
+    assert predicted.standard_error.isnull().all()
+
+
+@pytest.mark.parametrize("sizes", ["all", [40, "all"]])
+def test_all_the_data_is_one_draw_unless_weights_or_a_twin_vary(tmp_path, sizes):
+    grid = {"n": sizes, "classes": "3+8", "p": 8, "twin": [False, True], "width": [4, "inf"]}
+    ds = sweep(tmp_path / "a.zarr", data="digits", grid=grid, repeats=3, measures=["clustering"])
+    whole = ds.isel(n=-1) if "n" in ds.dims else ds
+    found = whole.rmt.summary()
+    assert found["count"].transpose("twin", "width").values.tolist() == [[3, 1], [3, 3]]
+    assert found.standard_error.isnull().transpose("twin", "width").values.tolist() == [[False, True], [False, False]]
+    assert whole.rmt.difference(width=(4, "inf"))["count"].values.tolist() == [3, 3]
+    assert "n=all is one draw" in whole.rmt.table().note
+    if "n" in ds.dims:
+        assert (ds.sel(n=40).rmt.summary()["count"] == 3).all()
+    with pytest.raises(InputError, match="twin tells whether"):
+        whole.sel(twin=False, drop=True).rmt.summary()
+
+
+def test_a_histogram_is_numpys_and_ignores_padding(ds):
+    ds.eigenvalues[{"eigen_index": slice(40, None)}] = np.nan
+    ds.eigenvalues[{"repeat": 1}] = np.nan
+    values = ds.eigenvalues.sel(POINT).sel(activation="relu").values
+    values = values[~np.isnan(values)]
+    edges = np.array([0.1, 0.2, 0.5, values.max()])
+    found = ds.rmt.histogram(bins=edges).sel(POINT).sel(activation="relu")
+    np.testing.assert_allclose(found, np.histogram(values, edges)[0] / len(values) / np.diff(edges))
+    whole = ds.rmt.histogram(bins=7)
+    np.testing.assert_allclose((whole * (whole.right - whole.left)).sum("eigenvalue"), 1)
+
+
+@pytest.mark.parametrize("opener", [rmtsweep.open, xr.open_zarr])
+def test_nothing_is_read_until_it_is_asked_for(archive, ds, opener):
+    def analyse(dataset):
+        return [
+            dataset.rmt.summary("eigenvalues")["upper"],
+            dataset.rmt.difference(activation=("relu", "linear"))["lower"],
+            dataset.rmt.histogram(bins=[0, 0.5, 2]),
+        ]
+
+    def refuse(*arguments, **options):
+        raise AssertionError("computed")
+
+    lazy = opener(archive).chunk(repeat=2, eigen_index=20)
+    with dask.config.set(scheduler=refuse):
+        results = analyse(lazy)
+    for result, expected in zip(results, analyse(ds), strict=True):
+        np.testing.assert_allclose(result.values, expected.values)
+
+
+def test_importing_the_analysis_registers_the_accessor_without_matplotlib(archive):
+    script = (
+        f"import sys, xarray, rmtsweep.analysis; ds = xarray.open_zarr({str(archive)!r});"
+        "print(int(ds.rmt.summary()['count'].max().compute()), 'matplotlib' in sys.modules)"
+    )
+    result = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.split() == ["5", "False"]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda rmt: rmt.summary("acuracy"), "Did you mean 'accuracy'"),
+        (lambda rmt: rmt.summary("status"), "unknown variable"),
+        (lambda rmt: rmt.summary(confidence=95), "between 0 and 1"),
+        (lambda rmt: rmt.difference(), "one axis and two"),
+        (lambda rmt: rmt.difference(activation="ab"), "one axis and two"),
+        (lambda rmt: rmt.difference(activation=("relu", "abs")), "unknown value of activation 'abs'"),
+        (lambda rmt: rmt.difference(depth=(1, 2)), "unknown axis 'depth'"),
+        (lambda rmt: rmt.histogram("accuracy"), "no spectrum"),
+        (lambda rmt: rmt.histogram(bins=[1, 0]), "ascending"),
+        (lambda rmt: rmt.table(columns="n"), "unknown axis 'n'"),
+        (lambda rmt: rmt.table(xr.Dataset()), "summary or difference"),
+    ],
+)
+def test_bad_input_is_named(ds, call, message):
+    with pytest.raises(InputError, match=message):
+        call(ds.rmt)

@@ -1,0 +1,131 @@
+import io
+
+import matplotlib
+import numpy as np
+import pytest
+import xarray as xr
+from scipy import stats
+
+from rmtsweep import InputError
+from tests import reference
+from tests.support import sweep
+
+
+def line(ax, label):
+    return next(one for one in ax.lines if one.get_label() == label)
+
+
+def title(ax):
+    return " ".join(ax.get_title().split())
+
+
+def test_curves_show_means_bands_and_the_prediction(ds, ax):
+    ds.sel(p=96).rmt.plot_curves(x="mean_gap", hue="activation", ax=ax)
+    values = ds.accuracy.sel(p=96, activation="linear").values
+    np.testing.assert_allclose(line(ax, "activation=linear").get_xydata().T, [[0, 3, 12], values.mean(axis=1)])
+    band = ax.collections[0].get_paths()[0].vertices
+    interval = stats.t.interval(0.95, 4, values[0].mean(), stats.sem(values[0]))
+    np.testing.assert_allclose(np.unique(band[band[:, 0] == 0, 1]), interval)
+    dashed = next(one for one in ax.lines if one.get_linestyle() == "--")
+    limits = [reference.two_class_limits(gap, 2)[2] for gap in (0, 3, 12)]
+    np.testing.assert_allclose(dashed.get_ydata(), limits, atol=1e-3)
+    assert title(ax).startswith("p=96 ")
+
+
+def test_the_threshold_lies_on_the_heat_map_either_way_round(ds, ax):
+    linear = ds.sel(activation="linear")
+    expected = [2 * (np.array([24, 96]) / 48) ** 0.25, [24, 96]]
+    linear.rmt.plot_heat_map(x="mean_gap", y="p", ax=ax)
+    np.testing.assert_allclose(ax.collections[-1].get_array(), linear.accuracy.mean("repeat"))
+    np.testing.assert_allclose(line(ax, "predicted threshold").get_xydata().T, expected, rtol=1e-3)
+    turned = linear.rmt.plot_heat_map(x="p", y="mean_gap", ax=ax.figure.add_subplot())
+    np.testing.assert_allclose(line(turned, "predicted threshold").get_xydata().T[::-1], expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda rmt, ax: rmt.plot_curves(x="mean_gap", hue="p", ax=ax),
+        lambda rmt, ax: rmt.plot_heat_map(x="mean_gap", y="p", ax=ax),
+        lambda rmt, ax: rmt.plot_spectrum(ax=ax),
+        lambda rmt, ax: rmt.plot_equivalent(ax=ax),
+        lambda rmt, ax: rmt.plot_eigenvector(ax=ax),
+        lambda rmt, ax: rmt.plot_scatter(ax=ax),
+    ],
+)
+def test_an_axis_that_is_not_shown_is_never_averaged(ds, ax, call):
+    with pytest.raises(InputError, match=r"select one value of .*activation"):
+        call(ds.rmt, ax)
+
+
+def test_a_huge_eigenvalue_is_marked_and_leaves_the_bulk_its_room(ds, ax):
+    point = ds.sel(p=24, mean_gap=12, activation="linear")
+    point.rmt.plot_spectrum(ax=ax)
+    values = point.eigenvalues.values
+    marks = {one.get_marker(): one.get_xdata() for one in ax.lines if len(one.get_xdata())}
+    np.testing.assert_allclose(marks["^"], [values[:, 0].mean()])
+    np.testing.assert_allclose(marks["v"], [reference.two_class_limits(12, 0.5)[0]], rtol=1e-3)
+    edge, top = (ax.transData + ax.transAxes.inverted()).transform([(values[:, 1].max(), 1), (marks["^"][0], 1)])[:, 0]
+    assert values[:, 0].mean() > 10 * values[:, 1].max()
+    assert 0.6 < edge < top < 1
+    # Of 48 eigenvalues, 24 are zero and one is isolated.
+    heights, edges, _ = ax.patches[0].get_data()
+    assert heights @ np.diff(edges) == pytest.approx(23 / 48)
+    assert [text.get_text() for text in ax.texts] == ["50.0% are 0", "law: 50.0% at 0"]
+
+
+def test_noise_alone_has_no_isolated_eigenvalue(ds, ax):
+    ds.sel(p=96, mean_gap=0, activation="linear").rmt.plot_spectrum(ax=ax)
+    assert ax.get_legend_handles_labels()[1] == ["measured", "limiting law"]
+
+
+def test_the_equivalent_is_compared_on_repeats_that_have_both(ds, ax):
+    point = ds.sel(p=96, mean_gap=3, activation="relu")
+    point["equivalent_eigenvalues"].values[2:] = np.nan
+    point.rmt.plot_equivalent(ax=ax)
+    for label, name in (("kernel", "eigenvalues"), ("equivalent", "equivalent_eigenvalues")):
+        np.testing.assert_allclose(line(ax, label).get_ydata()[:47], point[name].values[:2, :47].mean(axis=0))
+
+
+def test_eigenvectors_are_drawn_by_class(ds, ax):
+    trial = ds.sel(p=96, mean_gap=3, activation="relu", repeat=2)
+    second = trial.eigenvectors.values[trial.labels.values == 1]
+    trial.rmt.plot_scatter((1, 3), ax=ax)
+    np.testing.assert_array_equal(line(ax, "class index 1").get_xydata(), second[:, [0, 2]])
+    other = trial.rmt.plot_eigenvector(2, ax=ax.figure.add_subplot())
+    np.testing.assert_array_equal(line(other, "class index 1").get_ydata(), second[:, 1])
+    assert "repeat=2" in title(other)
+    with pytest.raises(InputError, match="no eigenvector of rank 0"):
+        trial.rmt.plot_eigenvector(0, ax=ax)
+
+
+def test_where_no_theory_applies_the_plot_says_why_and_predicts_nothing(tmp_path, ax):
+    grid = {"n": 24, "p": 24, "mean_gap": 4, "width": [8, 32, 128, "inf"]}
+    ds = sweep(tmp_path / "a.zarr", grid=grid, repeats=2, measures=["clustering", "theory"])
+    ds.rmt.plot_curves(x="width", ax=ax)
+    assert "infinite width only" in title(ax)
+    [predicted] = [one for one in ax.lines if one.get_marker() == "x"]
+    ticks = {label.get_text(): label.get_position()[0] for label in ax.get_xticklabels()}
+    assert list(ticks) == ["8", "32", "128", "inf"]
+    assert predicted.get_xydata().tolist() == [[ticks["inf"], ds.predicted_accuracy.sel(width=np.inf).item()]]
+    assert not any(np.isfinite(one.get_ydata()).any() for one in ax.lines if one.get_linestyle() == "--")
+
+
+def test_markup_stays_text(ds, ax):
+    labels = ["_a<b>", r"$\nonsense{$"]
+    ds = ds.assign_coords(activation=labels).rename(activation="_kind").sel(p=24)
+    ds.rmt.plot_curves(x="mean_gap", hue="_kind", ax=ax)
+    ds.rmt.plot_curves(x="_kind", hue="mean_gap", ax=ax.figure.add_subplot())
+    file = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(file, format="svg")
+    for text in ("_kind=_a&lt;b&gt;<", r"_kind=$\nonsense{$<", r">$\nonsense{$<"):
+        assert text in file.getvalue()
+
+
+def test_a_plainly_opened_archive_plots_alike(archive, ds, ax):
+    point = {"p": 96, "mean_gap": 3}
+    xr.open_zarr(archive).sel(point).rmt.plot_spectrum(hue="activation", ax=ax)
+    expected = ds.sel(point).rmt.plot_spectrum(hue="activation", ax=ax.figure.add_subplot())
+    assert title(ax) == title(expected)
+    np.testing.assert_array_equal(ax.patches[1].get_data().values, expected.patches[1].get_data().values)
