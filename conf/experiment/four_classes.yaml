@@ -11,4 +11,4 @@ grid:
   trace_gap: 15
   activation: [linear, sign, erf, abs, cos, relu]
 repeats: 20
-measures: [spectrum, clustering, eigenvectors, statistics, bayes]
+measures: [spectrum, clustering, eigenvectors, statistics, bayes, theory]
