@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from rmtsweep.analysis.points import manifest_of, require_axes, selectable, spell, variable_of
+from rmtsweep.analysis.points import manifest_of, require_axes, selectable, spelled, variable_of
 from rmtsweep.archive.schema import ORACLE
 from rmtsweep.arrays import Array
 from rmtsweep.errors import InputError, unknown
@@ -74,10 +74,11 @@ def remarks(dataset: xr.Dataset, variable: str) -> list[str]:
     if ORACLE in dataset[variable].attrs.get("long_name", "") and "kmeans_oracle" in methods:
         said.append(f"{ORACLE}.")
     if "repeat" in dataset[variable].coords and "all" in manifest_of(dataset).grid.values["n"]:
-        sizes = np.ravel(dataset["n"].values).tolist()
-        if "all" in (spell("n", size) for size in sizes):
-            errors = "so it has no error" if one_draw(dataset).all() else "so any error is that of weights or twin"
-            said.append(f"n=all is one draw, {errors}.")
+        single, sizes = one_draw(dataset), dataset["n"].reset_coords(drop=True)
+        whole = sizes.copy(data=np.reshape([word == "all" for word in spelled(dataset, "n")], sizes.shape))
+        if whole.any():
+            errors = "it has no error" if (single | ~whole).all() else "its error is that of the weights or the twin"
+            said.append(f"n=all is one draw, so {errors}.")
     return said
 
 
@@ -98,7 +99,7 @@ def difference(
     """The first of two values of an axis less the second, repeat by repeat, over the repeats that both have."""
     require_axes(variable_of(dataset, variable), [axis])
     held = dataset[axis].values.tolist()
-    words = [spell(axis, value) for value in held]
+    words = spelled(dataset, axis)
     for value in pair:
         if value not in held and value not in words:
             raise unknown(f"value of {axis}", value, words)

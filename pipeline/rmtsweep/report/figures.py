@@ -17,6 +17,8 @@ from rmtsweep.analysis.plots.style import literal
 from rmtsweep.analysis.points import settings
 from rmtsweep.report.views import View
 
+Draw = Callable[[Axes], list[str]]
+
 DPI = 150
 STYLE = {
     "font.size": 8.5,
@@ -53,7 +55,7 @@ class Panel:
     """`draw` gives the sentences that go with it. One that is None leaves its place blank."""
 
     title: str
-    draw: Callable[[Axes], list[str]] | None
+    draw: Draw | None
 
 
 def panels_of(view: View, data: xr.Dataset, draw: Callable[..., list[str]], *arguments: Any) -> list[Panel]:

@@ -10,7 +10,7 @@ from rmtsweep.analysis.plots import vectors
 from rmtsweep.analysis.plots.spectra import LAW, draw_equivalent, draw_spectrum
 from rmtsweep.analysis.points import settings
 from rmtsweep.report import numbers
-from rmtsweep.report.figures import Panel, Picture, panels_of, render
+from rmtsweep.report.figures import Draw, Panel, Picture, panels_of, render
 from rmtsweep.report.results import AFTER_THE_MATRIX, Results
 from rmtsweep.report.views import held
 
@@ -58,12 +58,17 @@ def _row(point: xr.Dataset, facets: list[str], count: int) -> list[Panel]:
     """The top vectors of the first repeat that has them, and the scatter of the two best aligned."""
     trial = point.isel(repeat=int(point["eigenvector_alignment"].notnull().any("vector_index").values.argmax()))
     alignment = trial.load()["eigenvector_alignment"].values
+    title = ", ".join(settings(trial, [*facets, "repeat"]))
+    if "classes" in facets:
+        # The rows share one legend, and a class may have another colour in each.
+        trial = trial.drop_vars("classes")
     found = int(np.isfinite(alignment).sum())
     best = sorted((np.argsort(-alignment[:found], kind="stable")[:2] + 1).tolist())
-    draws: list = [partial(vectors.draw_eigenvector, dataset=trial, rank=rank + 1) for rank in range(min(found, count))]
+    draws: list[Draw | None] = [
+        partial(vectors.draw_eigenvector, dataset=trial, rank=rank + 1) for rank in range(min(found, count))
+    ]
     draws += [None] * (count - len(draws))
     draws.append(partial(vectors.draw_scatter, dataset=trial, ranks=(best[0], best[1])) if found > 1 else None)
-    title = ", ".join(settings(trial, [*facets, "repeat"]))
     return [Panel("" if index else title, draw) for index, draw in enumerate(draws)]
 
 

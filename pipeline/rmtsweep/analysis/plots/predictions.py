@@ -13,9 +13,9 @@ def caveats(dataset: xr.Dataset) -> list[str]:
     if "theory_note" not in dataset:
         return []
     reasons = dict.fromkeys(np.ravel(dataset["theory_note"].values).tolist())
-    said = [f"Predictions are missing: {reason}." for reason in reasons if reason]
+    said = [f"Where a prediction is missing: {reason}." for reason in reasons if reason]
     if "theory_status" in dataset and (dataset["theory_status"].values == PENDING).any():
-        said.append("Predictions are missing where they have not been computed.")
+        said.append("Some predictions have not been computed.")
     if "regime_departure" in dataset and (dataset["regime_departure"].values > 1).any():
         said.append("Some of this data is outside the theory's regime, where predictions may be far off.")
     return said
