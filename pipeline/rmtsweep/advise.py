@@ -103,7 +103,10 @@ class _Theory:
 
     def accuracy(self, setting: Values, embedding: int) -> float:
         kernel = self._kernel(setting)
-        return self._accuracy(kernel, embedding) if kernel else np.nan
+        try:
+            return self._accuracy(kernel, embedding) if kernel else np.nan
+        except NotApplicableError:
+            return np.nan
 
     def aligned(self, setting: Values, embedding: int) -> bool:
         """Whether the last vector of the embedding says anything of the classes."""

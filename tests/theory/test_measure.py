@@ -95,6 +95,14 @@ def test_noise_without_a_fourth_moment_has_a_density_only(run):
     assert found.regime_departure == np.inf
 
 
+def test_a_spare_vector_on_single_samples_leaves_the_accuracy_out(run):
+    found = run(activation=["cos", "relu"], trace_gap=10, embedding=2)
+    assert found.theory_status.values.tolist() == [NOT_APPLICABLE, DONE]
+    assert found.predicted_accuracy.isnull().values.tolist() == [True, False]
+    assert found.predicted_alignment.notnull().all()
+    assert "use fewer vectors" in found.theory_note.values[0]
+
+
 def test_what_has_no_meaning_is_nan(run):
     found = run(k=[1, 3], p=2, n=30, activation="linear", embedding=3)
     assert (found.theory_status == DONE).all()

@@ -55,12 +55,12 @@ def predict_clustering(case: Case, embedding: int | str, clustering: str) -> Res
         population.mixture, population.sizes, lambda tau: case.kernel_model.coefficients(tau, case.setting)
     )
     top = kernel.embedding(embedding_size(case, embedding))
+    results = {"predicted_top_eigenvalues": top.eigenvalues, "predicted_alignment": top.alignment}
     clustered = population.k > 1 and len(top.eigenvalues) > 0
-    return {
-        "predicted_top_eigenvalues": top.eigenvalues,
-        "predicted_alignment": top.alignment,
-        "predicted_accuracy": np.array(accuracy(top, clustering) if clustered else np.nan),
-    }
+    try:
+        return results | {"predicted_accuracy": np.array(accuracy(top, clustering) if clustered else np.nan)}
+    except NotApplicableError as error:
+        raise PartlyApplicableError(str(error), results) from error
 
 
 def _law_results(law: Law) -> Results:
@@ -98,7 +98,10 @@ def _predict(case: Case, embedding: int | str, clustering: str) -> tuple[Results
     else:
         results["predicted_isolated_eigenvalues"] = spectrum.isolated_eigenvalues
         if isinstance(case.model, KernelModel):
-            results |= predict_clustering(case, embedding, clustering)
+            try:
+                results |= predict_clustering(case, embedding, clustering)
+            except PartlyApplicableError as error:
+                results, reason = results | error.results, str(error)
             results |= {f"{gap.name}_threshold": np.array(gap_threshold(case, gap.name, embedding)) for gap in GAPS}
     for name in ("predicted_support", "predicted_isolated_eigenvalues"):
         if len(results.get(name, ())) > MAX_LISTED:

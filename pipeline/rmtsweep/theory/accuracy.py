@@ -5,13 +5,15 @@ from scipy import optimize, special
 
 from rmtsweep import clustering
 from rmtsweep.arrays import Array
-from rmtsweep.errors import unknown
+from rmtsweep.errors import NotApplicableError, unknown
 from rmtsweep.theory.prediction import Embedding
 
 _METHODS = ("kmeans", "em", "kmeans_oracle")
 # Rows drawn in all, over as many embeddings as that makes. The standard error is typically under half a point.
 _ROWS = 2**14
 _LEAST_DRAWS = 8
+# From this standard deviation of the diagonal on, its largest entry takes over a vector of the bulk.
+_LOCALISING = 0.2
 
 
 def accuracy(embedding: Embedding, method: str = "kmeans") -> float:
@@ -26,6 +28,14 @@ def accuracy(embedding: Embedding, method: str = "kmeans") -> float:
     if method == "kmeans" and embedding.means.shape == (2, 1):
         deviations = np.sqrt(np.maximum(embedding.covariances.ravel(), 1e-20))
         return _best_cut(embedding.sizes / embedding.sizes.sum(), embedding.means.ravel(), deviations)
+    k, dimensions = embedding.means.shape
+    localised = embedding.noise and embedding.diagonal is not None and abs(embedding.diagonal[:, 1]).max() > _LOCALISING
+    if localised and dimensions >= k and embedding.means.any():
+        # Drawn from the limit, such cases came out up to 25 points too low.
+        raise NotApplicableError(
+            "the accuracy has no limit: a spare vector of the embedding lies on single samples, and clustering tips "
+            "between those and the classes from draw to draw; use fewer vectors"
+        )
     return _sampled(embedding, method)
 
 
