@@ -1,5 +1,6 @@
 """Archives on S3, as moto serves it on loopback, and their lease."""
 
+import logging
 import os
 import signal
 import subprocess
@@ -26,6 +27,7 @@ SECRET = "dummy-secret"
 def s3():
     s3fs, moto = pytest.importorskip("s3fs"), pytest.importorskip("moto.server")
     server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server.start()
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
@@ -101,7 +103,7 @@ def test_growth_writes_a_new_archive_with_the_finished_trials(s3, url, cli, tmp_
 
 def test_verify_finds_a_deleted_object_and_a_run_restores_it(s3, url, cli):
     whole = sweep(url, *SMALL)
-    s3.rm_file(s3.find(f"{url}/eigenvalues/c")[0])
+    s3.rm_file(s3.glob(f"{url}/eigenvalues/c*")[0])
     assert cli("verify", url).code == 1
     assert_same_bits(sweep(url, *SMALL), whole)
     assert cli("verify", url).code == 0

@@ -1,6 +1,7 @@
 """The executor for any Dask client."""
 
 import asyncio
+import itertools
 import pickle
 import queue
 import time
@@ -58,7 +59,8 @@ class DaskExecutor(Executor):
         self._plugin = ""
         self._tasks: dict[Future, tuple[Task, int]] = {}
         self._ended: queue.SimpleQueue[tuple[Future, list[Outcome] | BaseException]] = queue.SimpleQueue()
-        self._sent = 0
+        self._unsent: list[tuple[Task, int]] = []
+        self._numbers = itertools.count()
         self._counted = self._staffed = time.monotonic()
         self._slots = sum(client.nthreads().values())
 
@@ -97,17 +99,28 @@ class DaskExecutor(Executor):
             raise SweepError(f"cannot send the sweep to the workers: {describe(error)}") from error
 
     def submit(self, task: Task) -> None:
-        self._send(task, PARDONS)
+        # The scheduler takes many tasks at once for little more than one. They go at a full window, or at a poll.
+        self._unsent.append((task, PARDONS))
+        if len(self._tasks) + len(self._unsent) > 2 * self._slots:
+            self._send()
 
-    def _send(self, task: Task, pardons: int) -> None:
-        self._sent += 1
-        call = on_worker.Call(self._plugin, [work.unit for work in task], max(w.memory for w in task), WORKER_BYTES)
+    def _send(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        if not unsent:
+            return
+        calls = [
+            on_worker.Call(self._plugin, [work.unit for work in task], max(work.memory for work in task), WORKER_BYTES)
+            for task, _ in unsent
+        ]
+        keys = [f"{self._plugin}-{next(self._numbers)}" for _ in calls]
         try:
-            future = self.client.submit(pickle.loads, pickle.dumps(call), key=(self._plugin, self._sent))
+            futures = self.client.map(pickle.loads, [pickle.dumps(call) for call in calls], key=keys)
         except Exception as error:
             raise SweepError(f"the cluster failed: {describe(error)}") from error
-        self._tasks[future] = task, pardons
-        self.client.loop.add_callback(self._fetch, future)
+        assert self.client.loop is not None
+        for future, entry in zip(futures, unsent, strict=True):
+            self._tasks[future] = entry
+            self.client.loop.add_callback(self._fetch, future)
 
     async def _fetch(self, future: Future) -> None:
         """On the client's thread. A result that dies with its worker is awaited until another has computed it, and
@@ -119,6 +132,7 @@ class DaskExecutor(Executor):
 
     def poll(self, timeout: float, seconds_left: float) -> list[tuple[Task, list[Outcome] | Lost]]:
         try:
+            self._send()
             self._take_census(seconds_left)
             return self._collect(timeout)
         except SweepError:
@@ -161,7 +175,7 @@ class DaskExecutor(Executor):
             if not isinstance(result, KilledWorker):
                 ended.append((task, result))
             elif pardons and str(result.last_worker.name) in dismissed:
-                self._send(task, pardons - 1)
+                self._unsent.append((task, pardons - 1))
             else:
                 ended.append((task, Lost()))
         return ended

@@ -72,7 +72,7 @@ class Request:
         """
         from dask_jobqueue.slurm import SLURMJob
 
-        site = dask.config.get("jobqueue.slurm")
+        site, credentials = dask.config.get("jobqueue.slurm"), security.get_tls_config_for_role("worker")
         prologue = [
             f'exec >{shlex.quote(str(logs))}/"$SLURM_JOB_ID" 2>&1',
             *(site["job-script-prologue"] or []),
@@ -81,8 +81,8 @@ class Request:
             # The shell outlives its workers, so as to clear up after them.
             "trap : TERM",
             'cd "$private"',
-            f"(umask 077 && printf %s {shlex.quote(security.tls_worker_cert)} >cert.pem)",
-            f"(umask 077 && printf %s {shlex.quote(security.tls_worker_key)} >key.pem)",
+            f"(umask 077 && printf %s {shlex.quote(credentials['cert'])} >cert.pem)",
+            f"(umask 077 && printf %s {shlex.quote(credentials['key'])} >key.pem)",
             f"export DASK_INTERNAL_INHERIT_CONFIG={shlex.quote(dask.config.serialize(DASK_SETTINGS))}",
         ]
         tls = ["--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
