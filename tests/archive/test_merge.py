@@ -103,3 +103,19 @@ def test_the_tolerance_is_relative_to_the_largest_finite_value(first, second, di
         return cells
 
     assert compare(cell(first), cell(second))[0].tolist() == [differs]
+
+
+def test_a_finished_trial_replaces_a_failed_one_and_other_failures_keep_their_error(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os\n\ndef total(x):\n    assert not os.path.exists('broken'), 'broken'\n    return x.sum()\n"
+    )
+    words = [*SMALL, "measures=[mine.py:total]", "repeats=1"]
+    run("good.zarr", *words, "grid.n=[8]")
+    (tmp_path / "broken").touch()
+    assert cli(*command("bad.zarr", *words, "grid.n=[6,8]")).code == 1
+    for index, order in enumerate((["good.zarr", "bad.zarr"], ["bad.zarr", "good.zarr"])):
+        assert cli("merge", *order, "-o", f"{index}.zarr").code == cli("verify", f"{index}.zarr").code == 0
+        merged = load(f"{index}.zarr").isel(repeat=0)
+        assert merged.status.values.tolist() == [2, 1]
+        assert merged.total_note.values.tolist() == ["AssertionError: broken", ""]
+        assert merged.total[1] == load("good.zarr").total.item()

@@ -16,8 +16,8 @@ def locked(location: Location) -> Iterator[Callable[[], None]]:
     if location.path is None:
         from rmtsweep.archive.lease import leased
 
-        with leased(location) as hold:
-            yield hold
+        with leased(location) as lease:
+            yield lease
         return
     if location.path.suffix.lower() == ".zip" and not location.path.is_dir():
         raise InputError(f"{location} is a zip, which only rmtsweep export writes; unzip it, or reuse it with --from")
