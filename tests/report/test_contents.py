@@ -84,6 +84,8 @@ def test_predictions_alone_with_the_reason_where_there_are_none(tmp_path):
     _, page = report(tmp_path, grid=grid, repeats=0, measures=["theory", "spectrum", "eigenvectors"])
     assert {"predicted_accuracy-by-mean_gap", "spectra"} <= page.figures.keys()
     assert "Fixed: width=inf." in page.figures["spectra"]
+    assert [row[-1] for row in page.rows("table-trace_gap_threshold")[1:]] == ["inf", "0"]
+    assert not any(name.startswith("trace_gap_threshold") for name in page.figures)
     assert "infinite width only" in page.rows("not-applicable")[1][2]
 
 

@@ -14,6 +14,8 @@ from rmtsweep.errors import InputError, unknown
 from rmtsweep.summary import is_one_draw
 
 CONFIDENCE = 0.95
+# Repeats that agree to this share of their mean have no error to show.
+ROUNDING = 1e-12
 _PARTS = {"mean": float, "standard_error": float, "lower": float, "upper": float, "count": int}
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from rmtsweep.analysis.estimates import ROUNDING
 from rmtsweep.analysis.points import require_axes, settings, spelled
 from rmtsweep.errors import InputError
 
@@ -69,8 +70,7 @@ def _cell(mean: float, error: float, *, percent: bool) -> str:
         return MISSING
     if percent:
         text = f"{100 * mean:z.1f}" + ("" if math.isnan(error) else f" ± {100 * error:.1f}")
-    elif not error > 1e-12 * abs(mean):
-        # Repeats that agree but for rounding have no error to show.
+    elif not error > ROUNDING * abs(mean):
         text = f"{mean:z.4g}"
     elif 1e-6 <= error < 1e4:
         places = max(1 - math.floor(math.log10(error)), 0)

@@ -118,7 +118,7 @@ def others(results: Results) -> Iterator[Picture]:
 
 
 def single(results: Results, variable: str) -> Iterator[Picture]:
-    if results.has(variable):
-        idle = results.idle(variable)
-        if x := _best_axis(results, variable, idle):
-            yield curves(results, variable, x, 6 if variable in NATURAL_AXES else 4, idle=idle)
+    values, idle = results.means[variable].values, results.idle(variable)
+    # A threshold that is only ever zero or infinite would make a flat line.
+    if np.unique(values[np.isfinite(values)]).size > 1 and (x := _best_axis(results, variable, idle)):
+        yield curves(results, variable, x, 6 if variable in NATURAL_AXES else 4, idle=idle)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from rmtsweep.analysis.estimates import CONFIDENCE, estimate, one_draw, remarks
+from rmtsweep.analysis.estimates import CONFIDENCE, ROUNDING, estimate, one_draw, remarks
 from rmtsweep.analysis.plots.predictions import caveats
 from rmtsweep.analysis.plots.style import MARKERS, PREDICTED, Scale, literal, log_ordinate, series
 from rmtsweep.analysis.points import narrowed, require_axes, variable_of
@@ -99,7 +99,7 @@ def draw_curves(ax: Axes, dataset: xr.Dataset, variable: str, x: str, hue: str |
     _ordinate(ax, variable, everything, scale)
 
     said = remarks(dataset, variable)
-    if (estimates[variable]["upper"].values > estimates[variable]["lower"].values).any():
+    if (estimates[variable]["standard_error"].values > ROUNDING * np.abs(estimates[variable]["mean"].values)).any():
         said.insert(0, f"Means over repeats, with {CONFIDENCE:.0%} confidence intervals.")
     if np.isinf(everything).any():
         said.append("Infinite values are not drawn.")
