@@ -13,10 +13,15 @@ from rmtsweep.variables import finished
 
 # A task outweighs the few milliseconds of its future, and loses little when it is interrupted.
 TASK_SECONDS = 0.6
-SHORTEST_TASK_SECONDS = 0.1
+TASKS_PER_SECOND = 25
 LONGEST_UNIT_SECONDS = 8.0
 TASK_BYTES = 16 * 2**20
 PROBES = 24
+
+
+def task_seconds(slots: int) -> float:
+    """Tasks lengthen on a large cluster, so that the driver keeps up."""
+    return min(max(TASK_SECONDS, slots / TASKS_PER_SECOND), LONGEST_UNIT_SECONDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +155,9 @@ class Schedule:
 
     def _target(self) -> float:
         """The nominal time of the next task. Tasks shrink towards the end, so that all workers finish together."""
-        share = self._left * self.pace.factor / (4 * self.slots)
-        return min(max(share, SHORTEST_TASK_SECONDS), TASK_SECONDS) * self.pace.trust / self.pace.factor
+        longest = task_seconds(self.slots)
+        share = self._left * self.pace.factor / (3 * self.slots)
+        return min(max(share, longest / 6), longest) * self.pace.trust / self.pace.factor
 
     def _split(self, load: Workload, settings: Array) -> list[Array]:
         """Cut settings between matrices, where one repeat of them all would be long or leave workers idle."""
