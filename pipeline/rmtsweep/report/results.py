@@ -20,13 +20,17 @@ class Results:
     """`means` has a few numbers for each point. All else stays in the archive until a view of it is loaded."""
 
     def __init__(self, dataset: xr.Dataset) -> None:
-        self.dataset, self.manifest = dataset, manifest_of(dataset)
+        self.manifest = manifest_of(dataset)
         self.numbers = [
             variable.name
             for stored in self.manifest.measures.values()
             for variable in stored.variables
             if variable.dims in ((), ("embedding_index",))
         ]
+        # Most figures show predictions, and each read of one checks the long densities that are stored with it.
+        small = [name for name in [*self.numbers, *predictions.VARIABLES] if name in dataset]
+        per_point = [name for name in dict.fromkeys(small) if "repeat" not in dataset[name].dims]
+        self.dataset = dataset.assign(dataset[per_point].compute().data_vars.variables)
 
     @cached_property
     def means(self) -> xr.Dataset:
