@@ -80,8 +80,8 @@ def ceilings():
         tasks = client.cluster.scheduler.n_tasks - before
         print(
             f"{tasks} tasks of one unit: {tasks / wall:.0f} a second, and {tasks / processor:.0f} a processor second "
-            f"of the driver. At {schedule.TASK_SECONDS:g} s a task, that feeds "
-            f"{schedule.TASK_SECONDS * tasks / max(wall, processor):.0f} workers"
+            f"of the driver. At {schedule.LONGEST_UNIT_SECONDS:g} s a task, that feeds "
+            f"{schedule.LONGEST_UNIT_SECONDS * tasks / max(wall, processor):.0f} workers"
         )
     with workers(2, 1) as client:
         # Eigenvectors of a low-rank matrix are quick to compute, and do not compress.
