@@ -11,8 +11,7 @@ from rmtsweep.costs import PER_FLOP, Cost
 from rmtsweep.linalg.matrices import Whole
 
 # Fixed, so that the number of threads moves no bit. A tile's temporaries fit in the second-level cache.
-STRIP = 256
-TILE = 128
+STRIP = 128
 
 
 class Entries(Protocol):
@@ -52,7 +51,7 @@ class Gram:
 
     def _tiles(self, index: int, rows: slice) -> list[tuple[slice, Array]]:
         """The columns and the entries of each tile of one strip of one draw, up to and including the diagonal."""
-        left = [slice(start, start + TILE) for start in range(0, rows.start, TILE)]
+        left = self._strips[: rows.start // STRIP]
         corner = (rows, self._corners[rows.start][index])
         return [*((columns, self._stack[index, rows, columns]) for columns in left), corner]
 

@@ -12,12 +12,14 @@ CHECK_EVERY = 4
 # The residual bounds the error of the eigenvalue.
 TOLERANCE = 5e-10
 ROUNDING = 1e-14
+RANDOM_PART = 0.01
 
 
 class Lanczos:
-    """Finds eigenpairs one at a time, each from a fresh start orthogonal to those before it.
+    """Finds eigenpairs one at a time, each from a new start orthogonal to those before it.
 
-    One Krylov space holds a single vector of each eigenspace, so it would miss repeated eigenvalues.
+    One Krylov space holds a single vector of each eigenspace, so it would miss repeated eigenvalues. A start is the
+    runner-up of the search before, plus a random part far above the tolerance, which shows any that it missed.
     """
 
     def __init__(self, matrix: Array, rng: np.random.Generator) -> None:
@@ -25,11 +27,13 @@ class Lanczos:
         self._values: list[float] = []
         self._vectors = np.empty((0, len(matrix)))
         self._norm = 0.0
+        self._runner_up = np.zeros(len(matrix))
 
     def top(self, count: int) -> tuple[Array, Array]:
         """The largest eigenvalues, and their vectors as rows."""
         while len(self._values) < count:
-            vector = self._rng.standard_normal(len(self._matrix))
+            n = len(self._matrix)
+            vector = self._runner_up + RANDOM_PART / np.sqrt(n) * self._rng.standard_normal(n)
             for _ in range(RESTARTS):
                 value, vector, converged = self._iterate(vector)
                 if converged:
@@ -71,4 +75,8 @@ class Lanczos:
                 if converged or step == steps - 1:
                     break
         vector = ritz[:, 0] @ known[found:]
+        second = linalg.eigh_tridiagonal(
+            diagonal[: step + 1], off[:step], select="i", select_range=(max(step - 1, 0),) * 2
+        )
+        self._runner_up = second[1][:, 0] @ known[found:] * (step > 0)
         return float(values[0]), vector / np.linalg.norm(vector), bool(converged)

@@ -8,7 +8,7 @@ from rmtsweep.costs import Cost, Footprint
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.errors import NotApplicableError
-from rmtsweep.linalg.gram import gram_cost
+from rmtsweep.linalg.gram import STRIP, gram_cost
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.parameters import Parameter, Values, choice
@@ -93,5 +93,5 @@ def _require_resolved(kernels: Matrices) -> None:
 
 def gram_footprint(population: Population, seconds_per_entry: float) -> Footprint:
     n = population.n
-    own = Cost(1e-4 + seconds_per_entry * n * (n + min(n, 256)) / 2, 600 * n)
+    own = Cost(1e-4 + seconds_per_entry * n * (n + min(n, STRIP)) / 2, 600 * n)
     return Footprint(n, own, {"draw": population.cost(), "gram": gram_cost(n, population.p)})

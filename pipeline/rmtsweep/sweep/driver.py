@@ -40,7 +40,7 @@ class Driver:
         self.schedule, self.executor, self.writer, self.progress = schedule, executor, writer, progress
         self._fresh = schedule.tasks()
         self._ready: deque[Task] = deque()
-        self._flying: list[Task] = []
+        self._flying: list[tuple[Task, float]] = []
         self._suspects: deque[Task] = deque()
         self._deaths = 0
         self._alone = self._probing = False
@@ -56,7 +56,7 @@ class Driver:
             ended = self.executor.poll(POLL_SECONDS, self._seconds_left * self.schedule.pace.factor)
             with uninterrupted():
                 for task, result in ended:
-                    self._flying = [other for other in self._flying if other is not task]
+                    self._flying = [entry for entry in self._flying if entry[0] is not task]
                     self._lose(task) if isinstance(result, Lost) else self._accept(task, result)
             if self.writer.full or time.monotonic() - flushed > FLUSH_SECONDS:
                 # Workers get their next tasks before the driver turns to the disk.
@@ -77,7 +77,8 @@ class Driver:
             self._probing = True
             self._ready.extend(self.schedule.probes())
         # Running suspects alone idles the cluster, so they wait until the end unless nothing works anyway.
-        while not self._alone and len(self._flying) < 2 * slots + 1 and (self._hopeful or not self._suspects):
+        while not self._alone and len(self._flying) < self._window(slots) and (self._hopeful or not self._suspects):
+            self.schedule.underway = self._underway() if self.schedule.ending else 0
             if not self._ready and not self._probing and (task := next(self._fresh, None)):
                 self._ready.append(task)
             if not self._ready or not self._fits(self._ready[0], slots):
@@ -88,9 +89,17 @@ class Driver:
             self._send(self._suspects.popleft(), slots)
         return bool(self._flying)
 
+    def _window(self, slots: int) -> int:
+        """A second task for each slot hides the round trip. On this machine that is short, so the end does without."""
+        return slots if self.executor.capacity.cores and self.schedule.ending else 2 * slots + 1
+
+    def _underway(self) -> float:
+        now, factor = time.monotonic(), self.schedule.pace.factor
+        return sum(max(sum(work.seconds for work in task) - (now - sent) / factor, 0) for task, sent in self._flying)
+
     def _fits(self, task: Task, slots: int) -> bool:
         """Whether this machine has the memory, whichever of the tasks in flight run together."""
-        largest = sorted(map(_memory, [*self._flying, task]))[-slots:]
+        largest = sorted(map(_memory, [*(other for other, _ in self._flying), task]))[-slots:]
         return not self._flying or sum(largest) + slots * WORKER_BYTES <= self.executor.capacity.memory
 
     def _send(self, task: Task, slots: int) -> None:
@@ -98,7 +107,7 @@ class Driver:
         together = min(slots, self._trials_left, max(capacity.memory / max(_memory(task), 1), 1))
         threads = max(capacity.cores // max(int(together), 1), 1)
         task = [replace(work, unit=replace(work.unit, threads=threads)) for work in task]
-        self._flying.append(task)
+        self._flying.append((task, time.monotonic()))
         self.executor.submit(task)
 
     def _accept(self, task: Task, outcomes: list[Outcome]) -> None:

@@ -15,7 +15,8 @@ from rmtsweep.archive.writer import Writer
 from rmtsweep.arrays import Array
 from rmtsweep.config.invocation import Invocation
 from rmtsweep.errors import SweepError
-from rmtsweep.sweep import clusters, limits
+from rmtsweep.sweep import limits
+from rmtsweep.sweep.clusters.choice import choose
 from rmtsweep.sweep.driver import Driver
 from rmtsweep.sweep.interrupts import interruptible, uninterrupted
 from rmtsweep.sweep.progress import showing
@@ -28,7 +29,7 @@ class Job:
 
     def __init__(self, invocation: Invocation, reuse: str | None = None, client: Any = None) -> None:
         self.location = invocation.location
-        self.cluster = clusters.choose(invocation.sweeps[-1].cluster, client)
+        self.cluster = choose(invocation.sweeps[-1].cluster, client)
         self.surveys = [Survey(sweep) for sweep in invocation.sweeps]
         self.manifests = [survey.manifest(self.location) for survey in self.surveys]
         self.sources = [read(Location.of(reuse))] if reuse else []

@@ -149,8 +149,9 @@ class Schedule:
         self.seconds = sum(backlog.seconds for backlog in self.backlogs)
         self.stored = sum(backlog.stored for backlog in self.backlogs)
         self.pace = Pace(unknown=bool(survey.sweep.functions))
-        self.slots = 1
-        self._left = self.seconds
+        # The driver keeps these current: the workers' slots, and the nominal time that tasks in flight still need.
+        self.slots, self.underway = 1, 0.0
+        self._left, self._last = self.seconds, 0.0
         self._started: set[tuple[bool, int]] = set()
 
     def _target(self) -> float:
@@ -159,9 +160,15 @@ class Schedule:
         share = self._left * self.pace.factor / (3 * self.slots)
         return min(max(share, longest / 6), longest) * self.pace.trust / self.pace.factor
 
+    @property
+    def ending(self) -> bool:
+        """Whether so little is left that a task queued behind another could leave some worker idle at the end."""
+        return self._left < 2 * self.slots * self._last
+
     def _split(self, load: Workload, settings: Array) -> list[Array]:
         """Cut settings between matrices, where one repeat of them all would be long or leave workers idle."""
-        share = max(self._left / self.slots, TASK_SECONDS / self.pace.factor)
+        # Each piece pays again for what the settings share, so a small excess is left whole.
+        share = max(1.2 * (self._left + self.underway) / self.slots, TASK_SECONDS / self.pace.factor)
         limit = min(LONGEST_UNIT_SECONDS / self.pace.factor, share)
         weight = np.maximum(load.seconds[settings] / limit, load.stored[settings] / TASK_BYTES)
         pieces = np.ceil(weight.sum() - 1e-9)
@@ -193,6 +200,7 @@ class Schedule:
             task.append(work)
             seconds += work.seconds
             if seconds >= self._target() / 2 or len(task) >= 500:
+                self._last = seconds
                 yield task
                 task, seconds = [], 0.0
         if task:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from rmtsweep.study import Outcome, Study, Unit, evaluate
@@ -37,5 +38,7 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def run_units(study: Study, units: Sequence[Unit]) -> list[Outcome]:
+    # Freeing one large block teaches glibc to keep freed memory. Else it maps and zeroes each temporary afresh.
+    np.empty(2**21)
     with one_blas_thread():
         return [evaluate(study, unit) for unit in units]

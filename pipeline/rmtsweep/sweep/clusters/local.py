@@ -20,6 +20,7 @@ PATIENCE = 120.0
 LOOPBACK = "127.0.0.1"
 # Forking from a server that has imported the libraries starts, and restarts, a worker in milliseconds.
 FORKSERVER = sys.platform == "linux"
+PRELOADED = [f"rmtsweep.{name}" for name in ("sweep.clusters.on_worker", "data.sources", "models.registry", "measures")]
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def _warm_up() -> None:
     if FORKSERVER:
         from multiprocessing import forkserver, resource_tracker
 
-        multiprocessing.set_forkserver_preload(["rmtsweep.sweep.clusters.on_worker", "rmtsweep.config.sweep"])
+        multiprocessing.set_forkserver_preload(PRELOADED)
         # Ctrl-C reaches the whole process group. The server and its workers inherit the mask, and leave it to us.
         resource_tracker.ensure_running()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

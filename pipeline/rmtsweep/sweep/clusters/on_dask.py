@@ -34,6 +34,11 @@ DASK_SETTINGS: dict[str, Any] = {
     "distributed.worker.memory.spill": False,
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
+    # Timers that serve a dashboard or shared results, and take a few percent of each core.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.worker.memory.monitor-interval": "5s",
+    "distributed.scheduler.active-memory-manager.start": False,
     # Dask always opens an HTTP port, which asks for no credentials. It serves nothing.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
