@@ -39,14 +39,21 @@ def _lift(points: Array) -> Array:
     return lifted
 
 
+def _planes(centres: Array) -> Array:
+    """For each centre c, the row whose product with a lifted x is ‖x − c‖² − ‖x‖²."""
+    planes = np.empty((*centres.shape[:-1], centres.shape[-1] + 1))
+    planes[..., :-1] = -2 * centres
+    planes[..., -1] = sum(centres[..., axis] ** 2 for axis in range(centres.shape[-1]))
+    return planes
+
+
+def _heights(lifted: Array, planes: Array) -> Array:
+    """Planes of shape (stack, centres, starts, d + 1) at every point: (stack, centres, starts, n)."""
+    return (planes.reshape(len(planes), -1, planes.shape[-1]) @ lifted).reshape(*planes.shape[:-1], -1)
+
+
 def _excess(lifted: Array, centres: Array) -> Array:
-    """‖x − c‖² − ‖x‖², of shape (stack, centres, starts, n), for centres of shape (stack, centres, starts, d)."""
-    stack, count, starts, dimensions = centres.shape
-    weights = np.empty((stack, count * starts, dimensions + 1))
-    flat = centres.reshape(stack, -1, dimensions)
-    weights[..., :-1] = -2 * flat
-    weights[..., -1] = sum(flat[..., axis] ** 2 for axis in range(dimensions))
-    return (weights @ lifted).reshape(stack, count, starts, -1)
+    return _heights(lifted, _planes(centres))
 
 
 def _seed(lifted: Array, draws: Array) -> Array:
@@ -69,26 +76,37 @@ def _seed(lifted: Array, draws: Array) -> Array:
     return centres
 
 
-def _members(excess: Array) -> Array:
-    """Which centre each point is nearest to, one-hot along axis 1. A tie goes to the first."""
-    members = np.empty(excess.shape, bool)
-    nearest = excess[:, 0]
-    members[:, 0] = True
-    for index in range(1, excess.shape[1]):
-        closer = np.less(excess[:, index], nearest, out=members[:, index])
-        members[:, :index] &= ~closer[:, None]
-        if index + 1 < excess.shape[1]:
-            nearest = np.minimum(nearest, excess[:, index])
+def _members(relative: Array) -> Array:
+    """Which centre after the first each point is nearest to, one-hot along axis 1. A tie goes to the earlier."""
+    members = np.empty(relative.shape, bool)
+    nearest: Array | float = 0.0
+    for index in range(relative.shape[1]):
+        closer = np.less(relative[:, index], nearest, out=members[:, index])
+        if index:
+            members[:, :index] &= ~closer[:, None]
+        if index + 1 < relative.shape[1]:
+            nearest = np.minimum(nearest, relative[:, index])
     return members
+
+
+def _cluster_sums(lifted: Array, totals: Array, centres: Array) -> Array:
+    """The sum of the lifted points nearest to each centre. The first cluster is what the others leave, which for two
+    clusters halves the work."""
+    stack, k, starts, _ = centres.shape
+    planes = _planes(centres)
+    members = _members(_heights(lifted, planes[:, 1:] - planes[:, :1])).reshape(stack, (k - 1) * starts, -1)
+    sums = np.empty_like(planes)
+    sums[:, 1:] = (members.astype(float) @ lifted.swapaxes(1, 2)).reshape(stack, k - 1, starts, -1)
+    sums[:, 0] = totals[:, None] - sum(sums[:, index] for index in range(1, k))
+    return sums
 
 
 def _lloyd(lifted: Array, centres: Array) -> Array:
     """Iterate each embedding until no centre of any start moves, then keep the start of least inertia."""
-    stack, k, starts, _ = centres.shape
+    stack, totals = len(lifted), lifted.sum(axis=2)
     active, points, moving = np.arange(stack), lifted, centres
-    for _ in range(ITERATIONS):
-        members = _members(_excess(points, moving)).reshape(len(active), k * starts, -1).astype(float)
-        sums = (members @ points.swapaxes(1, 2)).reshape(len(active), k, starts, -1)
+    for _ in range(ITERATIONS if centres.shape[1] > 1 else 0):
+        sums = _cluster_sums(points, totals[active], moving)
         moved = np.divide(sums[..., :-1], sums[..., -1:], out=moving.copy(), where=sums[..., -1:] > 0)
         unsettled = (moved != moving).any(axis=(1, 2, 3))
         centres[active] = moving = moved
