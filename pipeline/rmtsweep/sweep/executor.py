@@ -8,7 +8,7 @@ from rmtsweep.study import Outcome
 from rmtsweep.sweep.schedule import Task
 
 # A worker process with its libraries loaded and the results of a task in hand, in bytes.
-WORKER_BYTES = 220 * 2**20
+WORKER_BYTES = 135 * 2**20
 
 
 @dataclass(frozen=True)
