@@ -30,6 +30,16 @@ def test_the_summary_has_the_archives_means_and_standard_errors(cli):
         )
 
 
+def test_a_mean_over_fewer_repeats_says_how_many(cli):
+    cli("run", *SMALL)
+    cli("run", *SMALL, "grid.n=24", "repeats=9")
+    assert cli("show", "a").out.count("(of 7)") == 1
+
+
+def test_predictions_outside_their_regime_say_so(cli):
+    assert "At 2 points the data is outside" in cli("run", *SMALL, "measures=[clustering,theory]").out
+
+
 def test_means_over_several_chunks(cli, monkeypatch):
     monkeypatch.setattr("rmtsweep.archive.schema.CHUNK_CELLS", 3)
     cli("run", *SMALL)

@@ -15,12 +15,13 @@ Options = argparse.Namespace
 def _run(options: Options) -> int:
     from rmtsweep.config.invocation import resolve
     from rmtsweep.summary import summarise
+    from rmtsweep.summary_text import summary_text
     from rmtsweep.sweep.execution import Job, execute
 
     invocation = resolve(options.arguments, {}, options.output, options.reuse)
     archive, request = execute(Job(invocation, options.reuse), options.command)
     summary = summarise(archive, request)
-    print(summary.text())
+    print(summary_text(summary))
     if invocation.experiment == "quickstart":
         _report(Options(archive=str(archive.location), output=None))
     everything = summarise(archive) if len(invocation.sweeps) > 1 else summary
@@ -48,9 +49,10 @@ def _show(options: Options) -> int:
     from rmtsweep.archive.location import Location
     from rmtsweep.archive.reader import read
     from rmtsweep.summary import summarise
+    from rmtsweep.summary_text import summary_text
 
     summary = summarise(read(Location.of(options.archive)))
-    print(json.dumps(summary.as_json(), indent=1, allow_nan=False) if options.json else summary.text())
+    print(json.dumps(summary.as_json(), indent=1, allow_nan=False) if options.json else summary_text(summary))
     return FAILED if summary.damaged else OK
 
 

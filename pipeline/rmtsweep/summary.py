@@ -1,4 +1,4 @@
-"""An archive in a few lines: its axes, progress, failures, and means with standard errors."""
+"""What an archive amounts to: its progress, failures, and means with standard errors."""
 
 import math
 from collections import Counter
@@ -14,11 +14,8 @@ from rmtsweep.archive.schema import ORACLE, flat_cells
 from rmtsweep.arrays import Array
 from rmtsweep.grid import Grid
 from rmtsweep.parameters import Values
-from rmtsweep.text import printable, table
 from rmtsweep.variables import FAILED, NOT_APPLICABLE, PENDING, STATUS_NAMES, finished
 
-MAX_ROWS = 200
-MAX_NOTES = 10
 LARGEST = "largest_eigenvalue"
 
 
@@ -123,12 +120,12 @@ class Summary:
             "damaged": self.damaged,
             "failures": self.failures(),
             "not_applicable": self._reasons(NOT_APPLICABLE),
-            "remarks": self._remarks(),
+            "remarks": self.remarks(),
             "means": self.rows(),
             "provenance": self.manifest.runs,
         }
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         remarks = []
         if "kmeans_oracle" in self.grid.values.get("clustering", ()) and "accuracy" in self.moments:
             remarks.append(f"{ORACLE}: it starts k-means at the class means.")
@@ -136,58 +133,11 @@ class Summary:
             remarks.append(
                 "n=all is one draw however many repeats; any error shown is that of the weights or the twin."
             )
-        return remarks
-
-    def _columns(self) -> list[str]:
-        others = [name for name in self.moments if name not in ("ari", LARGEST)]
-        leading = [name for name in ("accuracy", "predicted_accuracy", "bayes_accuracy") if name in others]
-        return list(dict.fromkeys(leading + others))[:7] or list(self.moments)
-
-    def text(self) -> str:
-        identity, scope = self.manifest.identity, self.request or self.manifest
-        lines = [f"data={identity['data']} model={identity['model']} seed={identity['seed']} repeats={scope.repeats}"]
-        for name in self.grid.axes:
-            values = [str(value) for value in self.grid.values[name]]
-            lines.append(f"  {name}: {', '.join(values if len(values) <= 12 else [*values[:10], '…', values[-1]])}")
-        fixed = [
-            f"{name}={values[0]}"
-            for name, values in self.grid.values.items()
-            if name not in self.grid.axes and (name == "n" or values[0] != self.manifest.declared[name].fill)
-        ]
-        lines += [f"  fixed: {' '.join(fixed)}"] if fixed else []
-        if columns := self._columns():
-            rows = [
-                [str(row[name]) for name in self.grid.axes] + [_estimate(name, row[name]) for name in columns]
-                for row in self.rows(MAX_ROWS)
-            ]
-            titles = [f"{name} (%)" if name.endswith("accuracy") else name for name in columns]
-            lines += ["", *table([*self.grid.axes, *titles], rows), "Means over repeats, ± one standard error."]
-            if len(self.points) > MAX_ROWS:
-                lines.append(f"{len(self.points) - MAX_ROWS:,} more points are in rmtsweep show --json.")
-        lines += [*self._remarks(), ""]
-        for (state, measure, note), count in self.notes.most_common(MAX_NOTES):
-            label = STATUS_NAMES[state].replace("_", " ")
-            lines.append(f"{label}: {measure}, {count:,} × (as at {self.examples[state, measure, note]}): {note}")
-        if len(self.notes) > MAX_NOTES:
-            lines.append(f"{len(self.notes) - MAX_NOTES:,} more reasons are in rmtsweep show --json.")
-        states = [f"{count:,} {name.replace('_', ' ')}" for name, count in self.counts.items() if count]
-        lines.append(f"Trials: {', '.join(states) or 'none'}")
-        if self.damaged:
-            lines.append(f"{self.damaged:,} results are damaged and left out; rmtsweep verify names them.")
-        if self.elsewhere:
-            lines.append(
-                f"Other grids of this archive have {self.elsewhere:,} trials to do: rmtsweep run -o {self.location}"
+        if "regime_departure" in self.moments and (outside := (self.moments["regime_departure"].mean > 1).sum()):
+            remarks.append(
+                f"At {outside:,} points the data is outside the theory's regime: predictions may be far off."
             )
-        return "\n".join(printable(line) for line in [*lines, f"Archive: {self.location}"])
-
-
-def _estimate(name: str, estimate: dict[str, Any]) -> str:
-    mean, error = estimate["mean"], estimate["standard_error"]
-    if mean is None or isinstance(mean, str):
-        return mean or "–"
-    if name.endswith("accuracy"):
-        return f"{100 * mean:.1f}" + ("" if error is None else f" ± {100 * error:.1f}")
-    return f"{mean:.4g}" + (f" ± {error:.2g}" if error is not None and error > 1e-12 * abs(mean) else "")
+        return remarks
 
 
 def summarise(archive: Archive, request: Request | None = None) -> Summary:
