@@ -135,3 +135,10 @@ def test_overrides_apply_to_the_last_config_and_a_bare_run_finishes_every_grid(c
 )
 def test_default_measures(words, measures):
     assert list(resolve(words).sweeps[0].study.measures) == measures
+
+
+def test_an_archives_parameter_is_dropped_with_the_measure_that_took_it_unless_it_is_typed(cli):
+    sweep("a", "model=sample_covariance", "grid.n=16", "grid.p=4", "measures=[spectrum,theory]", "repeats=1")
+    assert (sweep("a", "measures=spectrum", "repeats=2").status == 1).all()
+    sweep("a", "measures=[spectrum,theory]", "repeats=3")
+    assert "has no grid.embedding" in cli("run", "measures=spectrum", "grid.embedding=2", "-o", "a").err

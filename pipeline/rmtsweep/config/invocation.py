@@ -75,7 +75,7 @@ def archived_sweep(manifest: Manifest, location: Location, config: Layer, layers
     for name in manifest.functions.keys() - library.functions.keys():
         if name in names:
             raise InputError(f"{location} uses your function {name}; supply it again with functions=FILE.py:{name}")
-    inherited = [name for name, declared in manifest.declared.items() if declared.user]
+    inherited = config["grid"].keys() - {name for layer in layers for name in layer.get("grid") or ()}
     return build_sweep(merged, library, inherited)
 
 

@@ -157,7 +157,7 @@ def _default_measures(source: Source, model: Model, section: Mapping[str, Any]) 
 
 
 def build_sweep(config: Mapping[str, Any], library: Library, inherited: Collection[str] = ()) -> Sweep:
-    """Validate all but the points themselves. `inherited` grid keys are dropped if no function takes them."""
+    """Validate all but the points themselves. `inherited` grid keys are dropped if nothing takes them now."""
     seed, repeats = whole(0)("seed", config["seed"]), whole(0)("repeats", config["repeats"])
     section = dict(config["grid"])
     if "activation" in section:
