@@ -9,13 +9,12 @@ from rmtsweep.archive.audit import Findings, audit
 from rmtsweep.archive.comparison import compare
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import Archive, read
-from rmtsweep.archive.union import check_alike
-from rmtsweep.config.invocation import archived_sweep, resupplied
+from rmtsweep.config.invocation import resupplied
 from rmtsweep.config.sweep import Sweep
 from rmtsweep.errors import InputError, SweepError
 from rmtsweep.parameters import Values
 from rmtsweep.study import Unit
-from rmtsweep.sweep.survey import Survey
+from rmtsweep.sweep.recreate import recreated_sweep
 from rmtsweep.sweep.worker import run_units
 from rmtsweep.text import printable
 from rmtsweep.variables import finished
@@ -56,8 +55,7 @@ class _Recomputation:
         if number not in self._sweeps:
             manifest, location = self.archive.manifest, self.archive.location
             config = manifest.config | manifest.requests[number].as_config()
-            sweep = self._sweeps[number] = archived_sweep(manifest, location, config, self._layers)
-            check_alike(manifest, Survey(sweep).manifest(location), (str(location), "what is supplied"))
+            self._sweeps[number] = recreated_sweep(manifest, location, config, self._layers)
         return self._sweeps[number]
 
     def trial(self, point: int, repeat: int) -> dict[str, str]:

@@ -8,15 +8,14 @@ import xarray as xr
 
 from rmtsweep.analysis.points import axes_of, manifest_of, narrowed
 from rmtsweep.archive.location import Location
-from rmtsweep.archive.union import check_alike
-from rmtsweep.config.invocation import archived_sweep, resupplied
+from rmtsweep.config.invocation import resupplied
 from rmtsweep.config.layers import from_python
 from rmtsweep.data.draws import Draws
 from rmtsweep.errors import InputError, NotApplicableError
 from rmtsweep.grid import coordinate
 from rmtsweep.models.model import KernelModel
 from rmtsweep.parameters import whole
-from rmtsweep.sweep.survey import Survey
+from rmtsweep.sweep.recreate import recreated_sweep
 from rmtsweep.sweep.worker import one_blas_thread
 
 
@@ -53,8 +52,7 @@ def rebuild(
         layers.append(from_python({"functions": functions}))
     # Without the archive's measures, the functions behind them need not be supplied.
     config = manifest.config | {"grid": _point(dataset), "repeats": 1, "measures": ["spectrum"]}
-    sweep = archived_sweep(manifest, location, config, layers)
-    check_alike(manifest, Survey(sweep).manifest(location), (str(location), "what is supplied"))
+    sweep = recreated_sweep(manifest, location, config, layers)
 
     study = sweep.study
     with one_blas_thread():

@@ -12,7 +12,7 @@ from rmtsweep.study import Outcome, blank_outcome
 from rmtsweep.sweep.executor import WORKER_BYTES, Executor, Lost
 from rmtsweep.sweep.interrupts import uninterrupted
 from rmtsweep.sweep.progress import Progress
-from rmtsweep.sweep.schedule import Schedule, Task, Work
+from rmtsweep.sweep.schedule import Schedule, Task, Work, task_memory
 from rmtsweep.variables import FAILED
 
 FLUSH_SECONDS = 2.0
@@ -21,10 +21,6 @@ POLL_SECONDS = 0.2
 HOPELESS = 32
 DEATHS_ALONE = 2
 KILLED = "the worker died each time it ran this trial alone; it may have run out of memory or of wall time"
-
-
-def _memory(task: Task) -> float:
-    return max(work.memory for work in task)
 
 
 def _pieces(task: Task) -> list[Task]:
@@ -99,12 +95,12 @@ class Driver:
 
     def _fits(self, task: Task, slots: int) -> bool:
         """Whether this machine has the memory, whichever of the tasks in flight run together."""
-        largest = sorted(map(_memory, [*(other for other, _ in self._flying), task]))[-slots:]
+        largest = sorted(map(task_memory, [*(other for other, _ in self._flying), task]))[-slots:]
         return not self._flying or sum(largest) + slots * WORKER_BYTES <= self.executor.capacity.memory
 
     def _send(self, task: Task, slots: int) -> None:
         capacity = self.executor.capacity
-        together = min(slots, self._trials_left, max(capacity.memory / max(_memory(task), 1), 1))
+        together = min(slots, self._trials_left, max(capacity.memory / max(task_memory(task), 1), 1))
         threads = max(capacity.cores // max(int(together), 1), 1)
         task = [replace(work, unit=replace(work.unit, threads=threads)) for work in task]
         self._flying.append((task, time.monotonic()))

@@ -31,7 +31,7 @@ def _pace(backlog: Backlog, point: int) -> float:
 
     def nominal(n: object) -> tuple[float, int]:
         load = workload(study, study.source.population(values | {"n": n}), settings, backlog.per_point, {})
-        return load.shared_seconds + float(load.seconds.sum()), load.batch
+        return load.repeat_seconds(), load.batch
 
     n, smaller = values["n"], study.source.population(values).n
     while nominal(n)[0] > CALIBRATION_SECONDS and smaller > 64 and not backlog.per_point:
@@ -55,7 +55,7 @@ def _pace(backlog: Backlog, point: int) -> float:
 
 def _core_seconds(backlog: Backlog) -> float:
     """The points timed lie at even steps through the nominal work, so each stands for an equal share of it."""
-    each = np.array([load.shared_seconds + load.seconds.sum() for load in backlog.workloads])
+    each = np.array([load.repeat_seconds() for load in backlog.workloads])
     work = np.cumsum(each[backlog.survey.kinds[backlog.points]])
     steps = (np.arange(CALIBRATION_POINTS) + 0.5) / CALIBRATION_POINTS
     points = backlog.points[np.searchsorted(work, steps * work[-1])].tolist()

@@ -58,6 +58,11 @@ class Work:
 Task = list[Work]
 
 
+def task_memory(task: Task) -> float:
+    """Its units run one after another."""
+    return max(work.memory for work in task)
+
+
 class Pace:
     """Measured over nominal time. Tasks start short; at one repeat if a user's function may take any time."""
 
@@ -107,7 +112,7 @@ class Backlog:
             self.seconds += float(settings @ load.seconds + draws[alike].sum() * load.shared_seconds)
             self.stored += float(settings @ load.stored)
         pending = np.flatnonzero(draws)
-        longest = np.array([load.shared_seconds + load.seconds.sum() for load in self.workloads])
+        longest = np.array([load.repeat_seconds() for load in self.workloads])
         self.points = pending[np.argsort(-longest[survey.kinds[pending]], kind="stable")]
 
     def workload(self, point: int) -> Workload:
@@ -125,7 +130,7 @@ class Backlog:
             tuple(name for bit, name in enumerate(self.measures) if bits >> bit & 1),
             load.batch,
         )
-        seconds = len(repeats) * (load.shared_seconds + float(load.seconds[settings].sum()))
+        seconds = len(repeats) * load.repeat_seconds(settings)
         points = self._point_offsets[point] + self._setting_offsets[settings]
         return Work(unit, points, seconds, load.memory, self.per_point)
 
@@ -152,7 +157,7 @@ class Schedule:
         # The driver keeps these current: the workers' slots, and the nominal time that tasks in flight still need.
         self.slots, self.underway = 1, 0.0
         self._left, self._last = self.seconds, 0.0
-        self._started: set[tuple[bool, int]] = set()
+        self._current: tuple[Backlog, int] | None = None
 
     def _target(self) -> float:
         """The nominal time of the next task. Tasks shrink towards the end, so that all workers finish together."""
@@ -179,12 +184,12 @@ class Schedule:
     def _works(self) -> Iterator[Work]:
         for backlog in self.backlogs:
             for point in backlog.points:
-                self._started = {(backlog.per_point, point)}
+                self._current = backlog, point
                 load = backlog.workload(point)
                 for settings, repeats in backlog.rectangles(point):
                     while len(repeats):
                         parts = self._split(load, settings)
-                        each = load.shared_seconds + load.seconds[parts[0]].sum()
+                        each = load.repeat_seconds(parts[0])
                         take = max(int(min(self._target() / each, TASK_BYTES / load.stored[parts[0]].sum())), 1)
                         take -= take % load.batch if take > load.batch else 0
                         for part in parts:
@@ -210,7 +215,7 @@ class Schedule:
         """A few trials from all over what has not been started, to tell a bad corner from a bad sweep."""
         backlog, rng = self.backlogs[0], np.random.default_rng(0)
         points = np.flatnonzero(backlog.needs.any(axis=(1, 2))).tolist()
-        points = [point for point in points if (backlog.per_point, point) not in self._started]
+        points = [point for point in points if (backlog, point) != self._current]
         tasks = []
         for point in rng.permutation(points)[:PROBES]:
             settings, repeats = next(backlog.rectangles(point))

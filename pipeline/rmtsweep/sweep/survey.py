@@ -40,6 +40,10 @@ class Workload:
     memory: float
     stored: Array
 
+    def repeat_seconds(self, settings: Array | slice = slice(None)) -> float:
+        """The time of one repeat of these settings, in one unit."""
+        return self.shared_seconds + float(self.seconds[settings].sum())
+
 
 def workload(
     study: Study, population: Population, settings: list[dict[str, Any]], per_point: bool, lengths: dict[str, list[int]]

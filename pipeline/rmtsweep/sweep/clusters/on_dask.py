@@ -18,7 +18,7 @@ from rmtsweep.study import Outcome
 from rmtsweep.sweep.clusters import on_worker
 from rmtsweep.sweep.clusters.staffing import Staffing, refusal
 from rmtsweep.sweep.executor import WORKER_BYTES, Capacity, Executor, Lost
-from rmtsweep.sweep.schedule import Task
+from rmtsweep.sweep.schedule import Task, task_memory
 
 CENSUS_SECONDS = 1.0
 # How often a task is sent again, unblamed, after its worker was ended from outside. One may outlast every worker.
@@ -114,7 +114,7 @@ class DaskExecutor(Executor):
         if not unsent:
             return
         calls = [
-            on_worker.Call(self._plugin, [work.unit for work in task], max(work.memory for work in task), WORKER_BYTES)
+            on_worker.Call(self._plugin, [work.unit for work in task], task_memory(task), WORKER_BYTES)
             for task, _ in unsent
         ]
         keys = [f"{self._plugin}-{next(self._numbers)}" for _ in calls]
