@@ -15,8 +15,8 @@ import dask
 from distributed import Client, LocalCluster
 
 import rmtsweep
+from rmtsweep.clusters.on_dask import DASK_SETTINGS
 from rmtsweep.sweep import schedule
-from rmtsweep.sweep.clusters.on_dask import DASK_SETTINGS
 
 SLOTS = 64
 TINY = {"n": 8, "p": 4}
@@ -75,7 +75,7 @@ def ceilings():
     # Many slots make a wide window, as on a large cluster.
     with workers(2, SLOTS // 2) as client:
         before = client.cluster.scheduler.n_tasks
-        with patch.object(schedule.Schedule, "_target", lambda self: 0):
+        with patch.object(schedule.Schedule, "_task_time", lambda self: 0):
             _, wall, processor = timed(client, grid=TINY, measures=["spectrum"], repeats=2000)
         tasks = client.cluster.scheduler.n_tasks - before
         print(

@@ -7,9 +7,7 @@ import re
 import sys
 import tempfile
 
-from rmtsweep.config.invocation import resolve
-from rmtsweep.sweep.execution import Job
-from rmtsweep.sweep.plan import plan
+import rmtsweep
 from scripts.processes import RMTSWEEP, measure
 
 # Enough repeats for the trials, and not the start of the cluster, to take most of the time.
@@ -27,7 +25,7 @@ LARGE = [
 
 def planned_and_measured(words):
     with tempfile.TemporaryDirectory() as folder:
-        planned = plan(Job(resolve(words, output=f"{folder}/a")))
+        planned = rmtsweep.plan(*words, output=f"{folder}/a")
         usage = measure(*RMTSWEEP, "run", *words, "-o", f"{folder}/a", memory=True)
     print(
         f"{re.sub(r'grid[.]', '', ' '.join(words))}: memory {planned.memory / 1e6:,.0f} MB planned, "

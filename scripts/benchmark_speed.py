@@ -16,13 +16,12 @@ import numpy as np
 import xarray as xr
 
 from rmtsweep import clustering
-from rmtsweep.config.invocation import resolve
 from rmtsweep.data.draws import Draws
 from rmtsweep.linalg import gram, lanczos, matrices, tridiagonal
 from rmtsweep.models import random_features
-from rmtsweep.study import Unit
-from rmtsweep.sweep.survey import Survey
-from rmtsweep.sweep.worker import run_units
+from rmtsweep.sweep.resolve import fresh_sweep, parse
+from rmtsweep.trial.unit import Unit
+from rmtsweep.trial.worker import run_units
 from scripts.processes import RMTSWEEP, measure
 from tests.reference import WORKLOADS
 
@@ -74,12 +73,13 @@ def compare(name, pairs):
 
 def split(name):
     """Each stage's own time, without that of the stages that it calls, on one core."""
-    survey = Survey(resolve(overrides(name)).sweeps[0])
-    units = []
-    for index, kind in enumerate(survey.kinds):
-        batch = survey.workloads[False][kind].batch
-        measures = tuple(survey.sweep.study.measures)
-        units.append(Unit(survey.points.point(index), survey.settings, range(2 * batch), measures, batch))
+    [costs] = fresh_sweep(parse(overrides(name))).costs
+    study, units = costs.study, []
+    for index, shape in enumerate(costs.shapes):
+        batch = costs.by_shape[False][shape].batch
+        units.append(
+            Unit(study.populations.point(index), costs.settings, range(2 * batch), tuple(study.measures), batch)
+        )
     own, inner = Counter(), [0.0]
 
     def timed(stage, function):
@@ -98,7 +98,7 @@ def split(name):
         for stage, places in STAGES.items():
             for owner, attribute in places:
                 stack.enter_context(patch.object(owner, attribute, timed(stage, getattr(owner, attribute))))
-        timed("scores and bookkeeping", run_units)(survey.sweep.study, units)
+        timed("scores and bookkeeping", run_units)([study], units)
     trials = sum(len(unit.settings) * len(unit.repeats) for unit in units)
     print(f"  {1e3 * own.total() / trials:.3g} ms a trial, {own.total() / own[BARE]:.2f} times the bare eigensolver")
     for stage in [*STAGES, "scores and bookkeeping"]:

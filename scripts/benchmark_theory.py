@@ -9,6 +9,7 @@ import time
 
 from threadpoolctl import threadpool_limits
 
+from rmtsweep.core.parameters import defaults
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.gmm import Gmm
 from rmtsweep.measures.clustering import CLUSTERING
@@ -16,7 +17,6 @@ from rmtsweep.measures.measure import Trials
 from rmtsweep.measures.spectrum import SPECTRUM
 from rmtsweep.measures.theory import THEORY
 from rmtsweep.models.random_features import RandomFeatures
-from rmtsweep.parameters import defaults
 
 SIZE = 1024
 CASES = (

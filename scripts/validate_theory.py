@@ -21,15 +21,13 @@ from scipy.sparse.linalg import eigsh
 from sklearn.cluster import KMeans
 
 import rmtsweep
-from rmtsweep.advise import advise
-from rmtsweep.config.invocation import resolve
+from rmtsweep.core.parameters import defaults
 from rmtsweep.data.gmm import Gmm
-from rmtsweep.measures.measure import Case
+from rmtsweep.measures.measure import Point
 from rmtsweep.measures.theory import gap_threshold, predict_clustering
 from rmtsweep.models.activations import ACTIVATIONS
 from rmtsweep.models.distance_kernel import DistanceKernel
 from rmtsweep.models.random_features import RandomFeatures
-from rmtsweep.parameters import defaults
 from rmtsweep.theory.prediction import CentredKernel, SampleCovariance
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -77,7 +75,7 @@ class Check:
         source, model = Gmm({}, 0), DistanceKernel({}) if self.kernel == "distance" else RandomFeatures({})
         point = defaults(source.parameters) | {"n": n, "ratio": self.ratio}
         point |= {name: getattr(self, name) for name in ("mean_gap", "trace_gap", "correlation", "imbalance", "k")}
-        return Case(source.population(point), model, defaults(model.parameters) | {"activation": self.kernel}, False)
+        return Point(source.population(point), model, defaults(model.parameters) | {"activation": self.kernel}, False)
 
 
 def law_checks():
@@ -234,7 +232,7 @@ def report(find_errors, checks, n, draws):
 def real_data(name, path, sees, draws):
     """Print the advice, and prediction beside measurement; return whether the first choice sees what it should."""
     words = [f"data={name}", f"data.path={path}"]
-    advice = advise(resolve(words).sweeps[-1])
+    advice = rmtsweep.advise(*words)
     print(f"\n{name}\n{advice}\n")
     grid = {"n": 256, "activation": ["linear", "sign", "relu", "abs"], "embedding": [1, 2]}
     settings = {"grid": grid, "repeats": draws, "measures": ["clustering", "theory"], "progress": False}

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 
 import rmtsweep
+from rmtsweep.sweep.resolve import fresh_sweep, parse
 
 COMMAND = [sys.executable, "-m", "rmtsweep"]
 
@@ -13,6 +14,11 @@ def sweep(output, *arguments, **settings):
     """Run a sweep, serially unless told otherwise, and load the grid asked for."""
     settings.setdefault("cluster", "serial")
     return rmtsweep.run(*arguments, output=output, progress=False, **settings).load()
+
+
+def defined(*words, **settings):
+    """The sweep that these overrides and settings define, without running it."""
+    return fresh_sweep(parse(words, settings))
 
 
 def assert_same_bits(first, second):

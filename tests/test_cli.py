@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,10 +9,9 @@ from scipy import stats
 
 import rmtsweep
 from rmtsweep.config import packaged
-from rmtsweep.config.catalogue import built_in
-from rmtsweep.measures import MEASURES
 from rmtsweep.models.activations import ACTIVATIONS
 from rmtsweep.sweep.progress import Progress
+from rmtsweep.trial.catalogue import MEASURES, built_in
 
 SMALL = ["grid.n=[16,24]", "grid.p=8", "grid.mean_gap=2", "repeats=7", "cluster=serial", "-o", "a"]
 
@@ -90,5 +90,10 @@ def test_help_imports_no_library():
 
 
 def test_the_mathematics_imports_no_sweep_machinery():
-    modules = imported("import rmtsweep.study, rmtsweep.kernels, rmtsweep.theory, rmtsweep.data.sources")
-    assert "scipy" in modules and not modules & {"xarray", "dask", "distributed", "zarr", "hydra"}
+    root = Path(rmtsweep.__file__).parent
+    packages = ("core", "linalg", "clustering", "readers", "user", "data", "models", "theory", "measures", "trial")
+    files = [root / "kernels.py", *(file for package in packages for file in (root / package).rglob("*.py"))]
+    names = {".".join(file.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__") for file in files}
+    modules = imported(f"import {', '.join(names)}")
+    assert {"rmtsweep.theory.prediction", "scipy"} <= names | {"scipy"} <= modules
+    assert not modules & {"xarray", "dask", "distributed", "zarr", "hydra", "omegaconf"}

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rmtsweep.config.invocation import resolve
+from rmtsweep.core.streams import NUMERICS_VERSION, probe
 from rmtsweep.data.noise import NOISES
 from rmtsweep.models.activations import ACTIVATIONS
-from rmtsweep.streams import NUMERICS_VERSION, probe
-from rmtsweep.study import Unit
-from rmtsweep.sweep.worker import run_units
+from rmtsweep.trial.unit import Unit
+from rmtsweep.trial.worker import run_units
+from tests.support import defined
 
 PINNED = Path(__file__).with_name(f"numerics-{NUMERICS_VERSION}.json")
 BASE = ["grid.n=40", "grid.p=24", "seed=7"]
@@ -41,10 +41,10 @@ CASES = [
 
 def computed(case):
     """For each variable: its tolerance, and its first value, sum of magnitudes and count in repeat 1."""
-    [sweep] = resolve([*BASE, *case.split()]).sweeps
-    unit = Unit(sweep.points.point(0), [sweep.settings.point(0)], [1], tuple(sweep.study.measures))
+    [study] = defined(*BASE, *case.split()).studies
+    unit = Unit(study.populations.point(0), [study.settings.point(0)], [1], tuple(study.measures))
     values = {}
-    for cells in run_units(sweep.study, [unit])[0].cells.values():
+    for cells in run_units([study], [unit])[0].cells.values():
         assert cells.status[0] == 1, cells.notes[0]
         for variable in cells.variables:
             present = cells.values[variable.name][np.isfinite(cells.values[variable.name])].astype(float)

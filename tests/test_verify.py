@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rmtsweep.grid import Grid
+from rmtsweep.core.grid import Grid
 from tests.archive.support import KERNEL, SMALL, files, forge, run
 
 MINE = "def moment(eigenvalues, power=2):\n    return (eigenvalues**power).mean()\n"

@@ -1,96 +1,14 @@
-"""The command line. Each command imports what it needs, so that --help is instant."""
+"""The command line. A command's module is imported only when it is run, so that --help is instant."""
 
 import argparse
-import json
+import importlib
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from rmtsweep.errors import InputError, SweepError, unknown
+from rmtsweep.core.errors import InputError, SweepError, unknown
 
 OK, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
-Options = argparse.Namespace
-
-
-def _run(options: Options) -> int:
-    from rmtsweep.config.invocation import resolve
-    from rmtsweep.summary import summarise
-    from rmtsweep.summary_text import summary_text
-    from rmtsweep.sweep.execution import Job, execute
-
-    invocation = resolve(options.arguments, {}, options.output, options.reuse)
-    archive, request = execute(Job(invocation, options.reuse), options.command)
-    summary = summarise(archive, request)
-    print(summary_text(summary))
-    if invocation.experiment == "quickstart":
-        _report(Options(archive=str(archive.location), output=None))
-    everything = summarise(archive) if len(invocation.sweeps) > 1 else summary
-    return FAILED if everything.failures() else OK
-
-
-def _plan(options: Options) -> int:
-    from rmtsweep.config.invocation import resolve
-    from rmtsweep.sweep.execution import Job
-    from rmtsweep.sweep.plan import plan
-
-    job = Job(resolve(options.arguments, {}, options.output, options.reuse), options.reuse)
-    print(plan(job).text())
-    return OK
-
-
-def _list(options: Options) -> int:
-    from rmtsweep.listing import listing
-
-    print(listing())
-    return OK
-
-
-def _show(options: Options) -> int:
-    from rmtsweep.archive.location import Location
-    from rmtsweep.archive.reader import read
-    from rmtsweep.summary import summarise
-    from rmtsweep.summary_text import summary_text
-
-    summary = summarise(read(Location.of(options.archive)))
-    print(json.dumps(summary.as_json(), indent=1, allow_nan=False) if options.json else summary_text(summary))
-    return FAILED if summary.damaged else OK
-
-
-def _report(options: Options) -> int:
-    from rmtsweep.report import write_report
-
-    print(f"Report: {write_report(options.archive, options.output)}")
-    return OK
-
-
-def _verify(options: Options) -> int:
-    from rmtsweep.verify import verify
-
-    sound, lines = verify(options.archive, options.recompute, options.arguments)
-    print("\n".join(lines))
-    return OK if sound else FAILED
-
-
-def _merge(options: Options) -> int:
-    from rmtsweep.archive.merge import merge
-
-    print(merge(options.archives, options.output, options.command))
-    return OK
-
-
-def _export(options: Options) -> int:
-    from rmtsweep.archive.export import export
-
-    print(export(options.archive, options.output))
-    return OK
-
-
-def _advise(options: Options) -> int:
-    from rmtsweep.advise import advise
-    from rmtsweep.config.invocation import resolve
-
-    print(advise(resolve(options.arguments).sweeps[-1]))
-    return OK
 
 
 def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -102,20 +20,18 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(metavar="COMMAND")
 
-    def command(name: str, action: Callable[[Options], int], summary: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.set_defaults(action=action)
-        return added
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary)
 
-    run = command("run", _run, "compute what is missing, then print a summary")
-    plan = command("plan", _plan, "trials, memory, time and disk; writes nothing")
-    command("list", _list, "experiments, parameters, activations and measures")
-    show = command("show", _show, "axes, progress, failures, and means with standard errors")
-    report = command("report", _report, "index.html and the figures")
-    verify = command("verify", _verify, "check every file, and optionally compute trials again")
-    merge = command("merge", _merge, "join archives that were computed apart")
-    export = command("export", _export, "write a .csv, .nc or .zip")
-    advise = command("advise", _advise, "which activation and embedding suit this data")
+    run = command("run", "compute what is missing, then print a summary")
+    plan = command("plan", "trials, memory, time and disk; writes nothing")
+    command("list", "experiments, parameters, activations and measures")
+    show = command("show", "axes, progress, failures, and means with standard errors")
+    report = command("report", "index.html and the figures")
+    verify = command("verify", "check every file, and optionally compute trials again")
+    merge = command("merge", "join archives that were computed apart")
+    export = command("export", "write a .csv, .nc or .zip")
+    advise = command("advise", "which activation and embedding suit this data")
 
     for one in (show, report, verify, export):
         one.add_argument("archive", metavar="ARCHIVE")
@@ -153,7 +69,7 @@ def _dispatch(words: Sequence[str]) -> int:
     # Overrides may come before and after the options.
     options = commands[words[0]].parse_intermixed_args(words[1:])
     options.command = ["rmtsweep", *words]
-    return options.action(options)
+    return OK if importlib.import_module(f"rmtsweep.commands.{words[0]}").main(options) else FAILED
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import real, whole
 from rmtsweep.linalg.gram import Entries, Gram
 from rmtsweep.models.activations import ClosedForm, Coefficients, lookup
 from rmtsweep.models.distance_kernel import gaussian, recentred
 from rmtsweep.models.random_features import Layers
-from rmtsweep.parameters import real, whole
 
 ActivationLike = str | Callable[..., Array]
 

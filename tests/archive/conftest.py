@@ -3,7 +3,7 @@ import os
 import pytest
 
 from rmtsweep.archive import schema
-from rmtsweep.sweep import worker
+from rmtsweep.trial import worker
 from tests.archive import plain
 
 pytest.register_assert_rewrite("tests.archive.support")
@@ -29,7 +29,7 @@ def computed(monkeypatch):
     def counting(study, unit):
         outcome = evaluate(study, unit)
         keys.extend(
-            plain.key(name, {**unit.point, **setting} | ({} if study.measures[name].per_point else {"repeat": repeat}))
+            plain.key(name, {**unit.values, **setting} | ({} if study.measures[name].per_point else {"repeat": repeat}))
             for name in unit.measures
             for setting in unit.settings
             for repeat in unit.repeats

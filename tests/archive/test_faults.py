@@ -18,7 +18,6 @@ import rmtsweep
 from rmtsweep.archive import schema
 from rmtsweep.cli import main
 from rmtsweep.sweep import driver
-from rmtsweep.verify import verify
 from tests.archive import plain
 from tests.archive.support import SMALL, command, files, load, results, run
 
@@ -127,7 +126,7 @@ class Scenario:
         if site and not self.damaged:
             held = plain.finished(site)
             assert held.items() <= self.right.items()
-            assert verify(str(self.path))[0]
+            assert rmtsweep.verify(self.path).sound
             seen = rmtsweep.open(self.path)[["status", "eigenvalues", "bayes_accuracy"]].load(scheduler="synchronous")
             for name in ("eigenvalues", "bayes_accuracy"):
                 right = self.dataset[name].sel(n=seen.n, repeat=seen["repeat"]).values

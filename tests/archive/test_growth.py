@@ -12,8 +12,8 @@ import rmtsweep
 from rmtsweep.archive import root
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import read
-from rmtsweep.grid import Grid
-from rmtsweep.sweep import survey
+from rmtsweep.core.grid import Grid
+from rmtsweep.sweep import definition
 from tests.archive import plain
 from tests.archive.support import KERNEL, SMALL, command, files, forge, load, provenance, results, run
 from tests.support import assert_same_bits
@@ -217,10 +217,10 @@ def test_changed_code_is_refused_by_name(cli, path, monkeypatch):
     assert "the code of your function moment" in refusal(cli, path, *words)
     (path.parent / "mine.py").write_text("# A comment changes no number.\n" + MINE)
     with monkeypatch.context() as patch:
-        patch.setattr(survey, "NUMERICS_VERSION", 10**6)
+        patch.setattr(definition, "NUMERICS_VERSION", 10**6)
         assert "the version of the numerics" in refusal(cli, path, *words)
     with monkeypatch.context() as patch:
-        patch.setattr(survey, "probe", lambda: "other")
+        patch.setattr(definition, "probe", lambda: "other")
         assert "NumPy's random streams" in refusal(cli, path, *words)
     run(path, *words, "repeats=2")
 

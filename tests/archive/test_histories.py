@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from rmtsweep.archive import schema
 from rmtsweep.cli import main
-from rmtsweep.sweep import worker
 from rmtsweep.sweep.schedule import Schedule
+from rmtsweep.trial import worker
 from tests.archive import plain
 from tests.archive.support import SMALL, command, results, run
 

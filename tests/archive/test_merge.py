@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rmtsweep.archive.comparison import compare
-from rmtsweep.cells import Cells
-from rmtsweep.variables import Variable
+from rmtsweep.core.cells import Cells
+from rmtsweep.core.variables import Variable
 from tests.archive import plain
 from tests.archive.support import KERNEL, SMALL, command, files, forge, load, provenance, results, run
 

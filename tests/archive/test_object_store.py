@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 from rmtsweep.archive import lease
 from rmtsweep.archive.location import Location
-from rmtsweep.errors import InputError, SweepError
+from rmtsweep.core.errors import InputError, SweepError
+from tests.clusters.rig import MANY, Gate, running, until
 from tests.support import COMMAND, assert_same_bits, sweep
-from tests.sweep.clusters.rig import MANY, Gate, running, until
 
 SMALL = ["grid.n=[16,24]", "grid.p=8", "repeats=10"]
 SECRET = "dummy-secret"

@@ -18,7 +18,6 @@ from rmtsweep.archive import schema
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.lock import locked
 from rmtsweep.sweep import driver
-from rmtsweep.verify import verify
 from tests.archive import plain
 from tests.archive.support import SMALL, command, load, results, run, wait_for
 from tests.support import COMMAND
@@ -36,7 +35,7 @@ def stage(path, words, started):
 def test_kill_9_at_random_moments(tmp_path, monkeypatch):
     # Forked from a server that has done the imports, so that every kill meets a run at work.
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "rmtsweep.summary", "rmtsweep.sweep.execution"])
+    context.set_forkserver_preload([__name__, "rmtsweep.commands.run"])
 
     def attempt(path, words, delay):
         """The exit code, and the time that it ran."""
@@ -65,7 +64,7 @@ def test_kill_9_at_random_moments(tmp_path, monkeypatch):
                 site = next((one for one in (path, folder / ".a.zarr.old") if one.exists()), None)
                 before, held = held, plain.finished(site) if site else {}
                 assert before.items() <= held.items() <= right.items()
-                assert not site or verify(str(path))[0]
+                assert not site or rmtsweep.verify(path).sound
                 if not code:
                     break
                 kills += 1

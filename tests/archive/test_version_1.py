@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from rmtsweep.sweep import survey
+from rmtsweep.sweep import definition
 from tests.archive import plain
 from tests.archive.support import load, run
 from tests.support import assert_same_bits
@@ -34,7 +34,7 @@ def test_it_opens_whole_and_verifies(cli, tmp_path):
 
 def test_it_is_extended(cli, tmp_path, computed, monkeypatch):
     # Later numerics are refused for their numbers. The format must be no obstacle.
-    monkeypatch.setattr(survey, "NUMERICS_VERSION", 1)
+    monkeypatch.setattr(definition, "NUMERICS_VERSION", 1)
     path = tmp_path / "a.zarr"
     with zipfile.ZipFile(ZIP) as zipped:
         zipped.extractall(path)

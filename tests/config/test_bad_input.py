@@ -40,7 +40,7 @@ CASES = {
     "grid.trace_gap=[0,-16]": "not positive",
     "grid.correlation=1": "below 1",
     "grid.bandwidth=2": "belongs to model=distance_kernel",
-    "grid.classes=6+8": "belongs to stored data",
+    "grid.classes=6+8": "belongs to data=mnist, data=eeg",
     "data.path=x.npz": "belongs to data=mnist",
     "model.width=3": "go under grid",
     "model=sample_covariance measures=clustering": "needs a kernel model",

@@ -7,12 +7,12 @@ from hydra import compose, initialize_config_dir
 
 import rmtsweep
 from rmtsweep.config import packaged
-from rmtsweep.config.invocation import resolve
-from tests.support import sweep
+from rmtsweep.sweep.resolve import parse, resolve
+from tests.support import defined, sweep
 
 
 def grid_of(*words, **settings):
-    return resolve(words, settings).sweeps[-1].grid.as_config()
+    return defined(*words, **settings).grid.as_config()
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_paths_are_relative_to_the_file(cli):
 
 def test_choosing_another_option_resets_its_section(tmp_path):
     (tmp_path / "mine.yaml").write_text("data: {name: file, path: nowhere.csv}\ncluster: {workers: 3}\n")
-    [chosen] = resolve([str(tmp_path / "mine.yaml"), "data=digits", "cluster=serial"]).sweeps
+    chosen = defined(str(tmp_path / "mine.yaml"), "data=digits", "cluster=serial")
     assert (chosen.data, chosen.cluster) == ({"name": "digits"}, {"name": "serial"})
 
 
@@ -108,7 +108,7 @@ def test_interpolation_follows_overrides(tmp_path):
 
 def test_the_default_archive():
     def name(*words):
-        return str(resolve(words).location)
+        return str(resolve(parse(words), None, None)[1])
 
     assert name("experiment=quickstart") == "results/quickstart.zarr"
     assert name("grid.n=8") == name("grid.n=8.0", "repeats=3", "cluster=serial") != name("grid.n=9")
@@ -134,7 +134,7 @@ def test_overrides_apply_to_the_last_config_and_a_bare_run_finishes_every_grid(c
     ],
 )
 def test_default_measures(words, measures):
-    assert list(resolve(words).sweeps[0].study.measures) == measures
+    assert list(defined(*words).studies[0].measures) == measures
 
 
 def test_an_archives_parameter_is_dropped_with_the_measure_that_took_it_unless_it_is_typed(cli):

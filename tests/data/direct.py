@@ -4,12 +4,13 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from rmtsweep.core.grid import Grid
+from rmtsweep.core.parameters import defaults
 from rmtsweep.data.draws import Draws
-from rmtsweep.data.sources import SOURCES
-from rmtsweep.measures import MEASURES
-from rmtsweep.models.registry import MODELS
-from rmtsweep.parameters import defaults
-from rmtsweep.study import Study, Unit, evaluate
+from rmtsweep.trial.catalogue import MEASURES, MODELS, SOURCES
+from rmtsweep.trial.evaluate import evaluate
+from rmtsweep.trial.study import Study
+from rmtsweep.trial.unit import Unit
 
 
 def population(source="gmm", options=None, *, seed=0, **point):
@@ -43,9 +44,9 @@ def matrices(population, model="random_features", repeats=(0,), **setting):
 def measure(name, population, model="random_features", repeats=(0,), batch=1, **setting):
     """The variables of one measure, with each repeat's `status` and `note`."""
     model = MODELS[model]({})
-    study = Study(0, population.source, model, {name: MEASURES[name]})
+    study = Study(0, population.source, model, {name: MEASURES[name]}, Grid({}, ()))
     setting = defaults([*model.parameters, *MEASURES[name].parameters]) | setting
-    cells = evaluate(study, Unit(population.point, [setting], list(repeats), (name,), batch)).cells[name]
+    cells = evaluate(study, Unit(population.values, [setting], list(repeats), (name,), batch)).cells[name]
     return SimpleNamespace(status=cells.status, note=cells.notes, **cells.values)
 
 

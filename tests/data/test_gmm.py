@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, stats
 
+from rmtsweep.core.errors import InputError
 from rmtsweep.data import population as populations
 from rmtsweep.data.mixture import Dense, Toeplitz, trace_product
 from rmtsweep.data.noise import NOISES
-from rmtsweep.errors import InputError
 from tests.data.direct import assert_mean, assert_moments, draw, draws, population
 
 

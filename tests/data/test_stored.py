@@ -3,8 +3,8 @@ import pytest
 from scipy import linalg, stats
 from sklearn.datasets import load_digits
 
+from rmtsweep.core.errors import InputError
 from rmtsweep.data.mixture import Dense
-from rmtsweep.errors import InputError
 from tests.data.direct import assert_moments, draw, population, stored
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rmtsweep.errors import NotApplicableError
+from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.linalg import triangle
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Factored, Whole, from_factors, iterates

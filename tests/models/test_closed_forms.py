@@ -6,7 +6,7 @@ from scipy import special
 from scipy.spatial.distance import cdist
 
 from rmtsweep import kernels
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 from rmtsweep.models.activations import ACTIVATIONS
 from tests import reference
 from tests.data.direct import assert_mean

@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from rmtsweep.models.registry import MODELS
+from rmtsweep.trial.catalogue import MODELS
 from tests import reference
 from tests.data.direct import assert_mean, assert_not_applicable, draw, draws, matrices, measure, population, stored
 from tests.models.deep import centred_kernel

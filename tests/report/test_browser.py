@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from rmtsweep.report import write_report
+from rmtsweep.report.build import write_report
 from tests.support import sweep
 
 LABELS = ["<img src=x onerror=alert(1)>", r"_$\bad{$"]

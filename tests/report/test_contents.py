@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import rmtsweep
-from rmtsweep.report import write_report
+from rmtsweep.report.build import write_report
 from tests.report.pages import Page
 from tests.support import sweep
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rmtsweep
-from rmtsweep.config.invocation import resolve
-from rmtsweep.study import Unit, evaluate
-from tests.support import COMMAND, assert_same_bits, sweep
+from rmtsweep.trial.evaluate import evaluate
+from rmtsweep.trial.unit import Unit
+from tests.support import COMMAND, assert_same_bits, defined, sweep
 
 MEASURES = ["spectrum", "clustering", "eigenvectors", "statistics", "bayes", "distances", "equivalent", "width"]
 GRID = {
@@ -69,9 +69,9 @@ def test_a_large_trial_spread_over_cores_and_under_other_blas_threads(tmp_path, 
     batch=st.integers(2, 5),
 )
 def test_no_bit_depends_on_the_batch(batch, **grid):
-    [planned] = resolve([], {"grid": grid | {"mean_gap": 2, "embedding": 2}, "measures": MEASURES}).sweeps
-    unit = Unit(planned.points.point(0), [planned.settings.point(0)], range(5), tuple(MEASURES))
-    single, batched = evaluate(planned.study, unit), evaluate(planned.study, replace(unit, batch=batch))
+    [study] = defined(grid=grid | {"mean_gap": 2, "embedding": 2}, measures=MEASURES).studies
+    unit = Unit(study.populations.point(0), [study.settings.point(0)], range(5), tuple(MEASURES))
+    single, batched = evaluate(study, unit), evaluate(study, replace(unit, batch=batch))
     for name, cells in single.cells.items():
         assert (cells.status != 2).all(), cells.notes
         np.testing.assert_array_equal(cells.status, batched.cells[name].status)

@@ -11,20 +11,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rmtsweep.archive import status
-from rmtsweep.config.invocation import resolve
-from rmtsweep.sweep.clusters import local
-from rmtsweep.sweep.execution import Job
-from rmtsweep.sweep.executor import WORKER_BYTES
+from rmtsweep.clusters import local
+from rmtsweep.clusters.executor import WORKER_BYTES
 from rmtsweep.sweep.limits import peak_memory
+from rmtsweep.sweep.resolve import parse
+from rmtsweep.sweep.run import Run
 from tests.support import COMMAND, sweep
 
 
 def schedule_of(finish=lambda statuses: None, **settings):
-    job = Job(resolve([], settings))
-    manifest = job.update().manifest
+    run = Run(parse([], settings))
+    manifest = run.update().manifest
     statuses = status.blank(manifest)
     finish(statuses)
-    return job.schedule(0, manifest, statuses), statuses
+    return run.schedule(manifest, statuses), statuses
+
+
+def tasks(schedule, slots):
+    return list(iter(lambda: schedule.next_task(slots), []))
 
 
 @given(st.floats(0, 1), st.integers(1, 64), st.integers(0, 99))
@@ -37,13 +41,12 @@ def test_every_unfinished_cell_is_scheduled_once_and_no_other(share, slots, seed
 
     grid = {"n": [16, 3000], "mean_gap": [0, 1], "activation": ["relu", "leaky_relu"], "slope_neg": [0, 1]}
     schedule, statuses = schedule_of(finish, grid=grid, repeats=7)
-    schedule.slots = slots
     scheduled = {name: np.zeros(len(cells), int) for name, cells in statuses.items()}
     sizes = []
-    for work in (work for task in schedule.tasks() for work in task):
-        sizes.append(work.unit.point["n"])
-        for name in work.unit.measures:
-            scheduled[name][(work.points[:, None] * 7 + work.unit.repeats).ravel()] += 1
+    for unit in (unit for task in tasks(schedule, slots) for unit in task):
+        sizes.append(unit.values["n"])
+        for name in unit.measures:
+            scheduled[name][(np.array(unit.points)[:, None] * 7 + unit.repeats).ravel()] += 1
     for name, cells in statuses.items():
         np.testing.assert_array_equal(scheduled[name], np.isin(cells, (0, 2)))
     assert sizes == sorted(sizes, reverse=True)
@@ -51,8 +54,7 @@ def test_every_unfinished_cell_is_scheduled_once_and_no_other(share, slots, seed
 
 def test_settings_are_split_where_workers_would_idle():
     schedule, _ = schedule_of(grid={"n": 2000, "activation": ["relu", "abs", "sin", "cos"]}, repeats=1)
-    schedule.slots = 4
-    assert len(list(schedule.tasks())) == 4
+    assert len(tasks(schedule, 4)) == 4
 
 
 def logged(t, log=""):
@@ -63,7 +65,7 @@ def logged(t, log=""):
 
 def test_a_function_of_unknown_cost_starts_with_single_repeats():
     schedule, _ = schedule_of(grid={"n": 8, "activation": logged}, repeats=20)
-    assert [work.count for work in next(schedule.tasks())] == [1]
+    assert [unit.count for unit in schedule.next_task(1)] == [1]
 
 
 def test_a_parameter_that_an_activation_lacks_is_computed_once(tmp_path):
@@ -92,7 +94,7 @@ def timed(matrix, log=""):
 
 def test_large_trials_take_turns_when_memory_is_short(tmp_path):
     settings = {"grid": {"n": 1500, "p": 5, "log": str(tmp_path / "log")}, "measures": timed, "repeats": 4}
-    trial = peak_memory([schedule_of(**settings)[0]])[0] - WORKER_BYTES
+    trial = peak_memory(schedule_of(**settings)[0])[0] - WORKER_BYTES
     sweep(tmp_path / "a", cluster={"workers": 2, "memory": f"{2 * WORKER_BYTES + 1.5 * trial:.0f}B"}, **settings)
     spans = sorted(json.loads(line) for line in (tmp_path / "log").read_text().splitlines())
     assert len(spans) == 4 and (np.diff(np.ravel(spans)) > 0).all()

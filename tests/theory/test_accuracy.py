@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, special
 from sklearn.cluster import KMeans
 
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 from rmtsweep.theory.accuracy import accuracy
 from rmtsweep.theory.prediction import CentredKernel, Embedding
 from tests import reference

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rmtsweep
-from rmtsweep import advise as module
+from rmtsweep.advice import advise as module
 from rmtsweep.cli import main
 
 

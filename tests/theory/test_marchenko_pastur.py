@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate
 
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 from rmtsweep.theory import marchenko_pastur as law
 from tests import reference
 

@@ -5,10 +5,10 @@ import pytest
 import xarray as xr
 
 import rmtsweep
+from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE
 from rmtsweep.measures import theory as measure
 from rmtsweep.theory.fixed_point import ConvergenceError
 from rmtsweep.theory.prediction import CentredKernel
-from rmtsweep.variables import DONE, FAILED, NOT_APPLICABLE
 from tests import reference
 
 

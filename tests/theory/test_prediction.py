@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from rmtsweep.core.errors import InputError
 from rmtsweep.data.mixture import Dense, Mixture, Toeplitz
-from rmtsweep.errors import InputError
 from rmtsweep.theory.accuracy import accuracy
 from rmtsweep.theory.prediction import CentredKernel, SampleCovariance
 from tests import reference

@@ -8,8 +8,8 @@ import xarray as xr
 
 from rmtsweep.analysis import estimates, histograms
 from rmtsweep.analysis.tables import Table, tabulate
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,9 +9,9 @@ from scipy import special
 
 from rmtsweep.analysis.points import manifest_of, require_axes, selectable, spelled, variable_of
 from rmtsweep.archive.schema import ORACLE
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError, unknown
-from rmtsweep.summary import is_one_draw
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.summary.totals import is_one_draw
 
 CONFIDENCE = 0.95
 # Repeats that agree to this share of their mean have no error to show.

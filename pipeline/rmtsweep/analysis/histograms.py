@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from rmtsweep.analysis.points import variable_of
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
 
 
 def _counts(values: Array, edges: Array) -> Array:

@@ -8,12 +8,11 @@ import numpy as np
 import xarray as xr
 
 from rmtsweep.archive.manifest import Manifest
-from rmtsweep.errors import InputError, unknown
-from rmtsweep.grid import STAND_INS
-from rmtsweep.text import printable
+from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.core.text import printable
 
 Labelled = xr.Dataset | xr.DataArray
-_WORDS = {(name, number): word for (name, word), number in STAND_INS.items()}
+_WORDS = {("width", np.inf): "inf", ("n", np.inf): "all", ("embedding", 0): "auto"}
 
 
 @lru_cache(maxsize=8)

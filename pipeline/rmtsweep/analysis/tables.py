@@ -10,7 +10,7 @@ import xarray as xr
 
 from rmtsweep.analysis.estimates import ROUNDING
 from rmtsweep.analysis.points import require_axes, settings, spelled
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 MISSING = "–"
 _LATEX = str.maketrans(

@@ -8,15 +8,13 @@ import xarray as xr
 
 from rmtsweep.analysis.points import axes_of, manifest_of, narrowed
 from rmtsweep.archive.location import Location
-from rmtsweep.config.invocation import resupplied
-from rmtsweep.config.layers import from_python
+from rmtsweep.core.errors import InputError, NotApplicableError
+from rmtsweep.core.grid import coordinate
+from rmtsweep.core.parameters import whole
 from rmtsweep.data.draws import Draws
-from rmtsweep.errors import InputError, NotApplicableError
-from rmtsweep.grid import coordinate
 from rmtsweep.models.model import KernelModel
-from rmtsweep.parameters import whole
-from rmtsweep.sweep.recreate import recreated_sweep
-from rmtsweep.sweep.worker import one_blas_thread
+from rmtsweep.sweep.resolve import parse, recreated_sweep
+from rmtsweep.trial.worker import one_blas_thread
 
 
 def _point(dataset: xr.Dataset) -> dict[str, Any]:
@@ -47,20 +45,16 @@ def rebuild(
     dataset = narrowed(dataset, axes_of(dataset), ())
     manifest, repeat = manifest_of(dataset), _repeat(dataset, repeat)
     location = Location.of(dataset.encoding.get("source", "."))
-    layers = resupplied([os.fspath(argument) for argument in supplied])
-    if functions is not None:
-        layers.append(from_python({"functions": functions}))
+    arguments = parse([os.fspath(one) for one in supplied], {} if functions is None else {"functions": functions})
     # Without the archive's measures, the functions behind them need not be supplied.
     config = manifest.config | {"grid": _point(dataset), "repeats": 1, "measures": ["spectrum"]}
-    sweep = recreated_sweep(manifest, location, config, layers)
-
-    study = sweep.study
+    [study] = recreated_sweep(manifest, location, config, arguments).studies
     with one_blas_thread():
-        population = study.source.population(sweep.points.point(0))
+        population = study.population(0)
         draws = Draws(population, study.seed, [repeat])
         x = draws.x[0].copy()
         try:
-            matrix = study.model.matrices(draws, study.case(population, sweep.settings.point(0)).setting).dense()[0]
+            matrix = study.model.matrices(draws, study.point(population, study.settings.point(0)).setting).dense()[0]
         except NotApplicableError as error:
             raise InputError(f"this trial has no matrix: {error}") from error
     side = "sample" if isinstance(study.model, KernelModel) else "feature"

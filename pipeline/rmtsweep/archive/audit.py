@@ -9,8 +9,8 @@ from rmtsweep.archive import root, status
 from rmtsweep.archive.reader import Archive
 from rmtsweep.archive.root import CORRUPT
 from rmtsweep.archive.schema import Region
-from rmtsweep.arrays import Array
-from rmtsweep.variables import PENDING, finished
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.variables import PENDING, finished
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.cells import Cells
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import Cells
 
 
 def compare(first: Cells, second: Cells) -> tuple[Array, Array]:

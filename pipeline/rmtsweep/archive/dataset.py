@@ -9,18 +9,18 @@ from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
 
 from rmtsweep.archive import schema
+from rmtsweep.archive.checked import CheckedReader
 from rmtsweep.archive.manifest import Request
 from rmtsweep.archive.reader import Archive
-from rmtsweep.archive.view import View
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 
 class _Checked(BackendArray):
-    def __init__(self, view: View, name: str) -> None:
-        self.view, self.name = view, name
-        spec = view.archive.specs[name]
+    def __init__(self, reader: CheckedReader, name: str) -> None:
+        self.reader, self.name = reader, name
+        spec = reader.archive.specs[name]
         self.shape, self.dtype = spec.shape, np.dtype(object if spec.dtype == "string" else spec.dtype)
-        self.outer = len(view.archive.manifest.dims(view.owners.get(name)))
+        self.outer = len(reader.archive.manifest.dims(reader.owners.get(name)))
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Array:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
@@ -31,7 +31,7 @@ class _Checked(BackendArray):
             return np.empty([pick.size for pick in picks if pick.ndim], self.dtype)
         outer = self.outer
         region = tuple(slice(int(pick.min()), int(pick.max()) + 1) for pick in picks[:outer])
-        rows = self.view.rows(self.name, region)
+        rows = self.reader.rows(self.name, region)
         steps = [slice(None, None, part.step) if isinstance(part, slice) else 0 for part in key[:outer]]
         block = rows.reshape(schema.extent(region) + rows.shape[1:]).astype(self.dtype, copy=False)
         return np.asarray(block[(*steps, *key[outer:])], self.dtype)
@@ -39,7 +39,7 @@ class _Checked(BackendArray):
 
 class _Backend(BackendEntrypoint):
     def open_dataset(self, opened: Any, *, drop_variables: Any = None) -> xr.Dataset:
-        archive, view = opened.archive, View(opened.archive)
+        archive, reader = opened.archive, CheckedReader(opened.archive)
         variables, coordinates = {}, {}
         for name, spec in archive.specs.items():
             if spec.data is not None:
@@ -47,7 +47,7 @@ class _Backend(BackendEntrypoint):
                 coordinates[name] = xr.Variable(spec.dims, data, spec.attributes)
                 continue
             # A cell is checked whole, so its inner dimensions are read whole.
-            array = _Checked(view, name)
+            array = _Checked(reader, name)
             chunks = dict(zip(spec.dims, spec.chunks[: array.outer] + spec.shape[array.outer :], strict=True))
             lazy = indexing.LazilyIndexedArray(array)
             variables[name] = xr.Variable(spec.dims, lazy, spec.attributes, {"preferred_chunks": chunks})

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from rmtsweep.archive.manifest import Manifest
-from rmtsweep.arrays import Array
-from rmtsweep.cells import Cells
-from rmtsweep.parameters import Value
-from rmtsweep.variables import PENDING
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import Cells
+from rmtsweep.core.parameters import Value
+from rmtsweep.core.variables import PENDING
 
 
 def _mix(words: Array) -> Array:

@@ -12,11 +12,11 @@ from zarr.core.sync import sync
 
 from rmtsweep.archive import root, schema, status
 from rmtsweep.archive.audit import audit
-from rmtsweep.archive.location import Location
+from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.reader import Archive, read
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError, SweepError, unknown
-from rmtsweep.variables import STATUS_NAMES
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, SweepError, unknown
+from rmtsweep.core.variables import STATUS_NAMES
 
 
 def _as_text(value: Any) -> Any:
@@ -109,8 +109,8 @@ def _zip(archive: Archive, path: Path) -> None:
 WRITERS = {".csv": _csv, ".nc": _netcdf, ".zip": _zip}
 
 
-def export(source: str, output: str) -> str:
-    """Write the file whole or not at all. Gives a line that says what was done."""
+def export_archive(source: Where, output: Where) -> Path:
+    """Write the file whole or not at all."""
     target = Path(output).expanduser()
     if target.suffix.lower() not in WRITERS:
         raise unknown("export format", target.suffix, WRITERS)
@@ -127,5 +127,4 @@ def export(source: str, output: str) -> str:
         if archive.is_replaced():
             raise SweepError(f"{source} has grown while it was exported; try again")
         draft.rename(target)
-    left_out = " Spectra and eigenvectors are in the .nc and .zip formats only." if draft.suffix == ".csv" else ""
-    return f"Exported {source} to {output}.{left_out}"
+    return target

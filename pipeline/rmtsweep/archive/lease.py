@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from fsspec.core import url_to_fs
 
 from rmtsweep.archive.location import Location
-from rmtsweep.errors import InputError, SweepError, describe
+from rmtsweep.core.errors import InputError, SweepError, describe
 
 # A lease that is not renewed for this many seconds may be taken over.
 PERIOD = 30.0

@@ -7,7 +7,9 @@ from pathlib import Path
 from zarr.abc.store import Store
 from zarr.storage import FsspecStore, LocalStore, ZipStore
 
-from rmtsweep.errors import InputError, missing_extra
+from rmtsweep.core.errors import InputError, missing_extra
+
+Where = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Location:
     path: Path | None
 
     @classmethod
-    def of(cls, where: str | os.PathLike[str]) -> "Location":
+    def of(cls, where: Where) -> "Location":
         text = os.fspath(where).removeprefix("file://")
         if not text:
             raise InputError("the archive's path is empty")

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import filelock
 
 from rmtsweep.archive.location import Location
-from rmtsweep.errors import InputError, SweepError
+from rmtsweep.core.errors import InputError, SweepError
 
 
 @contextmanager

@@ -5,9 +5,9 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from rmtsweep.grid import Grid
-from rmtsweep.parameters import Value
-from rmtsweep.variables import Variable
+from rmtsweep.core.grid import Grid
+from rmtsweep.core.parameters import Value
+from rmtsweep.core.variables import Variable
 
 FORMAT = 1
 

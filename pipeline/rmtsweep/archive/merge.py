@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from rmtsweep.archive import provenance
-from rmtsweep.archive.location import Location
+from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.reader import read
 from rmtsweep.archive.update import updating
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 
-def merge(archives: Sequence[str], output: str, command: Sequence[str]) -> str:
+def merge_archives(archives: Sequence[Where], output: Where, command: Sequence[str]) -> str:
     """Write the union of the archives, and of the output if it is one already. Gives a line that says what was done."""
     location, sources = Location.of(output), [read(Location.of(archive)) for archive in archives]
     with updating(location, sources, []) as (update, hold):

@@ -17,11 +17,11 @@ from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.root import CORRUPT
 from rmtsweep.archive.schema import Region, Spec
-from rmtsweep.arrays import Array
-from rmtsweep.cells import Cells
-from rmtsweep.errors import InputError, describe
-from rmtsweep.text import printable
-from rmtsweep.variables import PENDING, corner
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import Cells
+from rmtsweep.core.errors import InputError, describe
+from rmtsweep.core.text import printable
+from rmtsweep.core.variables import PENDING, corner
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from zarr.core.sync import sync
 
 from rmtsweep.archive import schema
 from rmtsweep.archive.manifest import FORMAT, Manifest
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 ROOT = "zarr.json"
 # Inside an array's folder, where Zarr does not take it for a member of the group.

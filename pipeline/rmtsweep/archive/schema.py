@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from rmtsweep.archive.manifest import Manifest
-from rmtsweep.arrays import Array
-from rmtsweep.cells import TEXT
-from rmtsweep.errors import InputError
-from rmtsweep.grid import check_size, coordinate
-from rmtsweep.parameters import proportional
-from rmtsweep.variables import STATUS_NAMES
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import TEXT
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.grid import check_size, coordinate
+from rmtsweep.core.parameters import proportional
+from rmtsweep.core.variables import STATUS_NAMES
 
 CHUNK_BYTES = 2**20
 CHUNK_CELLS = 2**15

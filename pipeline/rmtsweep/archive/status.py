@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from rmtsweep.archive.manifest import Manifest, Request
-from rmtsweep.arrays import Array
-from rmtsweep.variables import DONE, FAILED, NOT_APPLICABLE, PENDING
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE, PENDING
 
 # A trial's status is the last of these that one of its measures has.
 PRECEDENCE = np.array([DONE, NOT_APPLICABLE, PENDING, FAILED], np.uint8)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.schema import is_own_file
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 # What Zarr writes before it renames a file into place.
 PARTIAL = f"*.{'[0-9a-f]' * 32}.partial"

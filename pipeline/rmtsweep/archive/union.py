@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from rmtsweep.archive.manifest import Declared, Manifest, Request
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
-from rmtsweep.grid import Grid, check_size, ordered
-from rmtsweep.text import printable
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.grid import Grid, check_size, ordered
+from rmtsweep.core.text import printable
 
 DIFFERENCES = {
     "data.checksum": "the contents of the data",

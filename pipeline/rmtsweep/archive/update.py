@@ -17,10 +17,10 @@ from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive, find
 from rmtsweep.archive.union import cell_map, check_alike, unite
 from rmtsweep.archive.writer import Writer
-from rmtsweep.arrays import Array
-from rmtsweep.cells import Cells
-from rmtsweep.errors import InputError
-from rmtsweep.variables import PENDING, finished
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import Cells
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.variables import PENDING, finished
 
 
 def _seen_from(location: Location, archive: Archive) -> Manifest:

@@ -11,9 +11,9 @@ from rmtsweep.archive.digests import digests
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive
 from rmtsweep.archive.schema import Region
-from rmtsweep.arrays import Array
-from rmtsweep.cells import Cells
-from rmtsweep.variables import PENDING, corner, finished
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import Cells
+from rmtsweep.core.variables import PENDING, corner, finished
 
 BUFFER_BYTES = 64 * 2**20
 

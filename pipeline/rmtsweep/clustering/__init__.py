@@ -1,4 +1,4 @@
-"""Clustering of a stack of embeddings, and its scores. Points have shape (stack, dimensions, n)."""
+"""Clustering of a stack of embeddings, and its scores. Samples have shape (stack, dimensions, n)."""
 
 from rmtsweep.clustering.em import em
 from rmtsweep.clustering.kmeans import kmeans, kmeans_oracle, seeding_draws

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 STARTS = 10
 ITERATIONS = 300
@@ -13,28 +13,28 @@ def seeding_draws(rng: np.random.Generator, k: int) -> Array:
     return rng.random((k, 2 + int(np.log(k)), STARTS))
 
 
-def kmeans(points: Array, draws: Array) -> Array:
+def kmeans(samples: Array, draws: Array) -> Array:
     """The clusters (stack, n) of the best of ten greedy k-means++ starts (Arthur and Vassilvitskii, 2007).
 
-    `points` has shape (stack, dimensions, n), and `draws` stacks one `seeding_draws` for each embedding.
+    `samples` has shape (stack, dimensions, n), and `draws` stacks one `seeding_draws` for each embedding.
     """
-    lifted = _lift(points)
+    lifted = _lift(samples)
     return _lloyd(lifted, _seed(lifted, draws))
 
 
-def kmeans_oracle(points: Array, labels: Array) -> Array:
+def kmeans_oracle(samples: Array, labels: Array) -> Array:
     """The clusters that k-means reaches from the true class means. It uses the labels."""
-    lifted = _lift(points)
+    lifted = _lift(samples)
     members = labels == np.arange(labels.max() + 1)[:, None]
     sums = members.astype(float) @ lifted.swapaxes(1, 2)
     return _lloyd(lifted, (sums[..., :-1] / sums[..., -1:])[:, :, None])
 
 
-def _lift(points: Array) -> Array:
-    """Centred points with a last coordinate of one, which turns distances and counts into matrix products."""
-    stack, dimensions, n = points.shape
+def _lift(samples: Array) -> Array:
+    """Centred samples with a last coordinate of one, which turns distances and counts into matrix products."""
+    stack, dimensions, n = samples.shape
     lifted = np.ones((stack, dimensions + 1, n))
-    lifted[:, :-1] = points
+    lifted[:, :-1] = samples
     lifted[:, :-1] -= lifted[:, :-1].mean(axis=2, keepdims=True)
     return lifted
 
@@ -48,7 +48,7 @@ def _planes(centres: Array) -> Array:
 
 
 def _heights(lifted: Array, planes: Array) -> Array:
-    """Planes of shape (stack, centres, starts, d + 1) at every point: (stack, centres, starts, n)."""
+    """Planes of shape (stack, centres, starts, d + 1) at every sample: (stack, centres, starts, n)."""
     return (planes.reshape(len(planes), -1, planes.shape[-1]) @ lifted).reshape(*planes.shape[:-1], -1)
 
 
@@ -77,7 +77,7 @@ def _seed(lifted: Array, draws: Array) -> Array:
 
 
 def _members(relative: Array) -> Array:
-    """Which centre after the first each point is nearest to, one-hot along axis 1. A tie goes to the earlier."""
+    """Which centre after the first each sample is nearest to, one-hot along axis 1. A tie goes to the earlier."""
     members = np.empty(relative.shape, bool)
     nearest: Array | float = 0.0
     for index in range(relative.shape[1]):
@@ -90,7 +90,7 @@ def _members(relative: Array) -> Array:
 
 
 def _cluster_sums(lifted: Array, totals: Array, centres: Array) -> Array:
-    """The sum of the lifted points nearest to each centre. The first cluster is what the others leave, which for two
+    """The sum of the lifted samples nearest to each centre. The first cluster is what the others leave, which for two
     clusters halves the work."""
     stack, k, starts, _ = centres.shape
     planes = _planes(centres)
@@ -104,14 +104,14 @@ def _cluster_sums(lifted: Array, totals: Array, centres: Array) -> Array:
 def _lloyd(lifted: Array, centres: Array) -> Array:
     """Iterate each embedding until no centre of any start moves, then keep the start of least inertia."""
     stack, totals = len(lifted), lifted.sum(axis=2)
-    active, points, moving = np.arange(stack), lifted, centres
+    active, samples, moving = np.arange(stack), lifted, centres
     for _ in range(ITERATIONS if centres.shape[1] > 1 else 0):
-        sums = _cluster_sums(points, totals[active], moving)
+        sums = _cluster_sums(samples, totals[active], moving)
         moved = np.divide(sums[..., :-1], sums[..., -1:], out=moving.copy(), where=sums[..., -1:] > 0)
         unsettled = (moved != moving).any(axis=(1, 2, 3))
         centres[active] = moving = moved
         if not unsettled.all():
-            active, points, moving = active[unsettled], points[unsettled], moved[unsettled]
+            active, samples, moving = active[unsettled], samples[unsettled], moved[unsettled]
             if not len(active):
                 break
     excess = _excess(lifted, centres)

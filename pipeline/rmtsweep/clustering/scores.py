@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 
 def confusion(labels: Array, clusters: Array, k: int) -> Array:

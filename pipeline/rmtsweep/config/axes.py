@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rmtsweep.config.layers import tidy
-from rmtsweep.errors import InputError, unknown
-from rmtsweep.grid import Grid, ordered
-from rmtsweep.parameters import Parameter, Value, number, whole
+from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.core.grid import Grid, ordered
+from rmtsweep.core.parameters import Parameter, Value, number, whole
 
 GENERATORS = ("linspace", "geomspace", "range")
 MAX_VALUES = 10**6

@@ -9,9 +9,9 @@ import numpy as np
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rmtsweep.arrays import Array
 from rmtsweep.config import packaged
-from rmtsweep.errors import InputError, unknown
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, unknown
 
 KEYS = ("experiment", "data", "model", "cluster", "grid", "repeats", "seed", "measures", "functions")
 SECTIONS = ("data", "model", "cluster")

@@ -6,7 +6,7 @@ from typing import Any
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 # Hydra's grammar rejects an accent, a space or = in a path, so these are taken as typed.
 VERBATIM = ("data.path", "data.function", "data.delimiter", "data.decimal", "cluster.scheduler_file")

@@ -7,7 +7,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
-from rmtsweep.errors import unknown
+from rmtsweep.core.errors import unknown
 
 GROUPS = ("experiment", "data", "model", "cluster")
 

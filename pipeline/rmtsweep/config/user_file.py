@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rmtsweep.config.layers import interpolation_errors
 from rmtsweep.config.packaged import GROUPS, plain
-from rmtsweep.errors import InputError, unknown
+from rmtsweep.core.errors import InputError, unknown
 
 SUFFIXES = (".yaml", ".yml")
 PATHS = ("data.path", "cluster.scheduler_file", "cluster.tls_ca_file", "cluster.tls_cert", "cluster.tls_key")

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import Parameter, Values
+from rmtsweep.core.streams import stream
 from rmtsweep.data.memo import Memo
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.data.population import CLASS_COUNT, Source, common_parameters, estimate_mixture
-from rmtsweep.errors import InputError
-from rmtsweep.parameters import Values
-from rmtsweep.streams import stream
 from rmtsweep.user.function import UserFunction, checked_samples
 
 SUPPLIED = ("rng", "n", "p", "label", "k")
@@ -38,22 +38,26 @@ class Custom(Source):
                 )
         self.identity = {"function": self.function.name}
         self.own = self.function.parameters(supplied=SUPPLIED)
-        self.parameters = (*common_parameters(), CLASS_COUNT, *self.own)
+        self.parameters = (*self.declared(), *self.own)
         self._memo = Memo()
 
-    def _arguments(self, point: Values) -> Values:
-        return {name: point[name] for name in ("p", "k", *(parameter.name for parameter in self.own))}
+    @classmethod
+    def declared(cls) -> tuple[Parameter, ...]:
+        return *common_parameters(), CLASS_COUNT
 
-    def working_floats(self, point: Values) -> float:
-        return 2 * _calibration_size(point["p"]) * point["p"]
+    def _arguments(self, values: Values) -> Values:
+        return {name: values[name] for name in ("p", "k", *(parameter.name for parameter in self.own))}
 
-    def draw(self, point: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
-        samples = self.function.call(rng=rng, n=size, label=label, **self._arguments(point))
-        yield checked_samples(self.function, samples, (size, point["p"]))
+    def working_floats(self, values: Values) -> float:
+        return 2 * _calibration_size(values["p"]) * values["p"]
 
-    def mixture(self, point: Values) -> Mixture:
+    def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        samples = self.function.call(rng=rng, n=size, label=label, **self._arguments(values))
+        yield checked_samples(self.function, samples, (size, values["p"]))
+
+    def mixture(self, values: Values) -> Mixture:
         def estimate() -> Mixture:
-            rng, size = stream(self.seed, 0, "calibration", {}), _calibration_size(point["p"])
-            return estimate_mixture(next(self.draw(point, label, size, rng)) for label in range(point["k"]))
+            rng, size = stream(self.seed, 0, "calibration", {}), _calibration_size(values["p"])
+            return estimate_mixture(next(self.draw(values, label, size, rng)) for label in range(values["k"]))
 
-        return self._memo.get("mixture", tuple(self._arguments(point).values()), estimate)
+        return self._memo.get("mixture", tuple(self._arguments(values).values()), estimate)

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.streams import stream
 from rmtsweep.data.population import Population
-from rmtsweep.streams import stream
 
 Shared = TypeVar("Shared")
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_FLOP, PER_NORMAL
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP, PER_NORMAL
+from rmtsweep.core.parameters import Values, whole
+from rmtsweep.core.streams import stream
 from rmtsweep.data.gaps import GAPS, check_gaps, class_means, class_scales
 from rmtsweep.data.memo import Memo
 from rmtsweep.data.mixture import Dense, Mixture
 from rmtsweep.data.population import BLOCK, CLASS_COUNT, Source, block_lengths, common_parameters
-from rmtsweep.parameters import Values, whole
-from rmtsweep.streams import stream
 from rmtsweep.user.function import UserFunction, checked_samples
 
 LAYERS = 3
@@ -91,21 +91,21 @@ class Generator(Source):
         self.parameters = (*common_parameters(), CLASS_COUNT, *GAPS, *self.own)
         self._memo = Memo()
 
-    def sizes(self, point: Values) -> Array:
-        sizes = super().sizes(point)
-        check_gaps(point, point["k"])
+    def sizes(self, values: Values) -> Array:
+        sizes = super().sizes(values)
+        check_gaps(values, values["k"])
         return sizes
 
     def sample_seconds(self, p: int) -> float:
         return 3 * PER_NORMAL * p + 2 * LAYERS * PER_FLOP * p**2
 
-    def working_floats(self, point: Values) -> float:
-        return (2 * CALIBRATION + 3 * BLOCK) * point["p"] + (LAYERS + 4 + 2 * point["k"]) * point["p"] ** 2
+    def working_floats(self, values: Values) -> float:
+        return (2 * CALIBRATION + 3 * BLOCK) * values["p"] + (LAYERS + 4 + 2 * values["k"]) * values["p"] ** 2
 
-    def _output(self, point: Values) -> StandardOutput:
-        p, function = point["p"], self.function
+    def _output(self, values: Values) -> StandardOutput:
+        p, function = values["p"], self.function
         latent = p if self.latent == "p" else self.latent
-        arguments = {parameter.name: point[parameter.name] for parameter in self.own}
+        arguments = {parameter.name: values[parameter.name] for parameter in self.own}
 
         def make() -> StandardOutput:
             if function is None:
@@ -118,15 +118,15 @@ class Generator(Source):
 
         return self._memo.get("output", (p, *arguments.values()), make)
 
-    def mixture(self, point: Values) -> Mixture:
-        output, scales = self._output(point), class_scales(point, point["k"])
+    def mixture(self, values: Values) -> Mixture:
+        output, scales = self._output(values), class_scales(values, values["k"])
         covariance, norm_variance = output.moments
         covariances = self._memo.get(
             "covariances", (output, *scales), lambda: tuple(Dense(scale * covariance) for scale in scales)
         )
-        return Mixture(class_means(point, point["k"]), covariances, norm_variance * scales**2)
+        return Mixture(class_means(values, values["k"]), covariances, norm_variance * scales**2)
 
-    def draw(self, point: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
-        mean = class_means(point, point["k"])[label] / np.sqrt(point["p"])
-        scale = np.sqrt(class_scales(point, point["k"])[label])
-        return (mean + scale * z for z in self._output(point).draw(size, rng))
+    def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        mean = class_means(values, values["k"])[label] / np.sqrt(values["p"])
+        scale = np.sqrt(class_scales(values, values["k"])[label])
+        return (mean + scale * z for z in self._output(values).draw(size, rng))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Dense, Mixture
 from rmtsweep.data.population import BLOCK, draw_gaussian, estimate_mixture, exact_mean
 

@@ -1,4 +1,4 @@
-"""What every data source provides: a population at each data point, from which trials draw."""
+"""What every data source provides: a population for each combination of its values, from which trials draw."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,14 +8,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_FLOP, PER_NORMAL, Cost
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP, PER_NORMAL, Cost
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import Parameter, Values, changed, flag, real, resolve_proportion, whole
 from rmtsweep.data.mixture import Dense, Mixture
-from rmtsweep.errors import InputError
-from rmtsweep.parameters import Parameter, Values, changed, flag, real, resolve_proportion, whole
 
 # Samples are drawn in blocks of this many, so that a model can stream them.
 BLOCK = 2048
+
+# Every source, by the name that `data=` takes. A subclass of Source that has a name is entered here.
+SOURCES: dict[str, type["Source"]] = {}
 
 CLASS_COUNT = Parameter("k", 2, "number of classes", whole(1))
 
@@ -48,53 +51,64 @@ def class_sizes(n: int, k: int, imbalance: float) -> Array:
 class Source(ABC):
     """A kind of data, set up from the `data` section of a config.
 
-    `options` declares that section's keys. `identity` is what of them decides the numbers, and `nbytes` is what the
-    source holds in memory. Points passed to the methods have a number under "p".
+    `options` declares that section's keys, of which an archive keeps all but the `transient` ones. `identity` is what
+    of them decides the numbers, and `nbytes` is what the source holds in memory. Values passed to the methods have a
+    number under "p".
     """
 
     name: ClassVar[str]
     summary: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ()
+    transient: ClassVar[tuple[str, ...]] = ()
     parameters: tuple[Parameter, ...]
     identity: dict[str, Any]
     nbytes = 0
     embedding: int | None = None
 
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            SOURCES[cls.name] = cls
+
     @abstractmethod
     def __init__(self, options: Values, seed: int) -> None: ...
 
-    def class_count(self, point: Values) -> int:
-        return point["k"]
+    @classmethod
+    def declared(cls) -> tuple[Parameter, ...]:
+        """Its parameters, as far as they are known without options or data."""
+        return cls({}, 0).parameters
 
-    def sizes(self, point: Values) -> Array:
-        """The size of each class. Raises InputError where the point cannot be drawn."""
-        return class_sizes(point["n"], point["k"], point["imbalance"])
+    def class_count(self, values: Values) -> int:
+        return values["k"]
 
-    def pool_sizes(self, point: Values) -> Array | None:
+    def sizes(self, values: Values) -> Array:
+        """The size of each class. Raises InputError where these values cannot be drawn."""
+        return class_sizes(values["n"], values["k"], values["imbalance"])
+
+    def pool_sizes(self, values: Values) -> Array | None:
         """How many samples each class has to draw from, where they are also what its moments are estimated from."""
         return None
 
     @abstractmethod
-    def mixture(self, point: Values) -> Mixture:
+    def mixture(self, values: Values) -> Mixture:
         """The class means and covariances."""
 
     @abstractmethod
-    def draw(self, point: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
         """The samples of one class, in blocks of rows."""
 
-    def stream_key(self, point: Values) -> dict[str, Any]:
-        return changed(point, self.parameters) | {"data": self.name, "n": point["n"], "p": point["p"]}
+    def stream_key(self, values: Values) -> dict[str, Any]:
+        return changed(values, self.parameters) | {"data": self.name, "n": values["n"], "p": values["p"]}
 
     def sample_seconds(self, p: int) -> float:
         return PER_NORMAL * p
 
-    def working_floats(self, point: Values) -> float:
+    def working_floats(self, values: Values) -> float:
         """What the source holds beside the draw itself."""
         return self.nbytes / 8
 
-    def population(self, point: Values) -> "Population":
-        point = {**point, "p": resolve_proportion(point, "p", "ratio")}
-        return Population(self, point, self.sizes(point))
+    def population(self, values: Values) -> "Population":
+        values = {**values, "p": resolve_proportion(values, "p", "ratio")}
+        return Population(self, values, self.sizes(values))
 
 
 def block_lengths(size: int) -> Iterator[int]:
@@ -133,10 +147,10 @@ def estimate_mixture(classes: Iterator[Array]) -> Mixture:
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """The law of the data at one data point. Samples come class by class."""
+    """The law of the data, for one value of each of its parameters. Samples come class by class."""
 
     source: Source
-    point: Values
+    values: Values
     sizes: Array
 
     @cached_property
@@ -145,7 +159,7 @@ class Population:
 
     @property
     def p(self) -> int:
-        return self.point["p"]
+        return self.values["p"]
 
     @property
     def k(self) -> int:
@@ -154,7 +168,12 @@ class Population:
     @property
     def fixed(self) -> bool:
         """Whether every repeat is the same draw."""
-        return self.point["n"] == "all" and not self.point["twin"]
+        return self.values["n"] == "all" and not self.values["twin"]
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """All that the cost of its trials and the lengths of their results depend on."""
+        return *self.sizes.tolist(), self.p, self.values["twin"], self.fixed
 
     @cached_property
     def labels(self) -> Array:
@@ -162,25 +181,25 @@ class Population:
 
     @cached_property
     def mixture(self) -> Mixture:
-        moments = self.source.mixture(self.point)
-        return Mixture(moments.means, moments.covariances) if self.point["twin"] else moments
+        moments = self.source.mixture(self.values)
+        return Mixture(moments.means, moments.covariances) if self.values["twin"] else moments
 
     @cached_property
     def stream_key(self) -> dict[str, Any]:
-        return self.source.stream_key(self.point)
+        return self.source.stream_key(self.values)
 
     def blocks(self, rng: np.random.Generator) -> Iterator[Array]:
         """One draw, in blocks of rows."""
         for label, size in enumerate(self.sizes.tolist()):
-            if self.point["twin"]:
+            if self.values["twin"]:
                 yield from draw_gaussian(self.mixture, label, size, rng)
             else:
-                yield from self.source.draw(self.point, label, size, rng)
+                yield from self.source.draw(self.values, label, size, rng)
 
     def cost(self, *, streamed: bool = False) -> Cost:
         """The cost of one draw, whole or block by block."""
         sample = self.source.sample_seconds(self.p)
-        if self.point["twin"]:
+        if self.values["twin"]:
             sample = PER_NORMAL * self.p + 2 * PER_FLOP * self.p**2
         rows = 2 * min(BLOCK, int(self.sizes.max())) + (0 if streamed else self.n)
         return Cost(5e-5 + self.n * sample, rows * self.p)

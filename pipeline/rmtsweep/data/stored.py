@@ -10,15 +10,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.data import files
+from rmtsweep import readers
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.core.parameters import Parameter, Values, choice
+from rmtsweep.core.streams import stream
 from rmtsweep.data.memo import Memo
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.data.pools import MomentPool, SamplePool
 from rmtsweep.data.population import Source, class_sizes, common_parameters
-from rmtsweep.errors import InputError, unknown
-from rmtsweep.parameters import Parameter, Values, choice
-from rmtsweep.streams import stream
 
 CLASSES = Parameter("classes", "all", "labels kept, joined by +", lambda key, raw: str(raw))
 
@@ -42,14 +42,14 @@ class Stored(Source):
     default_classes = "all"
 
     @abstractmethod
-    def read(self, path: Path | None, options: Values) -> files.Samples | files.Moments: ...
+    def read(self, path: Path | None, options: Values) -> readers.Samples | readers.Moments: ...
 
     def __init__(self, options: Values, seed: int) -> None:
         self.seed = seed
         self.preprocess = choice(["standard", "none"])("data.preprocess", options.get("preprocess", "standard"))
         contents = self.read(Path(options["path"]) if "path" in options else None, options)
         self.pool: SamplePool | MomentPool
-        if isinstance(contents, files.Moments):
+        if isinstance(contents, readers.Moments):
             self.names = [str(label) for label in range(len(contents.means))]
             arrays = [contents.means, contents.covariances]
             self.pool, self.counts = MomentPool(*arrays), None
@@ -66,6 +66,10 @@ class Stored(Source):
             replace(CLASSES, default=self.default_classes, parse=self._parse_classes),
         )
         self._memo = Memo()
+
+    @classmethod
+    def declared(cls) -> tuple[Parameter, ...]:
+        return *common_parameters(), CLASSES
 
     def _parse_classes(self, key: str, raw: object) -> str:
         if not isinstance(raw, str | int) or isinstance(raw, bool):
@@ -89,24 +93,24 @@ class Stored(Source):
             pieces = pieces[runs[name] :]
         return chosen
 
-    def class_count(self, point: Values) -> int:
-        return len(self._chosen(point["classes"]))
+    def class_count(self, values: Values) -> int:
+        return len(self._chosen(values["classes"]))
 
-    def sizes(self, point: Values) -> Array:
-        chosen = self._chosen(point["classes"])
-        if point["p"] > self.p:
-            raise InputError(f"p = {point['p']} is more than the data's {self.p} dimensions")
+    def sizes(self, values: Values) -> Array:
+        chosen = self._chosen(values["classes"])
+        if values["p"] > self.p:
+            raise InputError(f"p = {values['p']} is more than the data's {self.p} dimensions")
         if self.preprocess == "standard" and not self._memo.get("varies", tuple(chosen), lambda: self._varies(chosen)):
-            raise InputError(f"all samples of grid.classes={point['classes']} are equal, so they cannot be scaled")
-        if self.counts is not None and point["n"] == "all":
-            if point["imbalance"] != 1:
+            raise InputError(f"all samples of grid.classes={values['classes']} are equal, so they cannot be scaled")
+        if self.counts is not None and values["n"] == "all":
+            if values["imbalance"] != 1:
                 raise InputError("grid.n=all keeps the natural proportions; grid.imbalance needs a number for grid.n")
             return self.counts[chosen]
-        sizes = class_sizes(point["n"], len(chosen), point["imbalance"])
+        sizes = class_sizes(values["n"], len(chosen), values["imbalance"])
         for index, size in zip(chosen, sizes, strict=True):
-            if self.counts is not None and not point["twin"] and size > self.counts[index]:
+            if self.counts is not None and not values["twin"] and size > self.counts[index]:
                 raise InputError(
-                    f"grid.n={point['n']} needs {size} samples of class {self.names[index]}, "
+                    f"grid.n={values['n']} needs {size} samples of class {self.names[index]}, "
                     f"which has {self.counts[index]}"
                 )
         return sizes
@@ -114,18 +118,18 @@ class Stored(Source):
     def _varies(self, chosen: list[int]) -> bool:
         return self.pool.select(chosen).varies()
 
-    def pool_sizes(self, point: Values) -> Array | None:
-        return None if self.counts is None or point["twin"] else self.counts[self._chosen(point["classes"])]
+    def pool_sizes(self, values: Values) -> Array | None:
+        return None if self.counts is None or values["twin"] else self.counts[self._chosen(values["classes"])]
 
     def sample_seconds(self, p: int) -> float:
         return 2e-9 * p
 
-    def working_floats(self, point: Values) -> float:
+    def working_floats(self, values: Values) -> float:
         """The pool as it arrives, as it is held and as it is prepared, and the class moments with their roots."""
-        return 3 * self.nbytes / 8 + (4 + 2 * self.class_count(point)) * point["p"] ** 2
+        return 3 * self.nbytes / 8 + (4 + 2 * self.class_count(values)) * values["p"] ** 2
 
-    def _prepared(self, point: Values) -> SamplePool | MomentPool:
-        classes, p = point["classes"], point["p"]
+    def _prepared(self, values: Values) -> SamplePool | MomentPool:
+        classes, p = values["classes"], values["p"]
 
         def prepare() -> SamplePool | MomentPool:
             pool = self.pool.select(self._chosen(classes))
@@ -137,11 +141,11 @@ class Stored(Source):
 
         return self._memo.get("pool", (classes, p), prepare)
 
-    def mixture(self, point: Values) -> Mixture:
-        return self._prepared(point).mixture
+    def mixture(self, values: Values) -> Mixture:
+        return self._prepared(values).mixture
 
-    def draw(self, point: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
-        return self._prepared(point).draw(label, size, None if point["n"] == "all" else rng)
+    def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+        return self._prepared(values).draw(label, size, None if values["n"] == "all" else rng)
 
 
 class Mnist(Stored):
@@ -149,8 +153,8 @@ class Mnist(Stored):
     summary = "handwritten digits, p = 784; downloaded once, or from the folder data.path"
     default_classes = "6+8"
 
-    def read(self, path: Path | None, options: Values) -> files.Samples:
-        return files.read_mnist(path)
+    def read(self, path: Path | None, options: Values) -> readers.Samples:
+        return readers.read_mnist(path)
 
 
 class Eeg(Stored):
@@ -158,8 +162,8 @@ class Eeg(Stored):
     summary = "the Bonn epilepsy recordings, p = 100; downloaded once, or from data.path"
     default_classes = "2+5"
 
-    def read(self, path: Path | None, options: Values) -> files.Samples:
-        return files.read_eeg(path)
+    def read(self, path: Path | None, options: Values) -> readers.Samples:
+        return readers.read_eeg(path)
 
 
 class Digits(Stored):
@@ -167,17 +171,17 @@ class Digits(Stored):
     summary = "scikit-learn's 8 × 8 digits, p = 64"
     options = ("preprocess",)
 
-    def read(self, path: Path | None, options: Values) -> files.Samples:
-        return files.read_digits()
+    def read(self, path: Path | None, options: Values) -> readers.Samples:
+        return readers.read_digits()
 
 
 class File(Stored):
     name = "file"
     summary = "your own .npz, .npy, .mat or delimited text, at data.path"
-    options = (*Stored.options, *(field.name for field in fields(files.FileOptions)))
+    options = (*Stored.options, *(field.name for field in fields(readers.FileOptions)))
 
-    def read(self, path: Path | None, options: Values) -> files.Samples | files.Moments:
+    def read(self, path: Path | None, options: Values) -> readers.Samples | readers.Moments:
         if path is None:
             raise InputError("data=file needs data.path")
         reading = {name: value for name, value in options.items() if name not in Stored.options}
-        return files.read_file(path, files.FileOptions(**reading))
+        return readers.read_file(path, readers.FileOptions(**reading))

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_FLOP, Cost
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg.matrices import Whole
 
 # Fixed, so that the number of threads moves no bit. A tile's temporaries fit in the second-level cache.

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import Cost
-from rmtsweep.errors import NotApplicableError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.linalg import lanczos, triangle
 from rmtsweep.linalg.tridiagonal import Reduction
 

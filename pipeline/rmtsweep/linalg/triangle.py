@@ -6,7 +6,7 @@ rest, so that it can hold something else.
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import call
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import Each, call_each
 
 PANEL = 32

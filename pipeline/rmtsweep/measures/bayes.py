@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_FLOP, Cost
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP, Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.variables import Variable
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.mixture import Covariance
-from rmtsweep.errors import NotApplicableError
-from rmtsweep.measures.measure import Case, Measure, Results, Trials
-from rmtsweep.variables import Variable
+from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 
 
 def _accuracy(draws: Draws) -> Array:
@@ -37,7 +37,7 @@ def _compute(trials: Trials) -> Results:
     population = trials.population
     if population.k == 1:
         raise NotApplicableError("a classification rule needs at least two classes")
-    pool = population.source.pool_sizes(population.point)
+    pool = population.source.pool_sizes(population.values)
     if pool is not None and pool.min() <= population.p:
         # Such a class lies in a subspace of its own, so even pure noise would score 100 %.
         raise NotApplicableError("a class has no more samples than dimensions, so the rule would only memorise them")
@@ -46,8 +46,8 @@ def _compute(trials: Trials) -> Results:
     return {"bayes_accuracy": trials.draws.shared("bayes", lambda: _accuracy(trials.draws))}
 
 
-def _cost(case: Case) -> Cost:
-    n, p, k = case.population.n, case.population.p, case.population.k
+def _cost(point: Point) -> Cost:
+    n, p, k = point.population.n, point.population.p, point.population.k
     return Cost(k * n * p * (5e-9 + PER_FLOP * p / 4), 5 * n * p)
 
 
@@ -60,4 +60,6 @@ BAYES = Measure(
     compute=_compute,
     cost=_cost,
     needs="draw",
+    position=5,
 )
+register(BAYES)

@@ -3,28 +3,35 @@
 import numpy as np
 
 from rmtsweep import clustering as methods
-from rmtsweep.costs import Cost
-from rmtsweep.errors import NotApplicableError
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.parameters import Parameter, choice, whole
+from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import vectors_cost
-from rmtsweep.measures.measure import Case, Measure, Results, Trials
-from rmtsweep.parameters import Parameter, choice, whole
-from rmtsweep.variables import Variable
+from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 
-EMBEDDING = Parameter("embedding", "auto", "number of top eigenvectors clustered", whole(1, "auto"))
+
+def embedding_size(point: Point, embedding: int | str) -> int:
+    """The number of eigenvectors: by default k − 1 if centred, else k."""
+    if isinstance(embedding, int):
+        return min(embedding, point.population.n)
+    centred = point.setting.get("normalize") == "center"
+    return point.population.source.embedding or max(point.population.k - centred, 1)
+
+
+EMBEDDING = Parameter(
+    "embedding",
+    "auto",
+    "number of top eigenvectors clustered",
+    whole(1, "auto"),
+    automatic=lambda point: embedding_size(point, "auto"),
+)
 METHOD = Parameter(
     "clustering",
     "kmeans",
     "clustering method (kmeans_oracle uses the true labels)",
     choice(["kmeans", "em", "kmeans_oracle"]),
 )
-
-
-def embedding_size(case: Case, embedding: int | str) -> int:
-    """The number of eigenvectors: by default k − 1 if centred, else k."""
-    if isinstance(embedding, int):
-        return min(embedding, case.population.n)
-    centred = case.setting.get("normalize") == "center"
-    return case.population.source.embedding or max(case.population.k - centred, 1)
 
 
 def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
@@ -35,17 +42,17 @@ def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
     values, vectors = trials.top(embedding_size(trials, embedding))
     if (values[:, 0] <= 0).any():
         raise NotApplicableError("the matrix is zero, so it has no eigenvector to cluster")
-    points = vectors * np.sqrt(population.n)
+    samples = vectors * np.sqrt(population.n)
     if clustering == "kmeans_oracle":
-        clusters = methods.kmeans_oracle(points, labels)
+        clusters = methods.kmeans_oracle(samples, labels)
     else:
         seeding = draws.shared(
             "seeding",
             lambda: np.array([methods.seeding_draws(draws.stream(one, "clustering"), k) for one in range(len(draws))]),
         )
-        clusters = methods.kmeans(points, seeding)
+        clusters = methods.kmeans(samples, seeding)
         if clustering == "em":
-            clusters = methods.em(points, clusters, k)
+            clusters = methods.em(samples, clusters, k)
     counts = methods.confusion(labels, clusters, k)
     return {
         "accuracy": methods.accuracy(counts),
@@ -55,11 +62,11 @@ def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
     }
 
 
-def _cost(case: Case, embedding: int | str, clustering: str) -> Cost:
-    n, k, count = case.population.n, case.population.k, embedding_size(case, embedding)
+def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
+    n, k, count = point.population.n, point.population.k, embedding_size(point, embedding)
     seconds = 3e-5 + 1e-7 * k * n**1.3 * (3 if clustering == "em" else 1)
     floats = n * (60 + 25 * k + 4 * count + 3 * k * count)
-    return Cost(seconds, floats) + vectors_cost(case.order, count, spectrum=case.spectrum)
+    return Cost(seconds, floats) + vectors_cost(point.order, count, spectrum=point.spectrum)
 
 
 CLUSTERING = Measure(
@@ -79,7 +86,9 @@ CLUSTERING = Measure(
     ),
     compute=_compute,
     cost=_cost,
-    lengths=lambda case, embedding, clustering: {"embedding_index": embedding_size(case, embedding)},
+    lengths=lambda point, embedding, clustering: {"embedding_index": embedding_size(point, embedding)},
     parameters=(EMBEDDING, METHOD),
     needs="kernel",
+    position=2,
 )
+register(CLUSTERING)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import Cost
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import reduction_cost
-from rmtsweep.measures.measure import Case, Measure, Results, Trials
+from rmtsweep.measures.measure import Measure, Point, Results, Trials
 from rmtsweep.user.function import UserFunction, checked_array
-from rmtsweep.variables import Variable
 
 # What a function may ask for by the name of an argument, for a whole batch.
 OFFERED: dict[str, Callable[[Trials], Array | list[np.random.Generator]]] = {
@@ -34,11 +34,11 @@ def user_measure(user: UserFunction) -> Measure:
         ]
         return {user.name: np.array([checked_array(user, one, (), "a measure returns one number") for one in results])}
 
-    def cost(case: Case, **parameters: object) -> Cost:
-        population, size = case.population, case.model.size(case.population)
+    def cost(point: Point, **parameters: object) -> Cost:
+        population, size = point.population, point.model.size(point.population)
         # Room for the function to make two more arrays like each that it is given.
         floats = 3 * (population.n * population.p * ("x" in wanted) + size**2 * ("matrix" in wanted))
-        return Cost(1e-4 + 2e-9 * floats, floats) + (reduction_cost(case.order) if "eigenvalues" in wanted else Cost())
+        return Cost(1e-4 + 2e-9 * floats, floats) + (reduction_cost(point.order) if "eigenvalues" in wanted else Cost())
 
     return Measure(
         name=user.name,

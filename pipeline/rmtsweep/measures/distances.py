@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_ENTRY, PER_FLOP, Cost
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_ENTRY, PER_FLOP, Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.variables import Variable
 from rmtsweep.data.population import Population
-from rmtsweep.errors import NotApplicableError
 from rmtsweep.linalg.gram import STRIP
-from rmtsweep.measures.measure import Case, Measure, PartlyApplicableError, Results, Trials
+from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
 from rmtsweep.models.distance_kernel import recentred
-from rmtsweep.variables import Variable
 
 
 def _summarise(x: Array, population: Population) -> tuple[float, float, float]:
@@ -50,8 +50,8 @@ def _compute(trials: Trials) -> Results:
     return results | {"distance_within": within / alike}
 
 
-def _cost(case: Case) -> Cost:
-    n, p = case.population.n, case.population.p
+def _cost(point: Point) -> Cost:
+    n, p = point.population.n, point.population.p
     return Cost(1e-4 + n**2 * (PER_FLOP * p + PER_ENTRY), 5 * n * min(n, STRIP) + n * p)
 
 
@@ -66,4 +66,6 @@ DISTANCES = Measure(
     compute=_compute,
     cost=_cost,
     needs="draw",
+    position=6,
 )
+register(DISTANCES)

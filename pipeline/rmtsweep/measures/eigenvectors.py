@@ -3,14 +3,14 @@
 import numpy as np
 
 from rmtsweep.clustering import alignment
-from rmtsweep.errors import NotApplicableError
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import vectors_cost
-from rmtsweep.measures.measure import Case, Measure, Results, Trials
-from rmtsweep.variables import Variable
+from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 
 
-def _count(case: Case) -> int:
-    return min(case.population.k + 2, case.population.n)
+def _count(point: Point) -> int:
+    return min(point.population.k + 2, point.population.n)
 
 
 def _compute(trials: Trials) -> Results:
@@ -40,7 +40,9 @@ EIGENVECTORS = Measure(
         Variable("labels", "class of each sample (-1 pads)", ("sample_index",), dtype="int32"),
     ),
     compute=_compute,
-    cost=lambda case: vectors_cost(case.order, _count(case), spectrum=case.spectrum),
-    lengths=lambda case: {"sample_index": case.population.n, "vector_index": _count(case)},
+    cost=lambda point: vectors_cost(point.order, _count(point), spectrum=point.spectrum),
+    lengths=lambda point: {"sample_index": point.population.n, "vector_index": _count(point)},
     needs="kernel",
+    position=3,
 )
+register(EIGENVECTORS)

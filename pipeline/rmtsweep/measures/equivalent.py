@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import Cost
-from rmtsweep.errors import NotApplicableError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.gram import gram_cost
 from rmtsweep.linalg.lanczos import Lanczos
 from rmtsweep.linalg.matrices import Whole, iterates, reduction_cost, vectors_cost
 from rmtsweep.linalg.tridiagonal import Reduction
-from rmtsweep.measures.measure import Case, Measure, Results, Trials
+from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 from rmtsweep.models.equivalent import equivalent_kernel
-from rmtsweep.variables import Variable
 
 
 def _operator_norm(matrix: Array, rng: np.random.Generator) -> float:
@@ -39,8 +39,8 @@ def _compute(trials: Trials) -> Results:
     return {"equivalent_error": errors / norms, "equivalent_eigenvalues": equivalents.spectrum()}
 
 
-def _cost(case: Case) -> Cost:
-    n, p = case.population.n, case.population.p
+def _cost(point: Point) -> Cost:
+    n, p = point.population.n, point.population.p
     solving = reduction_cost(n) + vectors_cost(n, 3, spectrum=False)
     return Cost(solving.seconds + gram_cost(n, p).seconds + 2e-8 * n**2, 4.3 * n**2 + 2 * n * p)
 
@@ -54,6 +54,8 @@ EQUIVALENT = Measure(
     ),
     compute=_compute,
     cost=_cost,
-    lengths=lambda case: {"eigen_index": case.population.n},
+    lengths=lambda point: {"eigen_index": point.population.n},
     needs="kernel",
+    position=7,
 )
+register(EQUIVALENT)

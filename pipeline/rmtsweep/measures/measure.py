@@ -3,22 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import Cost
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.parameters import Parameter, Values
+from rmtsweep.core.variables import Variable
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.errors import NotApplicableError
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.model import KernelModel, Model
-from rmtsweep.parameters import Parameter, Values
-from rmtsweep.variables import Variable
 
 Results = dict[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Point:
     """One point of the grid, with the model's setting resolved. `spectrum` says that all eigenvalues are asked for."""
 
     population: Population
@@ -38,8 +39,8 @@ class Case:
 
 
 @dataclass(frozen=True, eq=False)
-class Trials(Case):
-    """A batch of repeats of one case. Its matrices are built when first needed, once for all measures."""
+class Trials(Point):
+    """A batch of repeats of one point. Its matrices are built when first needed, once for all measures."""
 
     draws: Draws
 
@@ -65,9 +66,12 @@ class Measure:
     """Something computed from each trial.
 
     `compute(trials, **parameters)` gives each variable with the repeats along its first axis; shorter inner
-    dimensions are padded. `lengths(case, **parameters)` bounds those dimensions, and `cost` takes the same arguments.
+    dimensions are padded. `lengths(point, **parameters)` bounds those dimensions, and `cost` takes the same arguments.
     `needs` is "draw", "matrix" or "kernel", which is a matrix that embeds the samples. A `per_point` measure has no
-    repeat dimension: it is given a batch of one, and pays for no matrix.
+    repeat dimension: it is given a batch of one, and pays for no matrix. Measures are listed by `position`.
+
+    `version` is raised when the definition changes, so that old cells are not mixed with new ones. A change that keeps
+    every variable within its tolerance, such as a faster solver, raises none.
     """
 
     name: str
@@ -75,7 +79,23 @@ class Measure:
     variables: Callable[[Model], tuple[Variable, ...]]
     compute: Callable[..., Results]
     cost: Callable[..., Cost]
-    lengths: Callable[..., dict[str, int]] = lambda case, **parameters: {}
+    lengths: Callable[..., dict[str, int]] = lambda point, **parameters: {}
     parameters: tuple[Parameter, ...] = ()
     needs: str = "matrix"
     per_point: bool = False
+    position: int = 99
+    version: int | str = 1
+
+    def arguments(self, setting: Values) -> dict[str, Any]:
+        """The values of its own parameters."""
+        return {parameter.name: setting[parameter.name] for parameter in self.parameters}
+
+
+# Every built-in measure, by the name that `measures` takes.
+MEASURES: dict[str, Measure] = {}
+
+
+def register(measure: Measure) -> None:
+    ordered = sorted([*MEASURES.values(), measure], key=lambda one: one.position)
+    MEASURES.clear()
+    MEASURES.update({one.name: one for one in ordered})

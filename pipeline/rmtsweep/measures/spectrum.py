@@ -1,14 +1,16 @@
 """All eigenvalues."""
 
+from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import reduction_cost
-from rmtsweep.measures.measure import Measure
-from rmtsweep.variables import Variable
+from rmtsweep.measures.measure import Measure, register
 
 SPECTRUM = Measure(
     name="spectrum",
     summary="all eigenvalues",
     variables=lambda model: (Variable("eigenvalues", "eigenvalues, descending", ("eigen_index",)),),
     compute=lambda trials: {"eigenvalues": trials.matrices.spectrum()},
-    cost=lambda case: reduction_cost(case.order),
-    lengths=lambda case: {"eigen_index": case.model.size(case.population)},
+    cost=lambda point: reduction_cost(point.order),
+    lengths=lambda point: {"eigen_index": point.model.size(point.population)},
+    position=1,
 )
+register(SPECTRUM)

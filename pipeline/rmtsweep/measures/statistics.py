@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import Cost
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.variables import Variable
 from rmtsweep.data.mixture import Mixture
-from rmtsweep.errors import NotApplicableError
-from rmtsweep.measures.measure import Measure, PartlyApplicableError, Results, Trials
+from rmtsweep.measures.measure import Measure, PartlyApplicableError, Results, Trials, register
 from rmtsweep.models.model import KernelModel, Model
-from rmtsweep.variables import Variable
 
 COEFFICIENTS = {"d0": "the identity", "d1": "means", "d2": "covariances"}
 
@@ -59,6 +59,8 @@ STATISTICS = Measure(
     summary="τ, the information in means and in covariances, and d0, d1, d2",
     variables=_variables,
     compute=_compute,
-    cost=lambda case: Cost(2e-5),
+    cost=lambda point: Cost(2e-5),
     needs="draw",
+    position=4,
 )
+register(STATISTICS)

@@ -5,56 +5,56 @@ The solvers are imported on use: they need scipy.optimize, which most sweeps do 
 
 import numpy as np
 
-from rmtsweep.costs import PER_FLOP, Cost
+from rmtsweep.core.costs import PER_FLOP, Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.variables import Variable
 from rmtsweep.data.gaps import GAPS
 from rmtsweep.data.mixture import Mixture
-from rmtsweep.errors import NotApplicableError
 from rmtsweep.measures.clustering import EMBEDDING, METHOD, embedding_size
-from rmtsweep.measures.measure import Case, Measure, PartlyApplicableError, Results
+from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, register
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.models.model import KernelModel, Model
 from rmtsweep.models.sample_covariance import SampleCovariance
 from rmtsweep.theory.law import GRID_POINTS, Law
 from rmtsweep.theory.regime import departures
-from rmtsweep.variables import Variable
 
 # The archive is laid out before anything is computed, so longer lists of edges or isolated eigenvalues have no room.
 MAX_LISTED = 256
 
 
-def _has_gaps(case: Case) -> bool:
-    return all(gap in case.population.source.parameters for gap in GAPS)
+def _has_gaps(point: Point) -> bool:
+    return all(gap in point.population.source.parameters for gap in GAPS)
 
 
-def _coefficients(case: Case, mixture: Mixture) -> Coefficients:
-    return case.kernel_model.coefficients(mixture.tau(case.population.sizes), case.setting)
+def _coefficients(point: Point, mixture: Mixture) -> Coefficients:
+    return point.kernel_model.coefficients(mixture.tau(point.population.sizes), point.setting)
 
 
-def gap_threshold(case: Case, gap: str, embedding: int | str) -> float:
+def gap_threshold(point: Point, gap: str, embedding: int | str) -> float:
     """The detection threshold in one gap, all else as it is; NaN where the classes cannot have that gap."""
     from rmtsweep.theory.thresholds import threshold
 
-    population = case.population
-    if not _has_gaps(case) or population.k == 1 or (gap == "mean_gap" and population.p < population.k):
+    population = point.population
+    if not _has_gaps(point) or population.k == 1 or (gap == "mean_gap" and population.p < population.k):
         return np.nan
 
     def setting(value: float) -> tuple[Mixture, Coefficients]:
-        mixture = population.source.population({**population.point, gap: value}).mixture
-        return mixture, _coefficients(case, mixture)
+        mixture = population.source.population({**population.values, gap: value}).mixture
+        return mixture, _coefficients(point, mixture)
 
-    return threshold(setting, population.sizes, embedding_size(case, embedding))
+    return threshold(setting, population.sizes, embedding_size(point, embedding))
 
 
-def predict_clustering(case: Case, embedding: int | str, clustering: str) -> Results:
+def predict_clustering(point: Point, embedding: int | str, clustering: str) -> Results:
     """The top eigenvalues, their alignment and the accuracy, for a kernel that has the asymptotic equivalent."""
     from rmtsweep.theory.accuracy import accuracy
     from rmtsweep.theory.prediction import CentredKernel
 
-    population = case.population
+    population = point.population
     kernel = CentredKernel.of(
-        population.mixture, population.sizes, lambda tau: case.kernel_model.coefficients(tau, case.setting)
+        population.mixture, population.sizes, lambda tau: point.kernel_model.coefficients(tau, point.setting)
     )
-    top = kernel.embedding(embedding_size(case, embedding))
+    top = kernel.embedding(embedding_size(point, embedding))
     results = {"predicted_top_eigenvalues": top.eigenvalues, "predicted_alignment": top.alignment}
     clustered = population.k > 1 and len(top.eigenvalues) > 0
     try:
@@ -73,22 +73,22 @@ def _law_results(law: Law) -> Results:
     }
 
 
-def _predict(case: Case, embedding: int | str, clustering: str) -> tuple[Results, str | None]:
+def _predict(point: Point, embedding: int | str, clustering: str) -> tuple[Results, str | None]:
     """The predictions, and the reason why some are left out, if any are."""
     from rmtsweep.theory import prediction
 
-    if isinstance(case.model, KernelModel):
-        case.model.require_equivalent(case.setting)
-    elif not isinstance(case.model, SampleCovariance):
-        raise NotApplicableError(f"there is no theory for the model {case.model.name}")
-    mixture, sizes = case.population.mixture, case.population.sizes
+    if isinstance(point.model, KernelModel):
+        point.model.require_equivalent(point.setting)
+    elif not isinstance(point.model, SampleCovariance):
+        raise NotApplicableError(f"there is no theory for the model {point.model.name}")
+    mixture, sizes = point.population.mixture, point.population.sizes
     departure = max(one.value / one.limit for one in departures(mixture, sizes))
     heavy_tailed = not np.isfinite(mixture.phi_variances).all()
     if heavy_tailed:
         mixture = Mixture(mixture.means, mixture.covariances)
     spectrum = (
-        prediction.CentredKernel(mixture, sizes, _coefficients(case, mixture))
-        if isinstance(case.model, KernelModel)
+        prediction.CentredKernel(mixture, sizes, _coefficients(point, mixture))
+        if isinstance(point.model, KernelModel)
         else prediction.SampleCovariance(mixture, sizes)
     )
     results, reason = _law_results(spectrum.law), None
@@ -97,12 +97,12 @@ def _predict(case: Case, embedding: int | str, clustering: str) -> tuple[Results
         reason = "the noise has no fourth moment, so the top eigenvalues have no limit; only the density is predicted"
     else:
         results["predicted_isolated_eigenvalues"] = spectrum.isolated_eigenvalues
-        if isinstance(case.model, KernelModel):
+        if isinstance(point.model, KernelModel):
             try:
-                results |= predict_clustering(case, embedding, clustering)
+                results |= predict_clustering(point, embedding, clustering)
             except PartlyApplicableError as error:
                 results, reason = results | error.results, str(error)
-            results |= {f"{gap.name}_threshold": np.array(gap_threshold(case, gap.name, embedding)) for gap in GAPS}
+            results |= {f"{gap.name}_threshold": np.array(gap_threshold(point, gap.name, embedding)) for gap in GAPS}
     for name in ("predicted_support", "predicted_isolated_eigenvalues"):
         if len(results.get(name, ())) > MAX_LISTED:
             del results[name]
@@ -110,8 +110,8 @@ def _predict(case: Case, embedding: int | str, clustering: str) -> tuple[Results
     return results, reason
 
 
-def _compute(case: Case, embedding: int | str, clustering: str) -> Results:
-    results, reason = _predict(case, embedding, clustering)
+def _compute(point: Point, embedding: int | str, clustering: str) -> Results:
+    results, reason = _predict(point, embedding, clustering)
     batch = {name: values[None] for name, values in results.items()}
     if reason:
         raise PartlyApplicableError(reason, batch)
@@ -146,14 +146,14 @@ def _variables(model: Model) -> tuple[Variable, ...]:
     )
 
 
-def _is_white(case: Case) -> bool:
+def _is_white(point: Point) -> bool:
     """Whether every covariance is a multiple of the identity, found without estimating any."""
-    return case.population.source.name == "gmm" and case.population.point["correlation"] == 0
+    return point.population.source.name == "gmm" and point.population.values["correlation"] == 0
 
 
-def _lengths(case: Case, embedding: int | str, clustering: str) -> dict[str, int]:
-    k = case.population.k
-    intervals = k if _is_white(case) else min(case.population.n, k * case.population.p)
+def _lengths(point: Point, embedding: int | str, clustering: str) -> dict[str, int]:
+    k = point.population.k
+    intervals = k if _is_white(point) else min(point.population.n, k * point.population.p)
     lengths = {
         "density_index": GRID_POINTS,
         "atom_index": 1,
@@ -161,16 +161,16 @@ def _lengths(case: Case, embedding: int | str, clustering: str) -> dict[str, int
         "isolated_index": min(k * (intervals + 1), MAX_LISTED),
     }
     return lengths | (
-        {"embedding_index": embedding_size(case, embedding)} if isinstance(case.model, KernelModel) else {}
+        {"embedding_index": embedding_size(point, embedding)} if isinstance(point.model, KernelModel) else {}
     )
 
 
-def _cost(case: Case, embedding: int | str, clustering: str) -> Cost:
-    n, p, k = case.population.n, case.population.p, case.population.k
+def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
+    n, p, k = point.population.n, point.population.p, point.population.k
     rows = max(2**14, 8 * n)
-    sampled = Cost(1e-6 * k * rows, rows * (60 + 25 * k)) if k > 2 or embedding_size(case, embedding) > 1 else Cost()
-    if case.population.source.name == "gmm":
-        return sampled + (Cost(0.05, 4 * k * k * p) if _is_white(case) else Cost(0.1 + 1e-4 * p, 12 * k * k * p))
+    sampled = Cost(1e-6 * k * rows, rows * (60 + 25 * k)) if k > 2 or embedding_size(point, embedding) > 1 else Cost()
+    if point.population.source.name == "gmm":
+        return sampled + (Cost(0.05, 4 * k * k * p) if _is_white(point) else Cost(0.1 + 1e-4 * p, 12 * k * k * p))
     return sampled + Cost(0.3 + 2000 * PER_FLOP * (k - 1) * p**3, (8 + 8 * k) * p**2)
 
 
@@ -183,4 +183,6 @@ THEORY = Measure(
     lengths=_lengths,
     parameters=(EMBEDDING, METHOD),
     per_point=True,
+    position=9,
 )
+register(THEORY)

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import linalg
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import Cost
-from rmtsweep.errors import NotApplicableError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import NULL
-from rmtsweep.measures.measure import Case, Measure, Results, Trials
-from rmtsweep.variables import Variable
+from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 
 
 def _norms(stack: Array) -> Array:
@@ -33,12 +33,12 @@ def _compute(trials: Trials) -> Results:
     return {"width_error": _norms(expected) / scales}
 
 
-def _cost(case: Case) -> Cost:
-    if not case.model.is_random(case.setting):
+def _cost(point: Point) -> Cost:
+    if not point.model.is_random(point.setting):
         return Cost()
-    n, p = case.population.n, case.population.p
-    limit = case.model.footprint(case.population, {**case.setting, "width": "inf"})
-    return limit.own + Cost(3e-11 * n**2 * (p + case.order), 3.3 * n**2)
+    n, p = point.population.n, point.population.p
+    limit = point.model.footprint(point.population, {**point.setting, "width": "inf"})
+    return limit.own + Cost(3e-11 * n**2 * (p + point.order), 3.3 * n**2)
 
 
 WIDTH = Measure(
@@ -50,4 +50,6 @@ WIDTH = Measure(
     compute=_compute,
     cost=_cost,
     needs="kernel",
+    position=8,
 )
+register(WIDTH)

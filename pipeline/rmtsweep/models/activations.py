@@ -8,11 +8,11 @@ from math import pi
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError, unknown
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.core.parameters import Parameter, Values, defaults, real
 from rmtsweep.linalg.gram import Entries
 from rmtsweep.models import closed_forms, numerical
-from rmtsweep.parameters import Parameter, Values, defaults, real
 from rmtsweep.user.function import UserFunction, checked_array
 
 Coefficients = tuple[float, float, float]
@@ -64,7 +64,10 @@ class Activation:
         """What the kernel tells classes apart by: means, covariances, both or neither."""
         d0, d1, d2 = self.coefficients(tau, setting)
         floor = 1e-12 * (d0 + tau * d1)
-        return [["neither", "covariances"], ["means", "both"]][int(tau * d1 > floor)][int(tau**2 * d2 > floor)]
+        means, covariances = tau * d1 > floor, tau**2 * d2 > floor
+        if means:
+            return "both" if covariances else "means"
+        return "covariances" if covariances else "neither"
 
 
 @lru_cache(maxsize=256)

@@ -5,7 +5,7 @@ Sources: Cho and Saul (2009) for step and the rectifiers, Williams (1997) for er
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 # Within this of ±1 a cosine is a rounded ±1. The angle magnifies that rounding to 1e-8, which a jump would show.
 PARALLEL = 1e-14

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_ENTRY, Cost, Footprint
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_ENTRY, Cost, Footprint
+from rmtsweep.core.parameters import Parameter, Values, real
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import ClosedForm, Coefficients
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
-from rmtsweep.parameters import Parameter, Values, real
 
 
 def recentred(x: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.models.activations import Coefficients
 

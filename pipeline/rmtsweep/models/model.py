@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from rmtsweep.costs import Cost, Footprint
+from rmtsweep.core.costs import Cost, Footprint
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.parameters import Parameter, Values, choice
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.errors import NotApplicableError
 from rmtsweep.linalg.gram import STRIP, gram_cost
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import Coefficients
-from rmtsweep.parameters import Parameter, Values, choice
 from rmtsweep.user.function import UserFunction
 
 NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choice(["center", "none", "laplacian"]))
@@ -21,6 +21,9 @@ RESOLVED = 1e-11
 # Eigensolvers and d₂ square the kernel's scale, and near the smallest double a square loses its digits.
 LEAST_TRACE = 1e-120
 
+# Every model, by the name that `model=` takes. A subclass of Model that has a name is entered here.
+MODELS: dict[str, type["Model"]] = {}
+
 
 class Model(ABC):
     """A way to build a matrix from a draw. A setting holds the values of its parameters."""
@@ -28,6 +31,10 @@ class Model(ABC):
     name: ClassVar[str]
     summary: ClassVar[str]
     parameters: tuple[Parameter, ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            MODELS[cls.name] = cls
 
     def __init__(self, activations: Mapping[str, UserFunction]) -> None:  # noqa: B027
         """`activations` are the user's own."""

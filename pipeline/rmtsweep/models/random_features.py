@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.costs import PER_ENTRY, PER_FLOP, PER_NORMAL, Cost, Footprint
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_ENTRY, PER_FLOP, PER_NORMAL, Cost, Footprint
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.parameters import Parameter, Values, choice, real, resolve_proportion, whole
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.errors import NotApplicableError
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.models.activations import ACTIVATIONS, Activation, Coefficients, user_activation
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
-from rmtsweep.parameters import Parameter, Values, choice, real, resolve_proportion, whole
 from rmtsweep.user.function import UserFunction
 
 # Weights are drawn this many rows at a time, so a wide layer is never held whole.
@@ -76,7 +76,7 @@ class RandomFeatures(KernelModel):
         return {
             "activation": setting["activation"],
             **self.activations[setting["activation"]].arguments(setting),
-            "width": resolve_proportion({**setting, "n": population.point["n"]}, "width", "width_ratio"),
+            "width": resolve_proportion({**setting, "n": population.values["n"]}, "width", "width_ratio"),
             **{name: setting[name] for name in ("weight_scale", "depth", "normalize")},
         }
 

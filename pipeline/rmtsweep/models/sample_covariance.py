@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rmtsweep.costs import PER_FLOP, Cost, Footprint
+from rmtsweep.core.costs import PER_FLOP, Cost, Footprint
+from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.matrices import Factored, Matrices, Whole, factors_cost
 from rmtsweep.models.model import Model
-from rmtsweep.parameters import Values
 
 
 class SampleCovariance(Model):

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from rmtsweep.archive.location import Location
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 PAGE, FIGURES, TABLES = "index.html", "figures", "tables"
 # One line for each file written: its SHA-256 and its name.

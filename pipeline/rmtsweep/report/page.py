@@ -12,7 +12,7 @@ from rmtsweep.analysis.tables import Table
 from rmtsweep.report.figures import Picture
 from rmtsweep.report.folder import FIGURES, TABLES
 from rmtsweep.report.listings import Listing
-from rmtsweep.summary import Summary
+from rmtsweep.summary.totals import Summary
 
 MAX_VALUES, MAX_REASONS = 24, 50
 

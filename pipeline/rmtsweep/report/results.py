@@ -9,8 +9,8 @@ import xarray as xr
 from rmtsweep.analysis.estimates import estimate, one_draw
 from rmtsweep.analysis.plots import predictions
 from rmtsweep.analysis.points import is_numeric, manifest_of
+from rmtsweep.core.variables import DONE
 from rmtsweep.report.views import View, choose, varied
-from rmtsweep.variables import DONE
 
 # These act after the matrix is built, so no spectrum or eigenvector depends on them.
 AFTER_THE_MATRIX = ("embedding", "clustering")

@@ -2,145 +2,151 @@
 
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rmtsweep.archive.writer import Writer
-from rmtsweep.errors import SweepError
-from rmtsweep.study import Outcome, blank_outcome
-from rmtsweep.sweep.executor import WORKER_BYTES, Executor, Lost
-from rmtsweep.sweep.interrupts import uninterrupted
+from rmtsweep.clusters.executor import WORKER_BYTES, Executor, Lost
+from rmtsweep.clusters.interrupts import uninterrupted
+from rmtsweep.core.errors import SweepError
+from rmtsweep.core.variables import FAILED
 from rmtsweep.sweep.progress import Progress
-from rmtsweep.sweep.schedule import Schedule, Task, Work, task_memory
-from rmtsweep.variables import FAILED
+from rmtsweep.sweep.retries import KILLED, Suspects, halves
+from rmtsweep.sweep.schedule import Schedule
+from rmtsweep.trial.evaluate import failed_outcome
+from rmtsweep.trial.study import Study
+from rmtsweep.trial.unit import Outcome, Task, Unit, task_memory, task_seconds
 
 FLUSH_SECONDS = 2.0
 POLL_SECONDS = 0.2
 # After this many failures and no success, the rest of the grid is sampled before the run is given up.
 HOPELESS = 32
-DEATHS_ALONE = 2
-KILLED = "the worker died each time it ran this trial alone; it may have run out of memory or of wall time"
-
-
-def _pieces(task: Task) -> list[Task]:
-    if len(task) > 1:
-        return [task[: len(task) // 2], task[len(task) // 2 :]]
-    return [[half] for half in task[0].halves()]
 
 
 class Driver:
-    """A task whose worker died is halved and tried again. A single trial is blamed only if it dies running alone."""
+    """Runs one schedule on workers that hold `studies`. `proven` says that some trial is known to work."""
 
-    def __init__(self, schedule: Schedule, executor: Executor, writer: Writer, progress: Progress) -> None:
-        self.schedule, self.executor, self.writer, self.progress = schedule, executor, writer, progress
-        self._fresh = schedule.tasks()
+    def __init__(
+        self,
+        studies: Sequence[Study],
+        schedule: Schedule,
+        executor: Executor,
+        writer: Writer,
+        progress: Progress,
+        *,
+        proven: bool,
+    ) -> None:
+        self._studies, self._schedule, self._executor = studies, schedule, executor
+        self._writer, self._progress = writer, progress
         self._ready: deque[Task] = deque()
+        # Each task in flight, with the time at which it was sent.
         self._flying: list[tuple[Task, float]] = []
-        self._suspects: deque[Task] = deque()
-        self._deaths = 0
-        self._alone = self._probing = False
-        first = schedule.backlogs[0]
-        self._hopeful = first.count < first.needs.size
-        self._failures, self._error = 0, ""
+        self._suspects = Suspects()
+        self._proven, self._probed = proven, False
+        self._failures, self._last_error = 0, ""
         self._trials_left, self._seconds_left = schedule.count, schedule.seconds
 
     def run(self) -> None:
-        self.executor.load(self.schedule.survey.sweep)
         flushed = time.monotonic()
-        while self._top_up():
-            ended = self.executor.poll(POLL_SECONDS, self._seconds_left * self.schedule.pace.factor)
+        self._send_tasks()
+        while self._flying:
+            ended = self._executor.poll(POLL_SECONDS, self._seconds_left * self._schedule.pace)
             with uninterrupted():
                 for task, result in ended:
-                    self._flying = [entry for entry in self._flying if entry[0] is not task]
-                    self._lose(task) if isinstance(result, Lost) else self._accept(task, result)
-            if self.writer.full or time.monotonic() - flushed > FLUSH_SECONDS:
-                # Workers get their next tasks before the driver turns to the disk.
-                self._top_up()
+                    self._end(task, result)
+            # Workers get their next tasks before the driver turns to the disk.
+            self._send_tasks()
+            if self._writer.full or not self._flying or time.monotonic() - flushed > FLUSH_SECONDS:
                 with uninterrupted():
-                    self.writer.flush()
+                    self._writer.flush()
                 flushed = time.monotonic()
-            self.progress.refresh()
-        if self._probing and self._trials_left:
-            raise SweepError(f"stopped early: all {self._failures} trials tried have failed, as in {self._error}")
+            self._progress.refresh()
+        if self._is_hopeless and self._trials_left:
+            raise SweepError(f"stopped early: all {self._failures} trials tried have failed, as in {self._last_error}")
 
-    def _top_up(self) -> bool:
-        """Send out what there is room for, and say whether anything is in flight."""
-        slots = self.schedule.slots = max(self.executor.slots, 1)
-        if self._hopeful:
-            self._probing = False
-        elif self._failures >= HOPELESS and not self._probing:
-            self._probing = True
-            self._ready.extend(self.schedule.probes())
-        # Running suspects alone idles the cluster, so they wait until the end unless nothing works anyway.
-        while not self._alone and len(self._flying) < self._window(slots) and (self._hopeful or not self._suspects):
-            self.schedule.underway = self._underway() if self.schedule.ending else 0
-            if not self._ready and not self._probing and (task := next(self._fresh, None)):
-                self._ready.append(task)
-            if not self._ready or not self._fits(self._ready[0], slots):
+    @property
+    def _is_hopeless(self) -> bool:
+        return not self._proven and self._failures >= HOPELESS
+
+    @property
+    def _slots(self) -> int:
+        return max(self._executor.slots, 1)
+
+    def _send_tasks(self) -> None:
+        if self._is_hopeless and not self._probed:
+            self._probed = True
+            self._ready.extend(self._schedule.probes())
+        while self._has_room():
+            if not self._ready and not self._is_hopeless:
+                self._draw_task()
+            if not self._ready or not self._fits_memory(self._ready[0]):
                 break
-            self._send(self._ready.popleft(), slots)
-        if self._suspects and not self._flying:
-            self._alone = True
-            self._send(self._suspects.popleft(), slots)
-        return bool(self._flying)
+            self._send(self._ready.popleft())
+        if self._suspects.waiting and not self._flying:
+            self._send(self._suspects.try_next())
 
-    def _window(self, slots: int) -> int:
-        """A second task for each slot hides the round trip. On this machine that is short, so the end does without."""
-        return slots if self.executor.capacity.cores and self.schedule.ending else 2 * slots + 1
+    def _draw_task(self) -> None:
+        underway = 0.0
+        if self._schedule.is_ending(self._slots):
+            for task, sent in self._flying:
+                underway += max(task_seconds(task) - (time.monotonic() - sent) / self._schedule.pace, 0)
+        if task := self._schedule.next_task(self._slots, underway):
+            self._ready.append(task)
 
-    def _underway(self) -> float:
-        now, factor = time.monotonic(), self.schedule.pace.factor
-        return sum(max(sum(work.seconds for work in task) - (now - sent) / factor, 0) for task, sent in self._flying)
+    def _has_room(self) -> bool:
+        # Trying suspects idles the cluster, so they wait until the end, unless nothing has worked anyway.
+        if self._suspects.on_trial or (self._suspects.waiting and not self._proven):
+            return False
+        # A second task for each slot hides the round trip. On this machine that is short, so the end does without.
+        if self._executor.capacity.cores and self._schedule.is_ending(self._slots):
+            return len(self._flying) < self._slots
+        return len(self._flying) <= 2 * self._slots
 
-    def _fits(self, task: Task, slots: int) -> bool:
+    def _fits_memory(self, task: Task) -> bool:
         """Whether this machine has the memory, whichever of the tasks in flight run together."""
-        largest = sorted(map(task_memory, [*(other for other, _ in self._flying), task]))[-slots:]
-        return not self._flying or sum(largest) + slots * WORKER_BYTES <= self.executor.capacity.memory
+        if not self._flying:
+            return True
+        memories = sorted([task_memory(task), *(task_memory(other) for other, _ in self._flying)], reverse=True)
+        return sum(memories[: self._slots]) + self._slots * WORKER_BYTES <= self._executor.capacity.memory
 
-    def _send(self, task: Task, slots: int) -> None:
-        capacity = self.executor.capacity
-        together = min(slots, self._trials_left, max(capacity.memory / max(task_memory(task), 1), 1))
-        threads = max(capacity.cores // max(int(together), 1), 1)
-        task = [replace(work, unit=replace(work.unit, threads=threads)) for work in task]
+    def _send(self, task: Task) -> None:
+        """Where memory or the work left keeps some cores idle, the task may use those too."""
+        capacity = self._executor.capacity
+        at_once = min(self._slots, self._trials_left, capacity.memory / max(task_memory(task), 1))
+        threads = max(capacity.cores // max(int(at_once), 1), 1)
+        task = [replace(unit, threads=threads) for unit in task]
         self._flying.append((task, time.monotonic()))
-        self.executor.submit(task)
+        self._executor.submit(task)
 
-    def _accept(self, task: Task, outcomes: list[Outcome]) -> None:
-        self._alone, self._deaths = False, 0
-        measured = float(sum(np.nansum(outcome.seconds) for outcome in outcomes))
-        self.schedule.pace.observe(sum(work.seconds for work in task), measured)
-        for work, outcome in zip(task, outcomes, strict=True):
-            self._record(work, outcome)
+    def _end(self, task: Task, result: list[Outcome] | Lost) -> None:
+        self._flying = [entry for entry in self._flying if entry[0] is not task]
+        if not isinstance(result, Lost):
+            self._suspects.survived()
+            self._schedule.observe(task_seconds(task), float(sum(outcome.seconds.sum() for outcome in result)))
+            for unit, outcome in zip(task, result, strict=True):
+                self._record(unit, outcome)
+        elif sum(unit.count for unit in task) > 1:
+            self._ready.extendleft(halves(task))
+        elif self._suspects.died(task):
+            [unit] = task
+            self._record(unit, failed_outcome(self._studies[unit.study], unit, KILLED))
 
-    def _record(self, work: Work, outcome: Outcome) -> None:
-        failed = np.zeros(work.count, bool)
+    def _record(self, unit: Unit, outcome: Outcome) -> None:
+        per_point = self._studies[unit.study].measures[unit.measures[0]].per_point
+        failed = np.zeros(unit.count, bool)
         for name, cells in outcome.cells.items():
-            indices = (work.points[:, None] * self.writer.manifest.columns(name) + work.unit.repeats).ravel()
-            self.writer.add(name, indices, cells, None if work.per_point else outcome.seconds)
+            indices = np.add.outer(np.multiply(unit.points, self._writer.manifest.columns(name)), unit.repeats).ravel()
+            self._writer.add(name, indices, cells, None if per_point else outcome.seconds)
             failing = cells.status == FAILED
             if failing.any():
-                self._error = cells.notes[failing.argmax()]
+                self._last_error = cells.notes[failing.argmax()]
             failed |= failing
         self._failures += int(failed.sum())
-        self._hopeful |= not failed.all()
-        self._trials_left -= work.count
-        self._seconds_left -= work.seconds
-        self.progress.advance(0 if work.per_point else work.count, work.seconds, int(failed.sum()))
-
-    def _lose(self, task: Task) -> None:
-        alone, self._alone = self._alone, False
-        if len(task) > 1 or task[0].count > 1:
-            self._ready.extendleft(_pieces(task))
-        elif not alone:
-            self._suspects.append(task)
-        elif self._deaths + 1 < DEATHS_ALONE:
-            self._deaths += 1
-            self._suspects.appendleft(task)
-        else:
-            self._deaths = 0
-            outcome = blank_outcome(self.schedule.survey.sweep.study, task[0].unit)
-            outcome.seconds[:] = np.nan
-            for cells in outcome.cells.values():
-                cells.put(np.arange(1), FAILED, KILLED, {})
-            self._record(task[0], outcome)
+        # Predictions that work say nothing of the trials.
+        if not failed.all() and not (per_point and self._schedule.trials):
+            self._proven = True
+        self._trials_left -= unit.count
+        self._seconds_left -= unit.seconds
+        self._progress.advance(0 if per_point else unit.count, unit.seconds, int(failed.sum()))

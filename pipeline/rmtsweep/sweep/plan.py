@@ -6,35 +6,36 @@ from datetime import timedelta
 
 import numpy as np
 
-from rmtsweep.errors import InputError
-from rmtsweep.study import Unit
+from rmtsweep.archive import status
+from rmtsweep.clusters.executor import WORKER_BYTES
+from rmtsweep.core.errors import InputError
 from rmtsweep.sweep import limits
-from rmtsweep.sweep.execution import Job
-from rmtsweep.sweep.executor import WORKER_BYTES
-from rmtsweep.sweep.schedule import Backlog
-from rmtsweep.sweep.survey import workload
-from rmtsweep.sweep.worker import run_units
+from rmtsweep.sweep.costs import repeat_cost
+from rmtsweep.sweep.pending import Pending
+from rmtsweep.sweep.run import Run
+from rmtsweep.trial.unit import Unit
+from rmtsweep.trial.worker import run_units
 
-# Each of these few points is timed for about this long, at a smaller n if need be.
-CALIBRATION_POINTS = 3
+# Each of these few populations is timed for about this long, at a smaller n if need be.
+CALIBRATION_POPULATIONS = 3
 CALIBRATION_SETTINGS = 8
 CALIBRATION_SECONDS = 1.0
 START_SECONDS = 2.0
 
 
-def _pace(backlog: Backlog, point: int) -> float:
-    """Measured over nominal time, on real trials like those pending at a data point."""
-    survey, study = backlog.survey, backlog.survey.sweep.study
-    pending = np.flatnonzero(backlog.needs[point].any(axis=1))
+def _pace(part: Pending, population: int) -> float:
+    """Measured over nominal time, on real trials like those that a population has pending."""
+    study = part.costs.study
+    pending = np.flatnonzero(part.needs[population].any(axis=1))
     chosen = np.sort(np.random.default_rng(0).permutation(pending)[:CALIBRATION_SETTINGS])
-    settings, values = [survey.settings[index] for index in chosen], survey.points.point(point)
+    settings, values = [part.costs.settings[index] for index in chosen], study.populations.point(population)
 
     def nominal(n: object) -> tuple[float, int]:
-        load = workload(study, study.source.population(values | {"n": n}), settings, backlog.per_point, {})
-        return load.repeat_seconds(), load.batch
+        cost = repeat_cost(study, study.source.population(values | {"n": n}), settings, part.per_point)
+        return cost.unit_seconds(), cost.batch
 
     n, smaller = values["n"], study.source.population(values).n
-    while nominal(n)[0] > CALIBRATION_SECONDS and smaller > 64 and not backlog.per_point:
+    while nominal(n)[0] > CALIBRATION_SECONDS and smaller > 64 and not part.per_point:
         smaller = smaller * 3 // 4
         try:
             nominal(smaller)
@@ -42,25 +43,26 @@ def _pace(backlog: Backlog, point: int) -> float:
         except InputError:
             continue
     seconds, batch = nominal(n)
-    repeats = int(np.clip(CALIBRATION_SECONDS / (4 * seconds), 1, min(batch, backlog.needs.shape[2])))
-    unit = Unit(values | {"n": n}, settings, range(repeats), tuple(backlog.measures), batch)
+    repeats = int(np.clip(CALIBRATION_SECONDS / (4 * seconds), 1, min(batch, part.needs.shape[2])))
+    unit = Unit(values | {"n": n}, settings, range(repeats), tuple(part.measures), batch)
     timings: list[float] = []
     # The first pass also loads libraries and prepares the data, which a sweep does once.
     while len(timings) < 2 and sum(timings) < 5 * CALIBRATION_SECONDS:
         began = time.perf_counter()
-        run_units(study, [unit])
+        run_units([study], [unit])
         timings.append(time.perf_counter() - began)
     return min(timings) / (repeats * seconds)
 
 
-def _core_seconds(backlog: Backlog) -> float:
-    """The points timed lie at even steps through the nominal work, so each stands for an equal share of it."""
-    each = np.array([load.repeat_seconds() for load in backlog.workloads])
-    work = np.cumsum(each[backlog.survey.kinds[backlog.points]])
-    steps = (np.arange(CALIBRATION_POINTS) + 0.5) / CALIBRATION_POINTS
-    points = backlog.points[np.searchsorted(work, steps * work[-1])].tolist()
-    paces = {point: _pace(backlog, point) for point in set(points)}
-    return backlog.seconds * float(np.mean([paces[point] for point in points]))
+def _core_seconds(part: Pending) -> float:
+    """The populations timed lie at even steps through the nominal work, so each stands for an equal share of it."""
+    seconds = part.repeat_seconds()
+    order = np.argsort(-seconds, kind="stable")
+    work = np.cumsum(seconds[order])
+    steps = (np.arange(CALIBRATION_POPULATIONS) + 0.5) / CALIBRATION_POPULATIONS
+    timed = part.populations[order][np.searchsorted(work, steps * work[-1])].tolist()
+    paces = {population: _pace(part, population) for population in set(timed)}
+    return part.seconds * float(np.mean([paces[population] for population in timed]))
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Plan:
     def seconds(self) -> float:
         return START_SECONDS + self.core_seconds / (self.workers or 1)
 
-    def text(self) -> str:
+    def __str__(self) -> str:
         lines = [f"Archive: {self.location}", f"Trials:  {self.pending:,} to do, {self.trials - self.pending:,} done"]
         if self.predictions:
             lines.append(f"Theory:  {self.predictions:,} points to do")
@@ -94,23 +96,22 @@ class Plan:
         return "\n".join(lines)
 
 
-def plan(job: Job) -> Plan:
-    """What `run` would do. It refuses what `run` would refuse."""
-    update = job.update()
-    schedules = job.schedules(update.manifest, update.statuses())
-    backlogs = [backlog for schedule in schedules for backlog in schedule.backlogs]
-    job.check_fit(schedules)
-    memory, capacity, workers = limits.peak_memory(schedules)[0], job.cluster.capacity(), None
+def plan_run(run: Run) -> Plan:
+    """What a run would do. It refuses what the run would refuse."""
+    update = run.update()
+    schedule = run.schedule(update.manifest, update.statuses())
+    run.check_fit(schedule)
+    memory, capacity, workers = limits.peak_memory(schedule)[0], run.cluster.capacity(), None
     if capacity is not None:
         fitting = (capacity.memory - capacity.workers * WORKER_BYTES) / max(memory - WORKER_BYTES, 1)
-        workers = max(int(min(capacity.workers, fitting, sum(backlog.count for backlog in backlogs))), 1)
+        workers = max(int(min(capacity.workers, fitting, schedule.count)), 1)
     return Plan(
-        location=str(job.location),
-        trials=sum(backlog.needs.size for backlog in backlogs if not backlog.per_point),
-        pending=sum(schedule.trials for schedule in schedules),
-        predictions=sum(backlog.count for backlog in backlogs if backlog.per_point),
+        location=str(run.location),
+        trials=run.schedule(update.manifest, status.blank(update.manifest)).trials,
+        pending=schedule.trials,
+        predictions=schedule.count - schedule.trials,
         memory=memory,
-        disk=sum(schedule.stored for schedule in schedules),
-        core_seconds=sum(_core_seconds(backlog) for backlog in backlogs if backlog.count),
+        disk=schedule.stored,
+        core_seconds=sum(map(_core_seconds, schedule.pending)),
         workers=workers,
     )

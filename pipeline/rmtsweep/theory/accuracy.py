@@ -4,8 +4,8 @@ import numpy as np
 from scipy import optimize, special
 
 from rmtsweep import clustering
-from rmtsweep.arrays import Array
-from rmtsweep.errors import NotApplicableError, unknown
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import NotApplicableError, unknown
 from rmtsweep.theory.prediction import Embedding
 
 _METHODS = ("kmeans", "em", "kmeans_oracle")

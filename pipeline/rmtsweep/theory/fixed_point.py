@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.theory.resolvent import Resolvent
 
 # Newton's method doubles the digits, so a last step of this relative size leaves about twelve.

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.theory.fixed_point import ConvergenceError, Edge, Point
 from rmtsweep.theory.support import Gap, Interval, Node
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
 
 
 def _checked(c: float) -> float:

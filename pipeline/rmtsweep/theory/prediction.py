@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
 from rmtsweep.data.mixture import Mixture
-from rmtsweep.errors import InputError
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.theory.fixed_point import Edge, FixedPoint
 from rmtsweep.theory.law import Bulk, Law, bulk

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Covariance, Dense, Mixture, Toeplitz
 from rmtsweep.theory.resolvent import toeplitz_spectrum
 

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture, Toeplitz
 
 # Up to this dimension dense algebra is as quick as the approximation for Toeplitz covariances, and it is exact.

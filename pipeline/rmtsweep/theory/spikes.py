@@ -15,7 +15,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import linalg, optimize
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.theory.fixed_point import ConvergenceError
 from rmtsweep.theory.regime import neglected

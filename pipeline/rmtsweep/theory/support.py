@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.theory.fixed_point import ConvergenceError, Edge, FixedPoint, Point
 
 # Eigenvalues below this share of the top edge count as zero.

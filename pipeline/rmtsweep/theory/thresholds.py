@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import optimize
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.theory.prediction import CentredKernel

@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 _INSTALLED = [
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),

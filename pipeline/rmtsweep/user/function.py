@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
-from rmtsweep.parameters import Parameter, Parser, Value, flag, number
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import Parameter, Parser, Value, flag, number
 
 
 def _parser(default: object) -> Parser:

@@ -9,7 +9,7 @@ from typing import Any
 
 import cloudpickle
 
-from rmtsweep.errors import InputError, describe, unknown
+from rmtsweep.core.errors import InputError, describe, unknown
 from rmtsweep.user.fingerprint import fingerprint
 from rmtsweep.user.function import UserFunction
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 # The share of the bulk's width that all eigenvalues beyond it are given.
 TAIL = 0.3

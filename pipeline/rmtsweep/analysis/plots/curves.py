@@ -10,8 +10,8 @@ from rmtsweep.analysis.estimates import CONFIDENCE, ROUNDING, estimate, one_draw
 from rmtsweep.analysis.plots.predictions import caveats
 from rmtsweep.analysis.plots.style import MARKERS, PREDICTED, Scale, literal, log_ordinate, series
 from rmtsweep.analysis.points import narrowed, require_axes, variable_of
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
 
 # Variables that are read on a linear scale, with the range beyond which no interval is drawn.
 SCORES = dict.fromkeys(

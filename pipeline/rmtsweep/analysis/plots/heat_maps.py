@@ -12,7 +12,7 @@ from rmtsweep.analysis.estimates import estimate, one_draw, remarks
 from rmtsweep.analysis.plots.predictions import caveats
 from rmtsweep.analysis.plots.style import Scale
 from rmtsweep.analysis.points import narrowed, require_axes, variable_of
-from rmtsweep.errors import InputError
+from rmtsweep.core.errors import InputError
 
 THRESHOLDS = {"mean_gap": "mean_gap_threshold", "trace_gap": "trace_gap_threshold"}
 

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from rmtsweep.variables import PENDING
+from rmtsweep.core.variables import PENDING
 
 # All that `caveats` reads.
 VARIABLES = ("theory_status", "theory_note", "regime_departure")

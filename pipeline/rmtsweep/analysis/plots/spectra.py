@@ -12,8 +12,8 @@ from rmtsweep.analysis.plots.bulk import Span, isolated_count
 from rmtsweep.analysis.plots.predictions import caveats
 from rmtsweep.analysis.plots.style import PREDICTED, log_ordinate, plain_log_ticks, series
 from rmtsweep.analysis.points import axes_of, narrowed, require_axes, variable_of
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError, unknown
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, unknown
 
 LAW = (
     "density_abscissa",

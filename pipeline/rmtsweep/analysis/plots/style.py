@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from rmtsweep.analysis.points import Labelled, is_numeric, is_stand_in, spelled
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 MARKERS = "os^Dv<>"
 PREDICTED: dict[str, Any] = {"linestyle": "--", "linewidth": 1.2}

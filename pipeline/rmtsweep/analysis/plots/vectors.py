@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from rmtsweep.analysis.plots.style import MARKERS, distinct_colours, literal
 from rmtsweep.analysis.points import axes_of, narrowed, spelled, variable_of
-from rmtsweep.arrays import Array
-from rmtsweep.errors import InputError
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
 
 VARIABLES = ("eigenvectors", "eigenvector_alignment", "labels")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.models.numerical.function import CheckedFunction
 from rmtsweep.models.numerical.hermite import RESOLUTION, half_line_rule
 from rmtsweep.models.numerical.panels import band_position

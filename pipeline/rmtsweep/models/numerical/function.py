@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 _PROBES = np.outer([-1.0, 1.0], np.geomspace(1e-3, 1e2, 24)).ravel()
 

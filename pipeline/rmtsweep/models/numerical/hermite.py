@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.models.numerical.function import CheckedFunction
 from rmtsweep.models.numerical.panels import band_limits, band_norms, band_position, panel_edges
 from rmtsweep.models.numerical.rules import (

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.models.numerical.function import CheckedFunction
 from rmtsweep.models.numerical.pair import pair_expectation
 from rmtsweep.models.numerical.series import Series

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.models.numerical.function import CheckedFunction
 from rmtsweep.models.numerical.panels import DEGREE, band_position, panel_edges
 from rmtsweep.models.numerical.rules import REACH, composite_rule, gauss_legendre, normal_density

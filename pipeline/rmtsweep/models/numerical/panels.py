@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial.chebyshev import chebval
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.models.numerical.function import CheckedFunction
 from rmtsweep.models.numerical.rules import REACH, chebyshev_points, chebyshev_transform, normal_density
 

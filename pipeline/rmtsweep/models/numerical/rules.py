@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 
 # Gaussian integrals stop this many standard deviations out, where the density is 1e-37.
 REACH = 13.0

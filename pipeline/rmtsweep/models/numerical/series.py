@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.arrays import Array
+from rmtsweep.core.arrays import Array
 from rmtsweep.models.numerical.function import CheckedFunction
 from rmtsweep.models.numerical.hermite import RESOLUTION, expansion
 

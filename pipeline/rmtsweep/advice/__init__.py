@@ -1,0 +1,1 @@
+"""Which activation and how many eigenvectors suit labelled data."""

@@ -1,0 +1,98 @@
+"""A Dask cluster of processes on this machine, listening on loopback only."""
+
+import logging
+import multiprocessing
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from rmtsweep.clusters import machine
+from rmtsweep.clusters.base import BaseCluster
+from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor
+from rmtsweep.core.parameters import whole
+
+PATIENCE = 120.0
+LOOPBACK = "127.0.0.1"
+# Forking from a server that has imported the libraries starts, and restarts, a worker in milliseconds.
+FORKSERVER = sys.platform == "linux"
+PRELOADED = ["rmtsweep.clusters.on_worker", "rmtsweep.trial.catalogue"]
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """Keep workers from running the user's script again, so that it needs no __main__ guard."""
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+def _warm_up() -> None:
+    """Have the fork server import the libraries while this process imports its own."""
+    if FORKSERVER:
+        from multiprocessing import forkserver, resource_tracker
+
+        multiprocessing.set_forkserver_preload(PRELOADED)
+        # Ctrl-C reaches the whole process group. The server and its workers inherit the mask, and leave it to us.
+        resource_tracker.ensure_running()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            forkserver.ensure_running()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+class Cluster(BaseCluster):
+    name = "local"
+
+    def __init__(self, section: Mapping[str, Any]) -> None:
+        workers, memory = section["workers"], section["memory"]
+        self._workers = None if workers is None else whole(1)("cluster.workers", workers)
+        self._memory = None if memory is None else machine.parse_bytes("cluster.memory", memory)
+
+    def capacity(self) -> Capacity:
+        # Only a run with work to do asks, and answering imports Dask.
+        _warm_up()
+        memory = self._memory or machine.memory()
+        # Half of the memory is kept for the trials themselves.
+        workers = self._workers or max(min(machine.cores(), int(memory / (2 * WORKER_BYTES))), 1)
+        alone = min(memory - (workers - 1) * WORKER_BYTES, machine.process_memory())
+        return Capacity(workers, alone, memory, cores=min(workers, machine.cores()))
+
+    @contextmanager
+    def start(self, count: int, seconds: float) -> Iterator[Executor]:
+        capacity = self.capacity()
+        import dask
+        from distributed import Client, LocalCluster
+
+        from rmtsweep.clusters.on_dask import DASK_SETTINGS, DaskExecutor
+        from rmtsweep.clusters.on_worker import signature
+
+        capacity = replace(capacity, workers=min(capacity.workers, count))
+        settings = DASK_SETTINGS | {
+            "distributed.worker.multiprocessing-method": "forkserver" if FORKSERVER else "spawn",
+        }
+        # Workers load the same installation, so editing its files during a session is no reason to refuse them.
+        expected = {key: value for key, value in signature().items() if key != "rmtsweep code"}
+        with (
+            _main_hidden(),
+            dask.config.set(settings),
+            LocalCluster(
+                n_workers=capacity.workers,
+                threads_per_worker=1,
+                processes=True,
+                host=LOOPBACK,
+                dashboard_address=f"{LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            ) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            yield DaskExecutor(client, capacity, patience=PATIENCE, expected=expected)

@@ -1,0 +1,83 @@
+"""Dask workers in Slurm jobs, one process a core, around a scheduler in this process that speaks only TLS."""
+
+import logging
+import math
+import shutil
+import tempfile
+import uuid
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Client, Scheduler, Security, SpecCluster
+
+from rmtsweep.clusters.base import BaseCluster
+from rmtsweep.clusters.borrowed import borrowing
+from rmtsweep.clusters.executor import Capacity, Executor
+from rmtsweep.clusters.on_dask import DASK_SETTINGS
+from rmtsweep.clusters.slurm_jobs import Jobs
+from rmtsweep.clusters.slurm_script import HTTP_ADDRESS, JobScript
+from rmtsweep.core.errors import InputError, describe, missing_extra
+from rmtsweep.core.parameters import real, whole
+
+
+def _scheduler(security: Security, interface: str | None) -> SpecCluster:
+    options = {
+        "protocol": "tls://",
+        "security": security,
+        "interface": interface,
+        "port": 0,
+        "dashboard": False,
+        "dashboard_address": HTTP_ADDRESS,
+    }
+    with warnings.catch_warnings():
+        # Without a route to the internet Dask takes the address of the host's name, as it should.
+        warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+        return SpecCluster(
+            scheduler={"cls": Scheduler, "options": options}, security=security, silence_logs=logging.CRITICAL
+        )
+
+
+class Cluster(BaseCluster):
+    name = "slurm"
+
+    def __init__(self, section: Mapping[str, Any]) -> None:
+        try:
+            # dask-jobqueue also reads the site's jobqueue.yaml.
+            import cryptography  # noqa: F401
+            import dask_jobqueue  # noqa: F401
+        except ImportError as error:
+            raise missing_extra("cluster=slurm", "slurm") from error
+        self._job = JobScript.of(section)
+        self._patience = real(above=0)("cluster.timeout", section["timeout"])
+        self._most = self._fewest = whole(1)("cluster.jobs", section["jobs"])
+        if section["min_jobs"] is not None:
+            self._fewest = whole(0)("cluster.min_jobs", section["min_jobs"])
+        if self._fewest > self._most:
+            raise InputError(f"cluster.min_jobs={self._fewest} is more than cluster.jobs={self._most}")
+
+    def capacity(self) -> Capacity:
+        return Capacity(self._most * self._job.cores, self._job.worker_memory)
+
+    @contextmanager
+    def start(self, count: int, seconds: float) -> Iterator[Executor]:
+        if shutil.which("sbatch") is None:
+            raise InputError("cluster=slurm needs sbatch, which is not on the PATH; run on the cluster's login node")
+        job, name = self._job, f"rmtsweep-{uuid.uuid4().hex[:12]}"
+        most = min(self._most, math.ceil(count / job.cores))
+        with ExitStack() as stack:
+            try:
+                # The home directory is the likeliest to be seen from the nodes.
+                logs = tempfile.TemporaryDirectory(prefix=f".{name}-", dir=Path.home(), ignore_cleanup_errors=True)
+                folder, security = Path(stack.enter_context(logs)), Security.temporary()
+                stack.enter_context(dask.config.set(DASK_SETTINGS))
+                cluster = stack.enter_context(_scheduler(security, job.interface))
+                client = stack.enter_context(Client(cluster, set_as_default=False))
+            except (OSError, RuntimeError) as error:
+                raise InputError(f"cannot start the scheduler: {describe(error)}") from error
+            script = job.text(name, cluster.scheduler_address, security, folder)
+            jobs = Jobs(client, name, script, folder, cores=job.cores, fewest=self._fewest, most=most)
+            yield stack.enter_context(borrowing(client, seconds, self._patience, stack.enter_context(jobs)))

@@ -1,0 +1,106 @@
+"""What each Slurm job asks for, and the script that it runs."""
+
+import math
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Security
+
+from rmtsweep.clusters import machine
+from rmtsweep.clusters.on_dask import DASK_SETTINGS
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import whole
+
+CORE_BYTES = 2 * 10**9
+# The process of a job that starts and watches its workers.
+NANNY_BYTES = 100 * 2**20
+# Dask always opens an HTTP port, on every interface unless it is told otherwise.
+HTTP_ADDRESS = "127.0.0.1:0"
+
+
+def _name(key: str, raw: object) -> str | None:
+    """dask-jobqueue puts these in the script unquoted."""
+    if raw is None:
+        return None
+    if type(raw) not in (str, int) or not re.fullmatch(r"\w[\w.,:@+/-]*", str(raw), re.ASCII):
+        raise InputError(f"cluster.{key} must be a name of letters, digits and . , : @ + / - _, not {raw!r}")
+    return str(raw)
+
+
+def _walltime(raw: object) -> str:
+    # A number is refused: YAML reads an unquoted 12:00:00 as 43200, which Slurm would take for minutes.
+    if not isinstance(raw, str) or not re.fullmatch(r"(\d+-)?\d+(:\d+){1,2}|\d+-\d+", raw, re.ASCII):
+        raise InputError(f'cluster.walltime must be as in "12:00:00" or "2-00:00:00", quoted in YAML, not {raw!r}')
+    return raw
+
+
+@dataclass(frozen=True)
+class JobScript:
+    partition: str | None
+    account: str | None
+    interface: str | None
+    cores: int
+    memory: int
+    walltime: str
+
+    @classmethod
+    def of(cls, section: Mapping[str, Any]) -> "JobScript":
+        cores, memory = whole(1)("cluster.cores", section["cores"]), section["memory"]
+        return cls(
+            partition=_name("partition", section["partition"]),
+            account=_name("account", section["account"]),
+            interface=_name("interface", section["interface"] or dask.config.get("jobqueue.slurm.interface", None)),
+            cores=cores,
+            memory=cores * CORE_BYTES if memory is None else machine.parse_bytes("cluster.memory", memory),
+            walltime=_walltime(section["walltime"]),
+        )
+
+    @property
+    def worker_memory(self) -> float:
+        return max(self.memory - NANNY_BYTES, 0) / self.cores
+
+    def text(self, name: str, scheduler: str, security: Security, logs: Path) -> str:
+        """A job's script. It carries the credentials, so that they need no shared disk.
+
+        Workers are named after their job. A job logs to `logs` if its node can see that folder.
+        """
+        from dask_jobqueue.slurm import SLURMJob
+
+        site, credentials = dask.config.get("jobqueue.slurm"), security.get_tls_config_for_role("worker")
+        prologue = [
+            f'exec >{shlex.quote(str(logs))}/"$SLURM_JOB_ID" 2>&1',
+            *(site["job-script-prologue"] or []),
+            "private=$(mktemp -d) || exit",
+            """trap 'rm -rf "$private"' EXIT""",
+            # The shell outlives its workers, so as to clear up after them.
+            "trap : TERM",
+            'cd "$private"',
+            f"(umask 077 && printf %s {shlex.quote(credentials['cert'])} >cert.pem)",
+            f"(umask 077 && printf %s {shlex.quote(credentials['key'])} >key.pem)",
+            f"export DASK_INTERNAL_INHERIT_CONFIG={shlex.quote(dask.config.serialize(DASK_SETTINGS))}",
+        ]
+        tls = ["--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
+        return SLURMJob(
+            scheduler=shlex.quote(scheduler),
+            name='"$SLURM_JOB_ID"',
+            job_name=name,
+            queue=self.partition,
+            account=self.account,
+            interface=self.interface,
+            walltime=self.walltime,
+            cores=self.cores,
+            processes=self.cores,
+            memory=self.memory,
+            job_mem=f"{math.ceil(self.memory / 2**20)}M",
+            python=shlex.quote(site["python"] or sys.executable),
+            local_directory='"$private"',
+            job_extra_directives=[*(site["job-extra-directives"] or []), "--output=/dev/null", "--no-requeue"],
+            job_script_prologue=prologue,
+            worker_extra_args=[*tls, "--no-dashboard", "--dashboard-address", HTTP_ADDRESS],
+        ).job_script()

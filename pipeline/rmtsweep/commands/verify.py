@@ -1,0 +1,12 @@
+"""`rmtsweep verify`."""
+
+from argparse import Namespace
+
+from rmtsweep.sweep.resolve import parse
+from rmtsweep.sweep.verify import verify_archive
+
+
+def main(options: Namespace) -> bool:
+    verdict = verify_archive(options.archive, options.recompute, parse(options.arguments))
+    print(verdict)
+    return verdict.sound

@@ -1,0 +1,1 @@
+"""What every layer shares: parameters, variables, grids, streams, costs and errors."""

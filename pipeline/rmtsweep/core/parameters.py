@@ -1,0 +1,126 @@
+"""Declared parameters, and the one spelling that each of their values has."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from rmtsweep.core.errors import InputError, unknown
+
+Value = bool | int | float | str
+Values = Mapping[str, Any]
+Parser = Callable[[str, object], Value]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One key of `grid`.
+
+    `parse(key, raw)` gives the canonical value or raises InputError. A parameter with `instead_of` is another way to
+    set that one. Without a default, it has a value only where the user gives one. `automatic(point)` gives the
+    number that the value "auto" stands for.
+    """
+
+    name: str
+    default: Value | None
+    meaning: str
+    # Left out of equality, since a parameter that was pickled for a worker has a copy of it.
+    parse: Parser = field(compare=False)
+    instead_of: str | None = None
+    user: bool = False
+    automatic: Callable[[Any], int] | None = field(default=None, compare=False)
+
+
+def number(key: str, raw: object) -> float:
+    """A finite number, from a number or from text such as -.5 and 1/2."""
+    try:
+        if isinstance(raw, int | float | str) and not isinstance(raw, bool):
+            return float(Fraction(raw))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        pass
+    raise InputError(f"{key} must be a finite number, not {raw!r}")
+
+
+def real(*, above: float = -math.inf, least: float = -math.inf, below: float = math.inf) -> Callable[..., float]:
+    """The parser of a number within bounds."""
+
+    def parse(key: str, raw: object) -> float:
+        value = number(key, raw)
+        for holds, bound in (
+            (value > above, f"above {above:g}"),
+            (value >= least, f"at least {least:g}"),
+            (value < below, f"below {below:g}"),
+        ):
+            if not holds:
+                raise InputError(f"{key} must be {bound}, not {raw!r}")
+        return value
+
+    return parse
+
+
+def whole(least: int, word: str | None = None) -> Callable[..., Any]:
+    """The parser of a whole number, or of the one word that may stand for it."""
+
+    def parse(key: str, raw: object) -> int | str:
+        if str(raw) == word:
+            return str(raw)
+        try:
+            # Through float, large seeds would collide.
+            value = raw if type(raw) is int else number(key, raw)
+        except InputError:
+            value = math.nan
+        if not (value >= least and value % 1 == 0):
+            either = f", or {word}" if word else ""
+            raise InputError(f"{key} must be a whole number of at least {least}{either}, not {raw!r}")
+        return int(value)
+
+    return parse
+
+
+def choice(names: Iterable[str]) -> Callable[..., str]:
+    """The parser of one name among these."""
+    valid = tuple(names)
+
+    def parse(key: str, raw: object) -> str:
+        if raw not in valid:
+            raise unknown(key, raw, valid)
+        return str(raw)
+
+    return parse
+
+
+def flag(key: str, raw: object) -> bool:
+    if not isinstance(raw, bool):
+        raise InputError(f"{key} must be true or false, not {raw!r}")
+    return raw
+
+
+def defaults(parameters: Iterable[Parameter]) -> dict[str, Any]:
+    return {parameter.name: parameter.default for parameter in parameters if parameter.default is not None}
+
+
+def changed(values: Values, parameters: Iterable[Parameter]) -> dict[str, Any]:
+    """The values that differ from their defaults. Streams are keyed by these, so a new parameter moves no number."""
+    return {
+        parameter.name: values[parameter.name]
+        for parameter in parameters
+        if parameter.instead_of is None and values.get(parameter.name, parameter.default) != parameter.default
+    }
+
+
+def proportional(ratio: float, n: int) -> int:
+    """round(ratio·n): p from `ratio`, and width from `width_ratio`."""
+    return round(ratio * n)
+
+
+def resolve_proportion(values: Values, name: str, ratio: str) -> Any:
+    """The value of `name`, given directly or through its ratio to n."""
+    if ratio not in values:
+        return values[name]
+    if values["n"] == "all":
+        raise InputError(f"grid.{ratio} needs a number for grid.n, not all; or set grid.{name}")
+    size = proportional(values[ratio], values["n"])
+    if size < 1:
+        raise InputError(f"grid.{ratio}={values[ratio]:g} gives {name} = 0 at n = {values['n']}")
+    return size

@@ -1,0 +1,32 @@
+"""Random streams, each keyed by what it is for and by nothing else."""
+
+import hashlib
+import json
+
+import numpy as np
+
+from rmtsweep.core.parameters import Values
+
+# Raise this with any change that moves a stored number. tests/test_numerics.py holds the pinned values of each version.
+NUMERICS_VERSION = 1
+
+
+def stream(seed: int, repeat: int, purpose: str, parameters: Values) -> np.random.Generator:
+    """The generator for one purpose of one repeat."""
+    key = json.dumps([seed, repeat, purpose, parameters], sort_keys=True)
+    entropy = int.from_bytes(hashlib.sha256(key.encode()).digest(), "little")
+    return np.random.Generator(np.random.SFC64(entropy))
+
+
+def probe() -> str:
+    """A digest of every kind of draw that the package makes. NumPy may change its streams between releases."""
+    rng = stream(0, 0, "probe", {})
+    draws = [
+        rng.standard_normal(2000),
+        rng.random(50),
+        rng.standard_t(5, 200),
+        rng.choice(1000, 50, replace=False),
+        rng.choice(100_000, 50, replace=False),
+    ]
+    # Single precision hides the last bits of the platform's logarithm, which are no change of stream.
+    return hashlib.sha256(np.concatenate(draws).astype("<f4").tobytes()).hexdigest()[:16]

@@ -1,0 +1,10 @@
+"""Stored data: MNIST, the EEG recordings, the digits and the user's own files."""
+
+from rmtsweep.readers.contents import Moments, Samples
+from rmtsweep.readers.digits import read_digits
+from rmtsweep.readers.eeg import read_eeg
+from rmtsweep.readers.formats import read_file
+from rmtsweep.readers.mnist import read_mnist
+from rmtsweep.readers.options import FileOptions
+
+__all__ = ["FileOptions", "Moments", "Samples", "read_digits", "read_eeg", "read_file", "read_mnist"]

@@ -1,0 +1,61 @@
+"""What a file can hold, and the checks that its numbers pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`x` is finite float64 of shape (count, p). `labels` holds a string for each row, or is None."""
+
+    x: Array
+    labels: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """A mixture given by `means`, of shape (k, p), and positive semi-definite `covariances`, of shape (k, p, p)."""
+
+    means: Array
+    covariances: Array
+
+
+def real_array(name: str, array: Array) -> Array:
+    """The array as finite float64."""
+    if array.dtype.kind not in "biuf":
+        held = {"c": "complex numbers", "U": "text", "S": "text", "O": "cells", "V": "records"}
+        raise InputError(f"{name} holds {held.get(array.dtype.kind, array.dtype)}, not real numbers")
+    if array.size == 0:
+        raise InputError(f"{name} is empty")
+    values = np.asarray(array, dtype=np.float64)
+    finite = np.isfinite(values)
+    if not finite.all():
+        index = np.unravel_index(np.argmin(finite), finite.shape)
+        cause = "NaN" if np.isnan(values[index]) else "infinite"
+        raise InputError(f"{name}[{', '.join(map(str, index))}] is {cause} (counting from 0); data must be finite")
+    return values
+
+
+def checked_moments(stored_means: Array, stored_covariances: Array) -> Moments:
+    means, covariances = real_array("means", stored_means), real_array("covariances", stored_covariances)
+    if means.ndim != 2 or covariances.shape != (*means.shape, means.shape[1]):
+        raise InputError(
+            f"means must have shape (k, p) and covariances (k, p, p), the class first; "
+            f"they have {means.shape} and {covariances.shape}"
+        )
+    # Single precision leaves a singular covariance with larger negative eigenvalues.
+    tolerance = 1e-6 if stored_covariances.dtype == np.float32 else 1e-10
+    for index, covariance in enumerate(covariances):
+        if np.abs(covariance - covariance.T).max() > tolerance * np.abs(covariance).max():
+            raise InputError(f"covariances[{index}] is not symmetric")
+        values = np.linalg.eigvalsh(covariance)
+        if values[0] < -tolerance * values[-1]:
+            raise InputError(
+                f"covariances[{index}] is not positive semi-definite: it has the eigenvalue {values[0]:.3g}"
+            )
+    symmetric = (covariances + covariances.swapaxes(1, 2)) / 2
+    return Moments(np.ascontiguousarray(means), np.ascontiguousarray(symmetric))

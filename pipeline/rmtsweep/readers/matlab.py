@@ -1,0 +1,90 @@
+"""The variables of a .mat file, in the shapes that MATLAB shows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
+from rmtsweep.readers.variables import Variables
+
+_NUMERIC = {"double", "single", "logical", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))}
+
+
+@contextmanager
+def matlab_variables(path: Path) -> Iterator[Variables]:
+    import h5py
+    from scipy.io import loadmat
+
+    if h5py.is_hdf5(path):
+        # Locks fail on the network disks of many clusters, and a reader needs none.
+        with h5py.File(path, "r", locking=False) as file:
+            yield {name: partial(_from_hdf5, name, file[name]) for name in file if not name.startswith("#")}
+    else:
+        loaded = loadmat(path, appendmat=False, spmatrix=False)
+        named = {_true_name(key, value): value for key, value in loaded.items() if not key.startswith("__")}
+        yield {name: partial(_from_classic, name, value) for name, value in named.items()}
+
+
+def _true_name(key: str, value: Any) -> str:
+    """SciPy files a MATLAB object under "None", and keeps its name inside it."""
+    return value["s0"].item().decode() if key == "None" and "s0" in (value.dtype.names or ()) else key
+
+
+def _from_classic(name: str, value: Any) -> Array:
+    if sparse.issparse(value):
+        return _dense(value.tocsc())
+    if value.dtype.names:
+        raise _unreadable(name)
+    if value.dtype == object:
+        return _from_cells(name, [_from_classic(name, cell) for cell in value.flat], value.shape)
+    return value
+
+
+def _from_hdf5(name: str, node: Any) -> Array:
+    """Version 7.3 is HDF5, with the axes of every array reversed."""
+    kind = np.asarray(node.attrs.get("MATLAB_class", "")).astype(str).item()
+    if kind not in {*_NUMERIC, "char", "cell"}:
+        raise _unreadable(name)
+    if node.attrs.get("MATLAB_empty"):
+        return np.empty(0)
+    if "MATLAB_sparse" in node.attrs:
+        starts = node["jc"][()].astype(np.int64)
+        # A matrix of zeros has neither of these.
+        values, rows = (node[part][()] if part in node else np.empty(0) for part in ("data", "ir"))
+        shape = (int(node.attrs["MATLAB_sparse"]), len(starts) - 1)
+        return _dense(sparse.csc_array((_joined(values), rows.astype(np.int64), starts), shape=shape))
+    value = node[()].T
+    if kind == "char":
+        return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in value])
+    if kind == "cell":
+        return _from_cells(name, [_from_hdf5(name, node.file[cell]) for cell in value.flat], value.shape)
+    return _joined(value)
+
+
+def _joined(value: Array) -> Array:
+    return value["real"] + 1j * value["imag"] if value.dtype.names else value
+
+
+def _dense(matrix: Any) -> Array:
+    # An index out of range would make toarray write outside its buffer.
+    matrix.check_format(full_check=True)
+    return matrix.toarray()
+
+
+def _from_cells(name: str, cells: list[Array], shape: tuple[int, ...]) -> Array:
+    if any(cell.size > 1 for cell in cells):
+        raise InputError(f"{name} is a cell array of arrays; save one numeric array instead")
+    return np.array([cell.item() if cell.size else "" for cell in cells]).reshape(shape)
+
+
+def _unreadable(name: str) -> InputError:
+    return InputError(
+        f"{name} is a struct, table, string array, categorical or other object; "
+        "in MATLAB, save numbers as a plain matrix and text with cellstr"
+    )

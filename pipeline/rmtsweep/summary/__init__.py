@@ -1,0 +1,1 @@
+"""What an archive amounts to, for the terminal and as JSON. It starts without xarray."""

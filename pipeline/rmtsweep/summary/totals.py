@@ -1,0 +1,163 @@
+"""What an archive amounts to: its progress, failures, and means with standard errors."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.archive import status
+from rmtsweep.archive.manifest import Manifest, Request
+from rmtsweep.archive.reader import Archive, Block
+from rmtsweep.archive.schema import ORACLE, flat_cells
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.grid import Grid
+from rmtsweep.core.parameters import Values
+from rmtsweep.core.variables import FAILED, NOT_APPLICABLE, PENDING, STATUS_NAMES, finished
+
+LARGEST = "largest_eigenvalue"
+
+
+def is_one_draw(point: Values) -> bool:
+    """Whether all repeats at a point are the same trial, and so have no sampling error."""
+    random_features = "width_ratio" in point or point.get("width", "inf") not in ("inf", math.inf)
+    return point["n"] in ("all", math.inf) and not point["twin"] and not random_features
+
+
+class _Moments:
+    """The count, mean and sum of squared deviations at each point, updated block by block (Chan, Golub and LeVeque)."""
+
+    def __init__(self, size: int) -> None:
+        self.count, self.mean, self.squares = np.zeros((3, size))
+
+    def add(self, points: Array, values: Array) -> None:
+        present = ~np.isnan(values)
+        points, inverse = np.unique(points[present], return_inverse=True)
+        values, count = values[present], np.bincount(inverse)
+        mean = np.bincount(inverse, values) / count
+        before = self.count[points]
+        # An infinite threshold has a mean, and no spread.
+        with np.errstate(invalid="ignore"):
+            shift, squares = mean - self.mean[points], np.bincount(inverse, (values - mean[inverse]) ** 2)
+            self.squares[points] += squares + shift**2 * before * count / (before + count)
+        self.mean[points] += shift * (count / (before + count))
+        self.count[points] += count
+
+
+@dataclass
+class Summary:
+    """Of one request, or of all that the archive was asked for. `notes` counts cells by (status, measure, text)."""
+
+    location: str
+    manifest: Manifest
+    request: Request | None
+    counts: dict[str, int] = field(default_factory=dict)
+    notes: Counter[tuple[int, str, str]] = field(default_factory=Counter)
+    examples: dict[tuple[int, str, str], str] = field(default_factory=dict)
+    moments: dict[str, _Moments] = field(default_factory=dict)
+    points: Array = field(default_factory=lambda: np.zeros(0, int))
+    damaged: int = 0
+    elsewhere: int = 0
+
+    def _reasons(self, state: int) -> list[dict[str, Any]]:
+        return [
+            {"measure": key[1], "reason": key[2], "cells": count, "example": self.examples[key]}
+            for key, count in self.notes.most_common()
+            if key[0] == state
+        ]
+
+    def failures(self) -> list[dict[str, Any]]:
+        return self._reasons(FAILED)
+
+    @property
+    def grid(self) -> Grid:
+        return self.request.placed if self.request else self.manifest.grid
+
+    def _add(self, name: str, block: Block, asked: Array) -> None:
+        cells, points = block.trusted(), block.indices // self.manifest.columns(name)
+        self.damaged += int((block.bad & (self.manifest.closed | finished(block.cells.status)) & asked).sum())
+        for row in np.flatnonzero(np.isin(cells.status, (FAILED, NOT_APPLICABLE)) & asked):
+            key = (int(cells.status[row]), name, cells.notes[row])
+            self.notes[key] += 1
+            if key not in self.examples:
+                self.examples[key] = self.manifest.label(name, int(block.indices[row]))
+        scalars = {variable.name: cells.values[variable.name] for variable in cells.variables if not variable.dims}
+        if "eigenvalues" in cells.values:
+            scalars[LARGEST] = cells.values["eigenvalues"][:, 0]
+        for variable, values in scalars.items():
+            if variable not in self.moments:
+                self.moments[variable] = _Moments(self.manifest.grid.size)
+            self.moments[variable].add(points[asked], values[asked])
+
+    def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
+        """For each point: its axes, and each number's mean, standard error and count."""
+        rows = []
+        for index in self.points[:limit].tolist():
+            point = self.manifest.grid.point(index)
+            row = {name: point[name] for name in self.grid.axes}
+            for name, moments in self.moments.items():
+                count, mean = int(moments.count[index]), float(moments.mean[index])
+                count = min(count, 1) if is_one_draw(point) else count
+                error = math.sqrt(moments.squares[index] / (count - 1) / count) if count > 1 else None
+                finite = mean if math.isfinite(mean) else str(mean)
+                row[name] = {"mean": finite if count else None, "standard_error": error, "count": count}
+            rows.append(row)
+        return rows
+
+    def as_json(self) -> dict[str, Any]:
+        grid = self.grid.as_config()
+        return {
+            "archive": self.location,
+            "data": self.manifest.identity["data"],
+            "model": self.manifest.identity["model"],
+            "seed": self.manifest.identity["seed"],
+            "axes": {name: grid[name] for name in self.grid.axes},
+            "fixed": {name: value for name, value in grid.items() if name not in self.grid.axes},
+            "repeats": (self.request or self.manifest).repeats,
+            "measures": list((self.request or self.manifest).measures),
+            "trials": self.counts,
+            "damaged": self.damaged,
+            "failures": self.failures(),
+            "not_applicable": self._reasons(NOT_APPLICABLE),
+            "remarks": self.remarks(),
+            "means": self.rows(),
+            "provenance": self.manifest.runs,
+        }
+
+    def remarks(self) -> list[str]:
+        remarks = []
+        if "kmeans_oracle" in self.grid.values.get("clustering", ()) and "accuracy" in self.moments:
+            remarks.append(f"{ORACLE}: it starts k-means at the class means.")
+        if "all" in self.grid.values["n"]:
+            remarks.append(
+                "n=all is one draw however many repeats; any error shown is that of the weights or the twin."
+            )
+        if "regime_departure" in self.moments and (outside := (self.moments["regime_departure"].mean > 1).sum()):
+            remarks.append(
+                f"At {outside:,} points the data is outside the theory's regime: predictions may be far off."
+            )
+        return remarks
+
+
+def summarise(archive: Archive, request: Request | None = None) -> Summary:
+    manifest = archive.manifest
+    summary, everything = Summary(str(archive.location), manifest, request), status.asked(manifest)
+    masks = {name: status.requested(manifest, request, name) for name in request.measures} if request else everything
+    statuses, trials = status.blank(manifest), np.zeros(manifest.grid.size * manifest.repeats, bool)
+    points = np.zeros(manifest.grid.size, bool)
+    for name, mask in masks.items():
+        for region in archive.regions(name):
+            indices = flat_cells(region, manifest.shape(name))
+            if mask[indices].any():
+                block = archive.block(name, region)
+                statuses[name][indices] = np.where(block.bad, PENDING, block.cells.status)
+                summary._add(name, block, mask[indices])
+        points |= mask.reshape(manifest.grid.size, -1 if len(mask) else 0).any(axis=1)
+        trials |= False if manifest.measures[name].per_point else mask
+    totals = np.bincount(status.combine(manifest, statuses, masks)[trials], minlength=len(STATUS_NAMES))
+    summary.counts, summary.points = dict(zip(STATUS_NAMES, totals.tolist(), strict=True)), np.flatnonzero(points)
+    if request and len(manifest.requests) > 1:
+        others = np.logical_or.reduce([status.requested(manifest, one, None) for one in manifest.requests]) & ~trials
+        summary.elsewhere = int((others & ~finished(archive.whole("status", []))).sum())
+    return summary

@@ -1,0 +1,104 @@
+"""What the trials of a study cost, and how long their results are. Finding that validates every point."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import Values
+from rmtsweep.data.population import Population
+from rmtsweep.trial.study import Study
+
+MAX_SETTINGS = 10**5
+MAX_BATCH = 64
+BATCH_FLOATS = 4 * 2**20
+# Allocators keep some freed memory, and libraries hold buffers of their own.
+MEMORY_MARGIN = 1.08
+
+
+@dataclass(frozen=True)
+class RepeatCost:
+    """The cost of one repeat of a population.
+
+    `matrix` numbers the settings by the matrix that they resolve to. `seconds` has each setting's share of the time
+    and `shared_seconds` what a unit pays whatever its settings. Sizes are in bytes; `stored` is for each setting.
+    `lengths` has the lengths that each inner dimension takes.
+    """
+
+    matrix: Array
+    seconds: Array
+    shared_seconds: float
+    batch: int
+    memory: float
+    stored: Array
+    lengths: dict[str, set[int]]
+
+    def unit_seconds(self, settings: Array | slice = slice(None)) -> float:
+        """The time of one repeat of these settings, in one unit."""
+        return self.shared_seconds + float(self.seconds[settings].sum())
+
+
+def repeat_cost(study: Study, population: Population, settings: Sequence[Values], per_point: bool) -> RepeatCost:
+    """Of the measures with repeats, or of those without."""
+    measures = [measure for measure in study.measures.values() if measure.per_point == per_point]
+    needs = set() if per_point else {measure.needs for measure in measures}
+    shared = {"draw": population.cost()} if "draw" in needs else {}
+    numbers: dict[tuple[Any, ...], int] = {}
+    counted: set[tuple[Any, ...]] = set()
+    lengths: dict[str, set[int]] = {}
+    matrix, (seconds, stored), floats = np.zeros(len(settings), int), np.zeros((2, len(settings))), 0.0
+    for index, setting in enumerate(settings):
+        point = study.point(population, setting)
+        number = matrix[index] = numbers.setdefault(tuple(point.setting.items()), len(numbers))
+        costs: dict[tuple[Any, ...], Cost] = {}
+        if needs - {"draw"}:
+            footprint = study.model.footprint(population, point.setting)
+            costs[number,] = footprint.own
+            shared |= footprint.shared
+        for measure in measures:
+            own = measure.arguments(setting)
+            costs[number, measure.name, *own.values()] = measure.cost(point, **own)
+            inner = measure.lengths(point, **own)
+            for dim, length in inner.items():
+                lengths.setdefault(dim, set()).add(length)
+            variables = measure.variables(study.model)
+            stored[index] += 9 + 8 * sum(math.prod(inner[dim] for dim in variable.dims) for variable in variables)
+        seconds[index] = 2e-6 + sum(cost.seconds for key, cost in costs.items() if key not in counted)
+        floats = max(floats, sum(cost.floats for cost in costs.values()))
+        counted.update(costs)
+    common = sum(shared.values(), Cost())
+    floats += common.floats
+    batch = int(np.clip(BATCH_FLOATS // max(floats, 1), 1, MAX_BATCH))
+    memory = 8 * MEMORY_MARGIN * (batch * floats + study.source.working_floats(population.values))
+    return RepeatCost(matrix, seconds, common.seconds, batch, memory, stored, lengths)
+
+
+class Costs:
+    """Populations of one shape cost the same, so each shape is costed once.
+
+    `examples` has a population of each shape, `shapes` the shape of each population, and `by_shape[per_point]` the
+    cost of each shape.
+    """
+
+    def __init__(self, study: Study) -> None:
+        count = study.settings.size
+        if count > MAX_SETTINGS:
+            raise InputError(f"the grid has {count:,} model settings for each draw, and at most {MAX_SETTINGS:,} fit")
+        self.study, self.settings = study, [study.settings.point(index) for index in range(count)]
+        self.shapes, self.examples = np.empty(study.populations.size, np.int32), list[Population]()
+        numbers: dict[tuple[Any, ...], int] = {}
+        for index in range(study.populations.size):
+            population = study.population(index)
+            if population.shape not in numbers:
+                numbers[population.shape] = len(numbers)
+                self.examples.append(population)
+            self.shapes[index] = numbers[population.shape]
+        self.by_shape = {
+            per_point: [repeat_cost(study, population, self.settings, per_point) for population in self.examples]
+            for per_point in sorted({measure.per_point for measure in study.measures.values()})
+        }

@@ -1,0 +1,31 @@
+"""Every built-in source, model, measure and parameter. Each part registers itself when its module is imported."""
+
+import importlib
+import pkgutil
+
+from rmtsweep import data, measures, models
+from rmtsweep.core.parameters import Parameter
+from rmtsweep.data.population import SOURCES
+from rmtsweep.measures.measure import MEASURES
+from rmtsweep.models.model import MODELS
+
+__all__ = ["MEASURES", "MODELS", "SOURCES", "built_in"]
+
+for package in (data, models, measures):
+    for module in pkgutil.iter_modules(package.__path__):
+        importlib.import_module(f"{package.__name__}.{module.name}")
+
+
+def built_in() -> dict[str, tuple[Parameter, str]]:
+    """Each parameter, and the data, models or measures that have it."""
+    declared = {
+        **{f"data={name}": source.declared() for name, source in SOURCES.items()},
+        **{f"model={name}": model({}).parameters for name, model in MODELS.items()},
+        **{f"the measure {name}": measure.parameters for name, measure in MEASURES.items()},
+    }
+    owners: dict[str, tuple[Parameter, list[str]]] = {}
+    for owner, parameters in declared.items():
+        for parameter in parameters:
+            owners.setdefault(parameter.name, (parameter, []))[1].append(owner)
+    all_data = [f"data={name}" for name in SOURCES]
+    return {name: (one, "all data" if names == all_data else ", ".join(names)) for name, (one, names) in owners.items()}

@@ -1,0 +1,36 @@
+"""One source, one model and their measures, over one grid: all that a worker is sent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from rmtsweep.core.grid import Grid
+from rmtsweep.core.parameters import Values
+from rmtsweep.data.population import Population, Source
+from rmtsweep.measures.measure import Measure, Point
+from rmtsweep.models.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    seed: int
+    source: Source
+    model: Model
+    measures: Mapping[str, Measure]
+    grid: Grid
+
+    @cached_property
+    def populations(self) -> Grid:
+        """The grid of the source's parameters."""
+        return self.grid.restricted(parameter.name for parameter in self.source.parameters)
+
+    @cached_property
+    def settings(self) -> Grid:
+        """The grid of all other parameters. The settings of one population share its draws."""
+        return self.grid.restricted(self.grid.values.keys() - self.populations.values.keys())
+
+    def population(self, index: int) -> Population:
+        return self.source.population(self.populations.point(index))
+
+    def point(self, population: Population, setting: Values) -> Point:
+        return Point(population, self.model, self.model.resolve(setting, population), "spectrum" in self.measures)

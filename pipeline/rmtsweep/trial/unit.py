@@ -1,0 +1,64 @@
+"""A unit: the trials that one worker computes together, since they share their draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import Cells
+from rmtsweep.core.parameters import Values
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """Some measures of the population with these `values`, for every pair of these settings and repeats.
+
+    The other fields change no number. `batch` repeats are computed at a time, on `threads` cores. `study` counts among
+    the studies of the run, and `points` has each setting's flat index in the archive's grid. `seconds` and `memory`
+    (in bytes) are nominal.
+    """
+
+    values: Values
+    settings: Sequence[Values]
+    repeats: Sequence[int]
+    measures: tuple[str, ...]
+    batch: int = 1
+    threads: int = 1
+    study: int = 0
+    points: Sequence[int] = ()
+    seconds: float = 0.0
+    memory: float = 0.0
+
+    @property
+    def count(self) -> int:
+        return len(self.settings) * len(self.repeats)
+
+    def halves(self) -> list["Unit"]:
+        """Cut between settings, or between repeats if there is one setting."""
+        if len(self.settings) > 1:
+            middle = len(self.settings) // 2
+            parts = (slice(middle), slice(middle, None))
+            halves = [replace(self, settings=self.settings[part], points=self.points[part]) for part in parts]
+        else:
+            middle = len(self.repeats) // 2
+            halves = [replace(self, repeats=repeats) for repeats in (self.repeats[:middle], self.repeats[middle:])]
+        return [replace(half, seconds=self.seconds * half.count / self.count) for half in halves]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The cells of a unit by measure, with one row for each trial: setting by setting, then repeat by repeat."""
+
+    cells: dict[str, Cells]
+    seconds: Array
+
+
+# What is sent to a worker at once. Its units run one after another.
+Task = list[Unit]
+
+
+def task_seconds(task: Task) -> float:
+    return sum(unit.seconds for unit in task)
+
+
+def task_memory(task: Task) -> float:
+    return max(unit.memory for unit in task)

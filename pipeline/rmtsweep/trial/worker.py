@@ -1,0 +1,46 @@
+"""What runs a task, in whichever process. BLAS has one thread there, since its thread count changes low bits."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from rmtsweep.trial.evaluate import evaluate
+from rmtsweep.trial.study import Study
+from rmtsweep.trial.unit import Outcome, Unit
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_users = 0
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is the whole process's, so it is lifted only when its last thread is done."""
+    global _users
+    with _lock:
+        if not _users:
+            _limit.enter_context(_controller().limit(limits=1))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limit.close()
+
+
+def run_units(studies: Sequence[Study], units: Sequence[Unit]) -> list[Outcome]:
+    # Freeing one large block teaches glibc to keep freed memory. Else it maps and zeroes each temporary afresh.
+    np.empty(2**21)
+    with one_blas_thread():
+        return [evaluate(studies[unit.study], unit) for unit in units]
