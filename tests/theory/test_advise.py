@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,7 @@ from rmtsweep.cli import main
 def advise(capsys, monkeypatch):
     monkeypatch.setattr(module, "DRAWS", 3)
     monkeypatch.setattr(module, "SAMPLES", 128)
-    monkeypatch.setattr("rmtsweep.theory.accuracy._ROWS", 2048)
+    monkeypatch.setattr(sys.modules["rmtsweep.theory.accuracy"], "_ROWS", 2048)
 
     def advise(*words):
         assert main(["advise", *words]) == 0

@@ -14,7 +14,7 @@ from rmtsweep.measures.clustering import EMBEDDING, METHOD, embedding_size
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, register
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.models.model import KernelModel, Model
-from rmtsweep.models.sample_covariance import SampleCovariance
+from rmtsweep.models.sample_covariance import SampleCovarianceModel
 from rmtsweep.theory.law import GRID_POINTS, Law
 from rmtsweep.theory.regime import departures
 
@@ -79,7 +79,7 @@ def _predict(point: Point, embedding: int | str, clustering: str) -> tuple[Resul
 
     if isinstance(point.model, KernelModel):
         point.model.require_equivalent(point.setting)
-    elif not isinstance(point.model, SampleCovariance):
+    elif not isinstance(point.model, SampleCovarianceModel):
         raise NotApplicableError(f"there is no theory for the model {point.model.name}")
     mixture, sizes = point.population.mixture, point.population.sizes
     departure = max(one.value / one.limit for one in departures(mixture, sizes))

@@ -10,7 +10,7 @@ from rmtsweep.linalg.matrices import Factored, Matrices, Whole, factors_cost
 from rmtsweep.models.model import Model
 
 
-class SampleCovariance(Model):
+class SampleCovarianceModel(Model):
     name = "sample_covariance"
     summary = "(p/n)·XXᵀ, p × p, not centred"
 

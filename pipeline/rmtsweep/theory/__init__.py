@@ -1,1 +1,32 @@
-"""What random matrix theory predicts for a mixture. `prediction` is the way in; docs/theory.md gives the method."""
+"""What random matrix theory predicts for a mixture. docs/theory.md gives the method."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+# Imported now, so that the name is the function's and not its module's, whichever is asked for first.
+from rmtsweep.theory.accuracy import accuracy
+
+if TYPE_CHECKING:
+    from rmtsweep.theory import marchenko_pastur
+    from rmtsweep.theory.law import Law
+    from rmtsweep.theory.prediction import CentredKernel, Embedding, SampleCovariance
+    from rmtsweep.theory.thresholds import threshold
+
+__all__ = ["CentredKernel", "Embedding", "Law", "SampleCovariance", "accuracy", "marchenko_pastur", "threshold"]
+
+_MODULES = {
+    "CentredKernel": "prediction",
+    "Embedding": "prediction",
+    "Law": "law",
+    "SampleCovariance": "prediction",
+    "threshold": "thresholds",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a sweep without the theory starts without SciPy's root finders."""
+    if name == "marchenko_pastur":
+        return importlib.import_module("rmtsweep.theory.marchenko_pastur")
+    if name in _MODULES:
+        return getattr(importlib.import_module(f"rmtsweep.theory.{_MODULES[name]}"), name)
+    raise AttributeError(f"module 'rmtsweep.theory' has no attribute {name!r}")

@@ -1,12 +1,16 @@
 """The accuracy that clustering reaches on the Gaussian mixture that the top eigenvectors tend to."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from rmtsweep import clustering
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError, unknown
-from rmtsweep.theory.prediction import Embedding
+
+if TYPE_CHECKING:
+    from rmtsweep.theory.prediction import Embedding
 
 _METHODS = ("kmeans", "em", "kmeans_oracle")
 # Rows drawn in all, over as many embeddings as that makes. The standard error is typically under half a point.
@@ -16,7 +20,7 @@ _LEAST_DRAWS = 8
 _LOCALISING = 0.2
 
 
-def accuracy(embedding: Embedding, method: str = "kmeans") -> float:
+def accuracy(embedding: "Embedding", method: str = "kmeans") -> float:
     """The share of samples placed right, under the best matching of clusters to classes.
 
     For k-means on one eigenvector of two classes this is the exact limit. Otherwise the method is run on seeded draws
@@ -44,7 +48,7 @@ def _best_cut(shares: Array, means: Array, deviations: Array) -> float:
 
     def separation(cut: Array) -> Array:
         scores = (np.asarray(cut)[..., None] - means) / deviations
-        left = special.ndtr(scores)
+        left = scipy.special.ndtr(scores)
         moment = (means * left - deviations * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)) @ shares
         return moment**2 / np.maximum((left @ shares) * (1 - left @ shares), 1e-12)
 
@@ -52,8 +56,8 @@ def _best_cut(shares: Array, means: Array, deviations: Array) -> float:
     cuts = np.sort(np.append(means + deviations * np.linspace(-5, 5, 101)[:, None], means.mean()))
     best = int(np.clip(separation(cuts).argmax(), 2, len(cuts) - 3))
     bounds = cuts[best - 2], cuts[best + 2]
-    cut = optimize.minimize_scalar(lambda cut: -separation(cut), bounds=bounds, options={"xatol": 1e-9}).x
-    left = special.ndtr((cut - means) / deviations)
+    cut = scipy.optimize.minimize_scalar(lambda cut: -separation(cut), bounds=bounds, options={"xatol": 1e-9}).x
+    left = scipy.special.ndtr((cut - means) / deviations)
     right = shares[0] * left[0] + shares[1] * (1 - left[1])
     return float(max(right, 1 - right))
 
@@ -76,7 +80,7 @@ def _envelope(diagonal: Array) -> Array:
     return envelope
 
 
-def _sampled(embedding: Embedding, method: str) -> float:
+def _sampled(embedding: "Embedding", method: str) -> float:
     (k, dimensions), n = embedding.means.shape, int(embedding.sizes.sum())
     draws = max(_ROWS // n, _LEAST_DRAWS)
     # One seed for all settings, so that a predicted curve is not roughened by independent noise.

@@ -2,7 +2,7 @@
 
 With w_a = n_a/p the unknowns are h_a = 1/g_a = −s(1 + δ_a), and the equation is h_a = γ_a(α) − s with α_a = w_a/h_a.
 It has many solutions. The physical one has Im h < 0 in the bulk; outside the bulk it is real, and it is the only real
-one at which A = diag(w/α²) − Ω is positive definite. Every point returned here has passed that test.
+one at which A = diag(w/α²) − Ω is positive definite. Every solution returned here has passed that test.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class ConvergenceError(ArithmeticError):
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Solution:
     """A solution h at x, with `slope` = dh/dx. `margin` falls from 1 far from the bulk to 0 at its edge."""
 
     x: float
@@ -96,15 +96,15 @@ class FixedPoint:
                 return h, slope, omega
         return None
 
-    def outside(self, x: float, guess: Array) -> Point | None:
+    def outside(self, x: float, guess: Array) -> Solution | None:
         """The real solution at x, if x is outside the bulk and the guess is near enough."""
         if (solved := self._newton(x, guess)) is None:
             return None
         h, slope, omega = solved
         margin = np.linalg.eigvalsh(self._stability(h, omega))[0]
-        return Point(x, h, slope, margin) if margin > 0 else None
+        return Solution(x, h, slope, margin) if margin > 0 else None
 
-    def inside(self, x: float, guess: Array, lift: float = _LIFT) -> Point | None:
+    def inside(self, x: float, guess: Array, lift: float = _LIFT) -> Solution | None:
         """The complex solution at x·(1 + i·lift), if the guess is near enough."""
         if (solved := self._newton(x * (1 + 1j * lift), guess.astype(complex))) is None:
             return None
@@ -115,23 +115,23 @@ class FixedPoint:
             return None
         if real.any() and np.linalg.eigvalsh(self._stability(h, omega.real)[np.ix_(real, real)])[0] <= 0:
             return None
-        return Point(x, h, slope)
+        return Solution(x, h, slope)
 
-    def descend(self, x: float) -> Point:
+    def descend(self, x: float) -> Solution:
         """The solution at any x > 0, followed down from high above the real axis, where it is plain. Slow and sure."""
         lift = 10 * max(1, self.bound / x)
-        point = self.inside(x, np.full(len(self.sizes), -x * (1 + 1j * lift)), lift)
+        solution = self.inside(x, np.full(len(self.sizes), -x * (1 + 1j * lift)), lift)
         factor = 0.3
-        while point is not None and factor < 0.999:
+        while solution is not None and factor < 0.999:
             if lift <= _LIFT:
-                return point
+                return solution
             lower = max(lift * factor, _LIFT)
-            growth = point.slope / point.h * x * (1 + 1j * lift) * np.log((1 + 1j * lower) / (1 + 1j * lift))
-            if following := self.inside(x, point.h * np.exp(growth), lower):
-                point, lift, factor = following, lower, max(factor**1.5, 0.01)
+            growth = solution.slope / solution.h * x * (1 + 1j * lift) * np.log((1 + 1j * lower) / (1 + 1j * lift))
+            if following := self.inside(x, solution.h * np.exp(growth), lower):
+                solution, lift, factor = following, lower, max(factor**1.5, 0.01)
             else:
                 factor **= 0.5
-        raise ConvergenceError(f"the fixed point of the limiting spectrum did not converge at {x:.6g}")
+        raise ConvergenceError(f"the fixed solution of the limiting spectrum did not converge at {x:.6g}")
 
     @property
     def bound(self) -> float:

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.theory.fixed_point import ConvergenceError, Edge, Point
+from rmtsweep.theory.fixed_point import ConvergenceError, Edge, Solution
 from rmtsweep.theory.support import Gap, Interval, Node
 
 GRID_POINTS = 2048
@@ -102,7 +102,7 @@ class _Profile:
         else:
             self.knots += [knot, self._knot(upper)]
 
-    def _solve(self, x: float, lower: Node, upper: Node) -> Point:
+    def _solve(self, x: float, lower: Node, upper: Node) -> Solution:
         guesses = [node.guess(x) for node in (lower, upper) if isinstance(node, Edge)]
         guess = guesses[0] if guesses else (lower.guess(x) + upper.guess(x)) / 2
         return self.equation.inside(x, guess) or self.equation.descend(x)

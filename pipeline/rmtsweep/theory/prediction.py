@@ -63,7 +63,7 @@ def _checked(mixture: Mixture, sizes: Array) -> tuple[int, ...]:
     return tuple(int(size) for size in sizes)
 
 
-class _Spectrum:
+class _Limit:
     """A size × size matrix whose eigenvalues are shift + scale·x, for the eigenvalues x of a perturbed ZᵀZ."""
 
     def __init__(self, perturbation: Perturbation, size: int, scale: float, shift: float) -> None:
@@ -83,7 +83,7 @@ class _Spectrum:
         return self._shift + self._scale * np.array(places)
 
 
-class SampleCovariance(_Spectrum):
+class SampleCovariance(_Limit):
     """(p/n)XXᵀ, for classes of these sizes."""
 
     def __init__(self, mixture: Mixture, sizes: Array) -> None:
@@ -92,7 +92,7 @@ class SampleCovariance(_Spectrum):
         super().__init__(perturbation, mixture.p, mixture.p / sum(counts), 0)
 
 
-class CentredKernel(_Spectrum):
+class CentredKernel(_Limit):
     """PKP, for a kernel whose equivalent has the coefficients (d₀, d₁, d₂). Centring's own zero is left out.
 
     `drift` is the derivative of d₀ in τ. It changes no limit, only the shape of vectors that belong to the bulk.

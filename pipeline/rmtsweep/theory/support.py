@@ -1,7 +1,7 @@
 """The support of the spectrum of ZᵀZ, found by following the fixed point down the real axis.
 
 Gaps and intervals alternate in a chain that is computed as far as it is read, so that the top of the spectrum costs
-nothing of the rest. The count of eigenvalues above a point is the same throughout a gap and differs between gaps,
+nothing of the rest. The count of eigenvalues above x is the same throughout a gap and differs between gaps,
 which is how a step that has jumped over an interval, however thin, is caught.
 """
 
@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.theory.fixed_point import ConvergenceError, Edge, FixedPoint, Point
+from rmtsweep.theory.fixed_point import ConvergenceError, Edge, FixedPoint, Solution
 
 # Eigenvalues below this share of the top edge count as zero.
 _FLOOR = 1e-10
 _MAX_STEPS = 2000
 
-Node = Point | Edge
+Node = Solution | Edge
 
 
 class Gap:
@@ -46,35 +46,35 @@ class Gap:
         for _ in range(_MAX_STEPS):
             if node.x <= floor:
                 return
-            point = self._step(node, max(node.x * np.exp(-step), floor))
-            if point is None:
+            solution = self._step(node, max(node.x * np.exp(-step), floor))
+            if solution is None:
                 step /= 3
                 if step < 1e-14:
                     break
                 continue
-            closing = not isinstance(node, Point) or point.margin < node.margin
-            self.nodes.append(point)
-            if point.margin < 0.6 and closing:
-                edge = self.equation.edge(point.x, point.h, side=1)
-                if edge and floor < edge.x < point.x and self.equation.count(edge.h) == self.count:
+            closing = not isinstance(node, Solution) or solution.margin < node.margin
+            self.nodes.append(solution)
+            if solution.margin < 0.6 and closing:
+                edge = self.equation.edge(solution.x, solution.h, side=1)
+                if edge and floor < edge.x < solution.x and self.equation.count(edge.h) == self.count:
                     self.nodes.append(edge)
                     return
-            node, step = point, min(2 * step, 3)
+            node, step = solution, min(2 * step, 3)
         raise ConvergenceError(f"the edge of the limiting spectrum below {node.x:.6g} was not found")
 
-    def _step(self, node: Node, x: float) -> Point | None:
-        point = self.equation.outside(x, node.guess(x))
-        return point if point and self.equation.count(point.h) == self.count else None
+    def _step(self, node: Node, x: float) -> Solution | None:
+        solution = self.equation.outside(x, node.guess(x))
+        return solution if solution and self.equation.count(solution.h) == self.count else None
 
-    def follow(self, node: Node, x: float) -> Point:
+    def follow(self, node: Node, x: float) -> Solution:
         """The solution at a point x of this gap, reached from a known one."""
         target = x
         for _ in range(200):
-            point = self.equation.outside(target, node.guess(target))
-            if point and target == x:
-                return point
-            node, target = (point, x) if point else (node, (node.x * target) ** 0.5)
-        raise ConvergenceError(f"the fixed point did not converge at {x:.6g}, outside the limiting spectrum")
+            solution = self.equation.outside(target, node.guess(target))
+            if solution and target == x:
+                return solution
+            node, target = (solution, x) if solution else (node, (node.x * target) ** 0.5)
+        raise ConvergenceError(f"the fixed solution did not converge at {x:.6g}, outside the limiting spectrum")
 
     @cached_property
     def below(self) -> "Interval | None":
@@ -107,31 +107,31 @@ class Interval:
             if node.x <= self.floor:
                 return
             x = max(node.x * np.exp(-step), self.floor)
-            if isinstance(node, Point) and (edge := self._lower_edge(node, x)):
+            if isinstance(node, Solution) and (edge := self._lower_edge(node, x)):
                 self.nodes.append(edge)
                 return
             guess = node.guess(x)
-            point = self.equation.inside(x, guess)
-            error = _mismatch(guess, point.h) if point and point.in_bulk else np.inf
+            solution = self.equation.inside(x, guess)
+            error = _mismatch(guess, solution.h) if solution and solution.in_bulk else np.inf
             if error > 0.3 and step < 1e-7:
                 # A cusp, or the edge of one class inside the bulk of another: no step is small enough.
-                point, error, step = self.equation.descend(node.x * (1 - 1e-5)), 0, 1e-5
-                if not point.in_bulk:
+                solution, error, step = self.equation.descend(node.x * (1 - 1e-5)), 0, 1e-5
+                if not solution.in_bulk:
                     break
-            if point and error <= 0.3:
-                self.nodes.append(node := point)
+            if solution and error <= 0.3:
+                self.nodes.append(node := solution)
             step = min(step * np.clip((0.12 / max(error, 1e-3)) ** 0.5, 0.3, 2.5), 2)
         raise ConvergenceError(f"the edge of the limiting spectrum below {node.x:.6g} was not found")
 
-    def _lower_edge(self, point: Point, x: float) -> Edge | None:
+    def _lower_edge(self, solution: Solution, x: float) -> Edge | None:
         """The lower edge, if a step to x would come near it."""
         # Near an edge Im h is the square root of the distance to it.
-        main = np.argmax(np.abs(point.h.imag / point.h))
-        distance = point.h.imag[main] / (2 * point.slope.imag[main])
-        if not 0 < distance < min(1.5 * (point.x - x), 0.99 * point.x):
+        main = np.argmax(np.abs(solution.h.imag / solution.h))
+        distance = solution.h.imag[main] / (2 * solution.slope.imag[main])
+        if not 0 < distance < min(1.5 * (solution.x - x), 0.99 * solution.x):
             return None
-        edge = self.equation.edge(point.x - distance, (point.h - distance * point.slope).real, side=-1)
-        if edge and self.floor < edge.x < point.x and _mismatch(edge.guess(point.x), point.h) < 0.5:
+        edge = self.equation.edge(solution.x - distance, (solution.h - distance * solution.slope).real, side=-1)
+        if edge and self.floor < edge.x < solution.x and _mismatch(edge.guess(solution.x), solution.h) < 0.5:
             return edge
         return None
 
@@ -160,5 +160,5 @@ def top_gap(equation: FixedPoint) -> Gap:
     x = 1.3 * equation.bound or 1.0
     start = equation.outside(x, np.full(len(equation.sizes), -x))
     if start is None:
-        raise ConvergenceError("the fixed point did not converge above the limiting spectrum")
+        raise ConvergenceError("the fixed solution did not converge above the limiting spectrum")
     return Gap(equation, start)
