@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 import xarray as xr
 
-from rmtsweep import clustering
+from rmtsweep.clustering import batched
 from rmtsweep.data.draws import Draws
 from rmtsweep.linalg import gram, lanczos, matrices, tridiagonal
 from rmtsweep.models import random_features
@@ -32,7 +32,7 @@ STAGES = {
     "kernel or features, and centring": [(random_features.RandomFeatures, "matrices")],
     BARE: [(tridiagonal, "call_each"), (lanczos.triangle, "multiply"), (matrices.Factored._problem, "func")],
     "eigensolver: the rest": [(matrices.Matrices, "top"), (matrices.Matrices, "spectrum")],
-    "k-means": [(clustering, "kmeans")],
+    "k-means": [(batched, "kmeans")],
 }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rmtsweep import clustering as methods
+from rmtsweep.clustering import batched
 from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, choice, whole
@@ -44,21 +44,21 @@ def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
         raise NotApplicableError("the matrix is zero, so it has no eigenvector to cluster")
     samples = vectors * np.sqrt(population.n)
     if clustering == "kmeans_oracle":
-        clusters = methods.kmeans_oracle(samples, labels)
+        clusters = batched.kmeans_oracle(samples, labels)
     else:
         seeding = draws.shared(
             "seeding",
-            lambda: np.array([methods.seeding_draws(draws.stream(one, "clustering"), k) for one in range(len(draws))]),
+            lambda: np.array([batched.seeding_draws(draws.stream(one, "clustering"), k) for one in range(len(draws))]),
         )
-        clusters = methods.kmeans(samples, seeding)
+        clusters = batched.kmeans(samples, seeding)
         if clustering == "em":
-            clusters = methods.em(samples, clusters, k)
-    counts = methods.confusion(labels, clusters, k)
+            clusters = batched.em(samples, clusters, k)
+    counts = batched.confusion(labels, clusters, k)
     return {
-        "accuracy": methods.accuracy(counts),
-        "ari": methods.adjusted_rand_index(counts),
+        "accuracy": batched.accuracy(counts),
+        "ari": batched.adjusted_rand_index(counts),
         "top_eigenvalues": np.where(values > 0, values, np.nan),
-        "alignment": np.where(values > 0, methods.alignment(vectors, labels), np.nan),
+        "alignment": np.where(values > 0, batched.alignment(vectors, labels), np.nan),
     }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rmtsweep.clustering import alignment
+from rmtsweep.clustering.batched import alignment
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import vectors_cost

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy
 
-from rmtsweep import clustering
+from rmtsweep.clustering import batched as clustering
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError, unknown
 

@@ -9,8 +9,8 @@ from rmtsweep.core.arrays import Array
 
 def confusion(labels: Array, clusters: Array, k: int) -> Array:
     """Counts of shape (stack, class, cluster), from labels (n,) and clusters (stack, n)."""
-    cells = (np.arange(len(clusters))[:, None] * k + labels) * k + clusters
-    return np.bincount(cells.ravel(), minlength=len(clusters) * k * k).reshape(-1, k, k)
+    entries = (np.arange(len(clusters))[:, None] * k + labels) * k + clusters
+    return np.bincount(entries.ravel(), minlength=len(clusters) * k * k).reshape(-1, k, k)
 
 
 def accuracy(counts: Array) -> Array:
