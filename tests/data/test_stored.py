@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import linalg, stats
 from sklearn.datasets import load_digits
@@ -136,3 +137,27 @@ def test_what_the_pool_cannot_give_is_refused(tmp_path, samples, point, cause):
 def test_equal_samples_cannot_be_scaled(tmp_path, arrays):
     with pytest.raises(InputError, match="are equal"):
         stored(tmp_path, arrays, "standard")
+
+
+@pytest.mark.parametrize("n", ["all", 12])
+def test_samples_in_memory_are_the_data_of_their_file_and_are_copied(tmp_path, samples, n):
+    from_file = stored(tmp_path, samples, n=n)
+    frame = pd.DataFrame(samples["X"]).assign(label=samples["y"])
+    forms = [(samples["X"], samples["y"]), frame]
+    in_memory = [population("array", {"samples": form, "preprocess": "none"}, n=n) for form in forms]
+    samples["X"][:], frame.iloc[:, 0] = 0, 0
+    for data in in_memory:
+        assert data.source.identity == from_file.source.identity
+        np.testing.assert_array_equal(draw(data), draw(from_file))
+
+
+def test_an_unlabelled_array_is_copied(samples):
+    expected = samples["X"].copy()
+    data = population("array", {"samples": samples["X"], "preprocess": "none"})
+    samples["X"][:] = 0
+    np.testing.assert_array_equal(draw(data), expected)
+
+
+def test_without_its_samples_the_array_source_asks_for_them():
+    with pytest.raises(InputError, match="pass data= again"):
+        population("array")

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sklearn.datasets import load_iris
 
 from rmtsweep.core.errors import InputError
 from rmtsweep.readers import FileOptions, read_file
@@ -87,8 +88,10 @@ def test_other_spellings_give_the_clean_numbers(read, content, options):
         (CLEAN.replace("dog", ""), {}, "line 3, column 3: the label is missing"),
         (CLEAN.replace("dog", "NA"), {}, "line 3, column 3: the label is missing"),
         (CLEAN.replace("dog", '"dog'), {}, "line 3 cannot be split"),
-        (CLEAN + "2.5,1", {}, "line 5 has 2 cell"),
-        (CLEAN + "2.5,1,cat,3\n", {}, "line 5 has 4 cell"),
+        (CLEAN.replace("dog", '"dog') + '1,2,"cat"\n', {}, "line 3 cannot be split"),
+        (CLEAN.replace("a,b", '"a\nin cm",b').replace("0.25", ""), {}, "line 4, column 1"),
+        (CLEAN + "2.5,1", {}, "line 5 has 2 field"),
+        (CLEAN + "2.5,1,cat,3\n", {}, "line 5 has 4 field"),
         (CLEAN + "1001.75,6,Total\n", {}, "line 5, column 3: .* summary"),
         (CLEAN + "#N/A,#N/A,cat\n", {}, "line 5, column 1: the value is missing"),
         (CLEAN + "1,2,Cat.\n", {}, "line 5, column 3: .* looks like 'cat'"),
@@ -97,7 +100,7 @@ def test_other_spellings_give_the_clean_numbers(read, content, options):
         (with_first_column("diagnosis", 1, 1, 0), {}, r"data.ignore_columns=\[diagnosis\]"),
         (CLEAN + CLEAN, {}, "line 5, column 1"),
         ("NA,NA,cat\n" + BODY, {}, "line 1, column 1: the value is missing"),
-        ("a,b\n1,2.5,cat\n5,3.5,dog\n3,1.5,cat\n", {}, "line 1 has 2 cell"),
+        ("a,b\n1,2.5,cat\n5,3.5,dog\n3,1.5,cat\n", {}, "line 1 has 2 field"),
         ("x1,2,cat\n" + BODY, {}, "data.header"),
         ("400,410,kind\n" + BODY + BODY, {}, "data.header"),
         ("0,1,2\n1.5,2.5,3.5\n", {"label_column": "none"}, "data.header"),
@@ -131,6 +134,25 @@ def test_other_spellings_give_the_clean_numbers(read, content, options):
 def test_refusals_name_the_cause(read, content, options, message):
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.tsv.bz2", "a.txt.xz", "a.csv.zip", "A.CSV.GZ", "a.dat", "a.data.gz"])
+def test_compressed_text_is_read_and_refused_if_cut_short(tmp_path, name):
+    pd.DataFrame(X).assign(label=LABELS).to_csv(tmp_path / name)
+    samples = read_file(tmp_path / name, FileOptions())
+    assert (samples.x.tolist(), samples.labels.tolist()) == (X, LABELS)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-6])
+    with pytest.raises(InputError, match=name):
+        read_file(tmp_path / name, FileOptions())
+
+
+def test_iris_as_the_uci_repository_lays_it_out(tmp_path):
+    iris = load_iris()
+    labels = [f"Iris-{name}" for name in iris.target_names[iris.target]]
+    lines = [",".join([*map(str, row), label]) for row, label in zip(iris.data, labels, strict=True)]
+    (tmp_path / "iris.data").write_text("\n".join(lines) + "\n\n")
+    samples = read_file(tmp_path / "iris.data", FileOptions())
+    assert (samples.x.tolist(), samples.labels.tolist()) == (iris.data.tolist(), labels)
 
 
 def test_settings_settle_doubts(read):

@@ -1,4 +1,4 @@
-"""Data that comes from files: MNIST, EEG, scikit-learn's digits and the user's own."""
+"""Data that comes as samples or moments: MNIST, EEG, scikit-learn's digits, and the user's files and arrays."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -185,3 +185,23 @@ class File(Stored):
             raise InputError("data=file needs data.path")
         reading = {name: value for name, value in options.items() if name not in Stored.options}
         return readers.read_file(path, readers.FileOptions(**reading))
+
+
+class InMemory(Stored):
+    name = "array"
+    summary = "(X, y), an array or a DataFrame, passed from Python as data="
+    options = ("samples", "preprocess", "label_column", "ignore_columns", "keep_columns", "samples_in")
+    transient = ("samples",)
+
+    def read(self, path: Path | None, options: Values) -> readers.Samples:
+        if "samples" not in options:
+            raise InputError(
+                "data=array takes its samples from Python, and an archive does not keep them; "
+                "pass data= again, as in rmtsweep.run(data=(X, y), ...)"
+            )
+        reading = {name: value for name, value in options.items() if name not in ("samples", "preprocess")}
+        return readers.read_memory(options["samples"], readers.FileOptions(**reading))
+
+    def stream_key(self, values: Values) -> dict[str, Any]:
+        """That of a file, so that a sweep moves from a notebook to the command line with the same numbers."""
+        return super().stream_key(values) | {"data": File.name}

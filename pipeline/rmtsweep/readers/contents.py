@@ -27,7 +27,7 @@ class Moments:
 def real_array(name: str, array: Array) -> Array:
     """The array as finite float64."""
     if array.dtype.kind not in "biuf":
-        held = {"c": "complex numbers", "U": "text", "S": "text", "O": "cells", "V": "records"}
+        held = {"c": "complex numbers", "U": "text", "S": "text", "O": "objects", "V": "records"}
         raise InputError(f"{name} holds {held.get(array.dtype.kind, array.dtype)}, not real numbers")
     if array.size == 0:
         raise InputError(f"{name} is empty")

@@ -1,4 +1,4 @@
-"""Decide whether the first row of a table names its columns."""
+"""Decide whether the first row of delimited text names its columns."""
 
 from collections import Counter
 
@@ -6,24 +6,22 @@ import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
-from rmtsweep.readers.cells import is_number, is_word, to_number
-from rmtsweep.readers.table import Table
-
-LABEL_NAMES = ("label", "labels", "class", "target", "y")
+from rmtsweep.readers.columns import LABEL_NAMES
+from rmtsweep.readers.fields import is_number, is_word, to_number
 
 
-def has_header(table: Table) -> bool:
-    first, body = table.cells[0], table.cells[1:]
+def has_header(rows: Array, place: str) -> bool:
+    first, body = rows[0], rows[1:]
     if not any(map(is_number, first)) and any(map(is_word, first)):
         # A sample with nothing but gaps is told from a header by its label, which recurs.
         return all(map(is_word, first)) or not set(filter(is_word, first)) & set(body.flat)
     if not len(body):
         return False
     numeric = np.array([any(map(is_number, column)) for column in body[:20].T])
-    numbers = [to_number(cell) for cell in first if is_number(cell)]
+    numbers = [to_number(field) for field in first if is_number(field)]
     # pandas numbers the columns of a frame that has no names for them.
     counts_up = len(numbers) > 1 and numbers == list(range(len(numbers)))
-    names_labels = any(cell.lower() in LABEL_NAMES and cell not in body[:, at] for at, cell in enumerate(first))
+    names_labels = any(field.lower() in LABEL_NAMES and field not in body[:, at] for at, field in enumerate(first))
     if counts_up and (names_labels or (not first[0] and body[0, 0])):
         return True
     if (
@@ -31,20 +29,19 @@ def has_header(table: Table) -> bool:
         or names_labels
         or any(map(is_word, first[numeric]))
         or _is_scale(numbers, body[0])
-        or any(_stands_alone(column) for column in table.cells.T[~numeric])
+        or any(_stands_alone(column) for column in rows.T[~numeric])
     ):
         shown = ", ".join(first[:6]) + (", …" if len(first) > 6 else "")
-        where = "column 1" if table.transposed else f"line {table.lines[0]}"
         raise InputError(
-            f"{where} ({shown}) could be a header or a sample; set data.header=true or data.header=false, "
-            "or skip lines above the table with data.skip_rows=N"
+            f"{place} ({shown}) could be a header or a sample; set data.header=true or data.header=false, "
+            "or skip lines above the data with data.skip_rows=N"
         )
     return False
 
 
 def _is_scale(numbers: list[float], next_row: Array) -> bool:
     """Whether the numbers run one way, like times or wavelengths, where those of the next row do not."""
-    following = [to_number(cell) for cell in next_row if is_number(cell)]
+    following = [to_number(field) for field in next_row if is_number(field)]
     if len(numbers) < 3 or not _is_monotonic(numbers):
         return False
     steps = np.diff(numbers)
@@ -57,5 +54,5 @@ def _is_monotonic(numbers: list[float]) -> bool:
 
 
 def _stands_alone(column: Array) -> bool:
-    """Whether the first cell is the only one that does not recur, as a name above labels is."""
-    return [cell for cell, count in Counter(column).items() if count == 1] == [column[0]]
+    """Whether the first field is the only one that does not recur, as a name above labels is."""
+    return [field for field, count in Counter(column).items() if count == 1] == [column[0]]

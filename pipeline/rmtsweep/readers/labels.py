@@ -1,13 +1,13 @@
 """One spelling for labels, whatever type the file gave them."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
-from rmtsweep.readers.cells import is_gap, is_number, to_number
+from rmtsweep.readers.fields import is_gap, is_number, to_number
 
 
 def spelled_labels(values: Array, place: Callable[[int], str]) -> Array:
@@ -32,11 +32,11 @@ def spelled_labels(values: Array, place: Callable[[int], str]) -> Array:
     return labels
 
 
-def are_measurements(cells: Array) -> bool:
-    """Whether the cells are fractions that seldom repeat."""
-    distinct = set(cells)
-    fractions = any(is_number(cell) and not to_number(cell).is_integer() for cell in distinct)
-    return fractions and 2 * len(distinct) > len(cells)
+def are_measurements(fields: Collection[str]) -> bool:
+    """Whether the fields are fractions that seldom repeat."""
+    distinct = set(fields)
+    fractions = any(is_number(field) and not to_number(field).is_integer() for field in distinct)
+    return fractions and 2 * len(distinct) > len(fields)
 
 
 def _refuse_slips(labels: Array, place: Callable[[int], str]) -> None:

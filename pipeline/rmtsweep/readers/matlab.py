@@ -42,7 +42,7 @@ def _from_classic(name: str, value: Any) -> Array:
     if value.dtype.names:
         raise _unreadable(name)
     if value.dtype == object:
-        return _from_cells(name, [_from_classic(name, cell) for cell in value.flat], value.shape)
+        return _from_cell_array(name, [_from_classic(name, entry) for entry in value.flat], value.shape)
     return value
 
 
@@ -63,7 +63,7 @@ def _from_hdf5(name: str, node: Any) -> Array:
     if kind == "char":
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in value])
     if kind == "cell":
-        return _from_cells(name, [_from_hdf5(name, node.file[cell]) for cell in value.flat], value.shape)
+        return _from_cell_array(name, [_from_hdf5(name, node.file[link]) for link in value.flat], value.shape)
     return _joined(value)
 
 
@@ -77,10 +77,10 @@ def _dense(matrix: Any) -> Array:
     return matrix.toarray()
 
 
-def _from_cells(name: str, cells: list[Array], shape: tuple[int, ...]) -> Array:
-    if any(cell.size > 1 for cell in cells):
+def _from_cell_array(name: str, entries: list[Array], shape: tuple[int, ...]) -> Array:
+    if any(entry.size > 1 for entry in entries):
         raise InputError(f"{name} is a cell array of arrays; save one numeric array instead")
-    return np.array([cell.item() if cell.size else "" for cell in cells]).reshape(shape)
+    return np.array([entry.item() if entry.size else "" for entry in entries]).reshape(shape)
 
 
 def _unreadable(name: str) -> InputError:

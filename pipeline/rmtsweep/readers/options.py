@@ -1,12 +1,12 @@
 """The `data.<field>` settings that say how to read a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any
 
 from rmtsweep.core.errors import InputError
 
-Column = str | int
+ColumnKey = str | int
 
 NONE = "none"
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
@@ -23,12 +23,12 @@ class FileOptions:
     because a bare comma or semicolon means something else to Hydra and to the shell.
     """
 
-    label_column: Column | None = None
+    label_column: ColumnKey | None = None
     samples_in: str | None = None
     x_array: str | None = None
     y_array: str | None = None
-    ignore_columns: Column | Sequence[Column] | None = None
-    keep_columns: Column | Sequence[Column] | None = None
+    ignore_columns: ColumnKey | Sequence[ColumnKey] | None = None
+    keep_columns: ColumnKey | Sequence[ColumnKey] | None = None
     header: bool | None = None
     skip_rows: int | None = None
     delimiter: str | None = None
@@ -36,49 +36,45 @@ class FileOptions:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        column = "a column's name or position (1 is the first, -1 the last)"
-        if self.label_column is not None and not _is_column(self.label_column):
-            self._reject("label_column", f"{column}, or none")
-        for field in ("ignore_columns", "keep_columns"):
-            columns = listed(getattr(self, field))
-            if not all(map(_is_column, columns)):
-                self._reject(field, f"{column}, or a list of them")
-            if getattr(self, field) is not None:
-                object.__setattr__(self, field, columns)
-        for field in ("x_array", "y_array", "encoding"):
-            if not isinstance(getattr(self, field), str | None):
-                self._reject(field, "a name")
-        if not isinstance(self.header, bool | None):
-            self._reject("header", "true or false")
-        if self.skip_rows is not None and (type(self.skip_rows) is not int or self.skip_rows < 0):
-            self._reject("skip_rows", "a whole number, 0 or more")
-        if self.samples_in not in (None, "rows", "columns"):
-            self._reject("samples_in", "rows or columns")
-        for field, marks in (("delimiter", DELIMITERS), ("decimal", DECIMALS)):
-            if getattr(self, field) not in (None, *marks, *marks.values()):
-                self._reject(field, f"one of {', '.join(marks)}")
+        for setting, value in vars(self).items():
+            accepts, expected = _VALID[setting]
+            if value is not None and not accepts(value):
+                raise InputError(f"data.{setting}={value!r} must be {expected}")
 
-    def _reject(self, field: str, expected: str) -> NoReturn:
-        raise InputError(f"data.{field}={getattr(self, field)!r} must be {expected}")
-
-    def forbid(self, fields: Sequence[str], kind: str) -> None:
+    def forbid(self, settings: Sequence[str], kind: str) -> None:
         """Refuse settings that would have no effect on this kind of file."""
-        for field in fields:
-            if getattr(self, field) is not None:
-                raise InputError(f"data.{field} does not apply to {kind}; leave it out")
+        for setting in settings:
+            if getattr(self, setting) is not None:
+                raise InputError(f"data.{setting} does not apply to {kind}; leave it out")
 
 
-def listed(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:
+def listed(columns: ColumnKey | Sequence[ColumnKey] | None) -> tuple[ColumnKey, ...]:
     if columns is None:
         return ()
     return tuple(columns) if isinstance(columns, Sequence) and not isinstance(columns, str) else (columns,)
 
 
-def column_index(field: str, position: int, width: int) -> int:
+def column_index(setting: str, position: int, width: int) -> int:
     if abs(position) > width:
-        raise InputError(f"data.{field}={position} is out of range: there are {width} columns")
+        raise InputError(f"data.{setting}={position} is out of range: there are {width} columns")
     return position - 1 if position > 0 else width + position
 
 
 def _is_column(value: object) -> bool:
     return isinstance(value, str | int) and not isinstance(value, bool) and value not in ("", 0)
+
+
+_COLUMN = "a column's name or position (1 is the first, -1 the last)"
+_VALID: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "label_column": (_is_column, f"{_COLUMN}, or none"),
+    "ignore_columns": (lambda value: all(map(_is_column, listed(value))), f"{_COLUMN}, or a list of them"),
+    "keep_columns": (lambda value: all(map(_is_column, listed(value))), f"{_COLUMN}, or a list of them"),
+    "samples_in": (lambda value: value in ("rows", "columns"), "rows or columns"),
+    "x_array": (lambda value: isinstance(value, str), "a name"),
+    "y_array": (lambda value: isinstance(value, str), "a name"),
+    "encoding": (lambda value: isinstance(value, str), "a name"),
+    "header": (lambda value: isinstance(value, bool), "true or false"),
+    "skip_rows": (lambda value: type(value) is int and value >= 0, "a whole number, 0 or more"),
+    "delimiter": (lambda value: value in (*DELIMITERS, *DELIMITERS.values()), f"one of {', '.join(DELIMITERS)}"),
+    "decimal": (lambda value: value in (*DECIMALS, *DECIMALS.values()), f"one of {', '.join(DECIMALS)}"),
+}

@@ -36,9 +36,7 @@ def samples_of_variables(variables: Variables, options: FileOptions, usual_layou
         if layout is None:
             raise _ambiguous_layout(x_name, stored)
         return _split_label_column(_in_rows(stored, layout), x_name, options)
-    y = variables[y_name]()
-    if y.size == 0 or y.size != max(y.shape, default=1):
-        raise InputError(f"{y_name} has shape {y.shape}; labels must be a vector, with one for each sample")
+    y = labels_of_vector(y_name, variables[y_name]())
     counts = {"rows": stored.shape[0], "columns": stored.shape[-1]}
     layouts = [layout for layout, count in counts.items() if count == y.size and options.samples_in in (None, layout)]
     if not layouts:
@@ -46,8 +44,13 @@ def samples_of_variables(variables: Variables, options: FileOptions, usual_layou
         raise InputError(f"{y_name} has {y.size} labels, but {x_name} has shape {stored.shape}{setting}")
     if len(layouts) > 1:
         raise _ambiguous_layout(x_name, stored)
-    labels = spelled_labels(y.ravel(), lambda sample: f"{y_name}[{sample}] (counting from 0)")
-    return Samples(_in_rows(stored, layouts[0]), labels)
+    return Samples(_in_rows(stored, layouts[0]), y)
+
+
+def labels_of_vector(name: str, y: Array) -> Array:
+    if y.size == 0 or y.size != max(y.shape, default=1):
+        raise InputError(f"{name} has shape {y.shape}; labels must be a vector, with one for each sample")
+    return spelled_labels(y.ravel(), lambda sample: f"{name}[{sample}] (counting from 0)")
 
 
 def _called(usual: str, variables: Variables) -> str | None:

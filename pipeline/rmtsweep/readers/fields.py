@@ -1,0 +1,53 @@
+"""What one field of text stands for: a number, a gap or a word."""
+
+import math
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+
+_NUMBER = re.compile(r"[-+−]?(\d+\.?\d*|\d*[.,]\d+)([eE][-+−]?\d+)?", re.ASCII)
+_GAPS = frozenset({"", "na", "<na>", "n/a", "#n/a", "nan", "-nan", "null", "?"})
+_GROUPED = re.compile(r"[-+−]?\d{1,3}([.,'’\s]\d{3})+([.,]\d+)?")
+_INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+
+
+def is_number(field: str) -> bool:
+    """Whether it is a number with either decimal mark."""
+    return _NUMBER.fullmatch(field) is not None
+
+
+def is_gap(field: str) -> bool:
+    return field.lower() in _GAPS
+
+
+def is_word(field: str) -> bool:
+    """Whether it is text, and not a value, good or bad."""
+    return not (is_number(field) or is_gap(field) or _INFINITY.fullmatch(field))
+
+
+def to_number(field: str) -> float:
+    """The nearest float64, or NaN if it is not a number."""
+    return float(field.replace(",", ".").replace("−", "-")) if is_number(field) else math.nan
+
+
+def to_numbers(values: Array) -> Array:
+    # Converting at once is faster, but it would also take 1_000 and foreign digits.
+    if values.dtype != object or not re.search(r"[^-+.0-9eE]", "".join(values)):
+        with suppress(ValueError):
+            return values.astype(float)
+    return np.array([to_number(field) for field in values])
+
+
+def fault(field: str) -> str:
+    """Why a field is no finite number."""
+    if is_gap(field):
+        return f"the value is missing ({field!r}); fill it in or remove the sample"
+    if not is_word(field):
+        return f"{field!r} is infinite; data must be finite"
+    if _GROUPED.fullmatch(field):
+        return f"{field!r} has thousands separators; save the file without them"
+    advice = "mend it, or name its column in data.label_column or data.ignore_columns"
+    return f"{field[:40]!r} is not a plain real number; {advice}"

@@ -1,0 +1,153 @@
+"""Split delimited text into columns, leaving out blank rows, comments and titles."""
+
+import io
+import re
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from statistics import multimode
+
+import numpy as np
+
+from rmtsweep.core.errors import InputError
+from rmtsweep.readers.columns import Column, samples_of_columns
+from rmtsweep.readers.contents import Samples
+from rmtsweep.readers.fields import is_number, is_word
+from rmtsweep.readers.header import has_header
+from rmtsweep.readers.options import DELIMITERS, FileOptions
+
+# The fields of each row, by the line on which it starts.
+Rows = dict[int, list[str]]
+
+
+def read_text(path: Path, options: FileOptions) -> Samples:
+    lines = _lines(path, options.encoding or "utf-8-sig", options.skip_rows or 0)
+    delimiter = DELIMITERS.get(options.delimiter, options.delimiter) if options.delimiter else _delimiter(lines)
+    rectangle = _rectangle(_split(lines, delimiter))
+    line_numbers, fields = list(rectangle), np.array(list(rectangle.values()), dtype=object)
+    transposed = options.samples_in == "columns"
+    rows = fields.T if transposed else fields
+    top = "column 1" if transposed else f"line {line_numbers[0]}"
+    start = int(has_header(rows, top) if options.header is None else options.header)
+    if len(rows) == start:
+        raise InputError("there is a header but no sample")
+
+    def place(column: int, sample: int) -> str:
+        row, column = (column, start + sample) if transposed else (start + sample, column)
+        return f"line {line_numbers[row]}, column {column + 1}"
+
+    columns = [Column(at, one[0] if start else None, one[start:], partial(place, at)) for at, one in enumerate(rows.T)]
+    # Semicolons come from the countries where a dot groups thousands.
+    return samples_of_columns(columns, options, grouping_marks=".," if delimiter == ";" else ",")
+
+
+def _lines(path: Path, encoding: str, skipped: int) -> list[str]:
+    """Skipped lines are left blank, so that the others keep their numbers."""
+    from pandas.io.common import get_handle
+
+    advice = "save it as CSV in UTF-8, or name its encoding, as in data.encoding=cp1252 or data.encoding=utf-16"
+    try:
+        with get_handle(path, "r", encoding=encoding, compression="infer") as opened:
+            text = opened.handle.read().removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"data.encoding={encoding} is not a known text encoding") from None
+    except UnicodeError:
+        raise InputError(f"the file is not {encoding.removesuffix('-sig')} text; {advice}") from None
+    if "\0" in text:
+        raise InputError(f"the file has zero bytes, so it is damaged or in another encoding; {advice}")
+    return [line.rstrip("\n") if at >= skipped else "" for at, line in enumerate(io.StringIO(text, newline=None))]
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The first that sets a number apart in most lines. The order matters: commas and spaces also occur in fields."""
+    last = list(islice((line for line in reversed(lines) if re.search(r"\d", line) and line[0] != "#"), 50))
+    spaced = [line.split() for line in last]
+    only_decimal_commas = all(len(row) > 1 and all(is_number(one) for one in row if "," in one) for row in spaced)
+    # A quoted field hides its delimiters, and may itself be a number.
+    last = [re.sub(r'"([^"]*)"', lambda quoted: "0" if is_number(quoted[1].strip()) else "a", line) for line in last]
+    for delimiter in DELIMITERS.values():
+        rows = [[field.strip() for field in line.strip().split(delimiter)] for line in last]
+        apart = sum(any(row[1:]) and any(map(is_number, row)) for row in rows)
+        if 2 * apart >= len(last) and not (delimiter == "," and only_decimal_commas):
+            return delimiter
+    return ","
+
+
+def _split(lines: list[str], delimiter: str) -> Rows:
+    import pandas as pd
+
+    if delimiter == " ":
+        lines = [re.sub(r'("[^"]*")|[ \t]+', lambda found: found[1] or " ", line.strip()) for line in lines]
+    # pandas takes the width from the first row. Only its Python engine refuses a stray quote, which swallows rows.
+    widest = delimiter.join("_" * (2 + max((line.count(delimiter) for line in lines), default=0)))
+    text = io.StringIO("\n".join([widest, *lines]))
+    as_written = {"header": None, "dtype": object, "na_filter": False, "skip_blank_lines": False}
+    try:
+        frame = pd.read_csv(text, sep=delimiter, engine="python", skipinitialspace=True, **as_written)[1:]
+    except pd.errors.ParserError as error:
+        where = next((f"line {at + 1}" for at, line in enumerate(lines) if line.count('"') % 2), "a line")
+        raise InputError(f"{where} cannot be split ({error}); check its quotes, or data.delimiter") from None
+    rows, line = {}, 1
+    for padded in frame.to_numpy():
+        fields = [field for field in padded if isinstance(field, str)]
+        rows[line] = [field.strip() for field in fields]
+        line += 1 + "".join(fields).count("\n")
+    return {line: row for line, row in rows.items() if any(row)}
+
+
+def _length(row: list[str]) -> int:
+    """The number of fields up to the last one that is filled."""
+    return next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)
+
+
+def _has_numbers(row: list[str]) -> bool:
+    return any(map(is_number, row))
+
+
+def _rectangle(rows: Rows) -> Rows:
+    width = max(multimode(_length(row) for row in rows.values() if _has_numbers(row)), default=0)
+    if not width:
+        raise InputError(f"no line holds a number by itself; check it, or data.delimiter ({', '.join(DELIMITERS)})")
+    rows = _without_titles(_without_comments(rows, width), width)
+    first, *others = rows.values()
+    if others and not _has_numbers(first):
+        counted = all(row[0] == str(number + 1) for number, row in enumerate(others))
+        if len(first) == width - 1 and (counted or all(is_word(row[0]) for row in others)):
+            # R's write.table leaves out the empty field above its row names.
+            first.insert(0, "")
+        if width < _length(first) <= len(others[0]):
+            width = _length(first)
+    for line, row in rows.items():
+        if len(row) < width or _length(row) > width:
+            raise InputError(
+                f"line {line} has {_length(row)} field(s) where most lines have {width}; "
+                "mend it, or check data.delimiter. data.skip_rows=N skips the first N lines"
+            )
+    return {line: row[:width] for line, row in rows.items()}
+
+
+def _without_comments(rows: Rows, width: int) -> Rows:
+    # A sample may begin with # too: with a label such as #1, or a spreadsheet's #N/A.
+    marked = {
+        line for line, row in rows.items() if row[0][:1] == "#" and (_length(row) != width or not _has_numbers(row))
+    }
+    start = min(rows.keys() - marked)
+    comments = {line for line in marked if line < start or re.match("#+( |$)", rows[line][0])}
+    kept = {line: row for line, row in rows.items() if line not in comments}
+    above = max((line for line in comments if line < start), default=None)
+    if above and _has_numbers(rows[start]):
+        # This is how numpy.savetxt writes a header.
+        first, *others = rows[above]
+        names = others if first == "#" and len(others) >= width else [first.lstrip("# "), *others]
+        if _length(names) == width and not _has_numbers(names):
+            return {above: names} | kept
+    return kept
+
+
+def _without_titles(rows: Rows, width: int) -> Rows:
+    for start, row in rows.items():
+        filled = [field for field in row if field]
+        if not is_word(filled[0]) or (len(filled) > max(1, width // 2) and _length(row) <= width):
+            # Only a header proves that the lines above it are not damaged samples.
+            return {line: rows[line] for line in rows if line >= start} if all(map(is_word, filled)) else rows
+    return rows
