@@ -6,6 +6,7 @@ defaults:
   - experiment: null
 
 grid: {}
+cases: null
 repeats: 10
 seed: 0
 measures: null # spectrum, and clustering where there are classes and a kernel

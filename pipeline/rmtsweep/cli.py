@@ -30,18 +30,25 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     report = command("report", "index.html and the figures")
     verify = command("verify", "check every file, and optionally compute trials again")
     merge = command("merge", "join archives that were computed apart")
-    export = command("export", "write a .csv, .nc or .zip")
+    export = command("export", "write a .csv, .nc, .mat or .zip")
+    select = command("select", "copy a part of an archive")
     advise = command("advise", "which activation and embedding suit this data")
 
-    for one in (show, report, verify, export):
+    for one in (show, report, verify, export, select):
         one.add_argument("archive", metavar="ARCHIVE")
     for one in (run, plan, advise):
         one.add_argument(
             "arguments", nargs="*", metavar="FILE.yaml | OVERRIDE", help="as in experiment=quickstart 'grid.n=[64,128]'"
         )
+    for one in (report, select):
+        one.add_argument("arguments", nargs="*", metavar="OVERRIDE", help="the part to take, as in 'grid.n=[64,128]'")
     for one in (run, plan):
         one.add_argument("-o", "--output", metavar="ARCHIVE", help="a folder or URL (default: under results/)")
         one.add_argument("--from", dest="reuse", metavar="ARCHIVE", help="copy the finished trials of another archive")
+        one.add_argument("-c", "--cfg", choices=["job"], help="print the composed config as YAML, and run nothing")
+        one.add_argument("-m", "--multirun", action="store_true", help="changes nothing: a,b is always an axis")
+    for one in (run, plan, advise, verify):
+        one.add_argument("-cd", "--config-dir", metavar="DIR", help="a folder of your groups, as DIR/cluster/NAME.yaml")
     show.add_argument("--json", action="store_true", help="print every point and the provenance as JSON")
     report.add_argument("-o", "--output", metavar="DIR", help="default: beside the archive")
     verify.add_argument("--recompute", type=int, default=0, metavar="N", help="compute N trials again and compare")
@@ -49,7 +56,8 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         "arguments", nargs="*", metavar="FILE.yaml | OVERRIDE", help="data.path=… and functions=…, for --recompute"
     )
     merge.add_argument("archives", nargs="+", metavar="ARCHIVE")
-    merge.add_argument("-o", "--output", required=True, metavar="ARCHIVE")
+    for one in (merge, select):
+        one.add_argument("-o", "--output", required=True, metavar="ARCHIVE")
     export.add_argument("-o", "--output", required=True, metavar="FILE")
     return parser, commands.choices
 

@@ -1,13 +1,16 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
 
 import rmtsweep
 from rmtsweep.config import packaged
 from rmtsweep.sweep.resolve import parse, resolve
+from rmtsweep.trial.catalogue import MODELS, SOURCES
 from tests.support import defined, sweep
 
 
@@ -56,10 +59,15 @@ def test_dimensions_come_in_the_declared_order_and_every_parameter_is_recorded(t
 
 
 @pytest.mark.parametrize("name", packaged.options("experiment"))
-def test_packaged_experiments_are_plain_hydra(name):
-    with initialize_config_dir(str(packaged.CONF), version_base="1.3"):
-        theirs = packaged.plain(compose("config", [f"experiment={name}"]))
-        assert packaged.composed(name) == theirs
+def test_packaged_experiments_are_plain_hydra(tmp_path, name):
+    shutil.copytree(packaged.CONF, tmp_path / "conf")
+    for group, names in (("data", SOURCES), ("model", MODELS)):
+        (tmp_path / "conf" / group).mkdir()
+        for option in names:
+            (tmp_path / "conf" / group / f"{option}.yaml").write_text(f"name: {option}")
+    with initialize_config_dir(str(tmp_path / "conf"), version_base="1.3"):
+        theirs = OmegaConf.to_container(compose("config", [f"experiment={name}"]))
+        assert parse([f"experiment={name}"]).compose() == theirs
         # The caller's Hydra is still in place.
         assert compose("config").grid == {}
     assert theirs["grid"]

@@ -2,11 +2,16 @@
 
 from argparse import Namespace
 
+from rmtsweep.config.values import as_yaml
 from rmtsweep.sweep.plan import plan_run
-from rmtsweep.sweep.resolve import parse
+from rmtsweep.sweep.resolve import composed, parse
 from rmtsweep.sweep.run import Run
 
 
 def main(options: Namespace) -> bool:
-    print(plan_run(Run(parse(options.arguments), options.output, options.reuse)))
+    arguments = parse(options.arguments, config_dir=options.config_dir)
+    if options.cfg:
+        print(as_yaml(composed(arguments, options.output, options.reuse)), end="")
+        return True
+    print(plan_run(Run(arguments, options.output, options.reuse)))
     return True

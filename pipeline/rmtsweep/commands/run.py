@@ -2,14 +2,18 @@
 
 from argparse import Namespace
 
+from rmtsweep.config.values import as_yaml
 from rmtsweep.summary.text import summary_text
 from rmtsweep.summary.totals import summarise
-from rmtsweep.sweep.resolve import parse
+from rmtsweep.sweep.resolve import composed, parse
 from rmtsweep.sweep.run import Run
 
 
 def main(options: Namespace) -> bool:
-    arguments = parse(options.arguments)
+    arguments = parse(options.arguments, config_dir=options.config_dir)
+    if options.cfg:
+        print(as_yaml(composed(arguments, options.output, options.reuse)), end="")
+        return True
     run = Run(arguments, options.output, options.reuse)
     archive, request = run.execute(options.command)
     summary = summarise(archive, request)
@@ -19,4 +23,4 @@ def main(options: Namespace) -> bool:
 
         report.main(Namespace(archive=str(archive.location), output=None, arguments=[]))
     everything = summarise(archive) if len(run.sweeps) > 1 else summary
-    return not everything.failures()
+    return not (everything.failures() or everything.damaged)

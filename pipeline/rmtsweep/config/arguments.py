@@ -5,19 +5,28 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rmtsweep.config import overrides, packaged, user_file
-from rmtsweep.config.layers import experiment_of, from_python, interpolated, merge
+from rmtsweep.config import overrides
+from rmtsweep.config.files import SUFFIXES
+from rmtsweep.config.groups import SECTIONS, Groups, is_function
+from rmtsweep.config.layers import check_keys, merge
+from rmtsweep.config.values import Opaque, from_python, map_text, resolved
 from rmtsweep.core.errors import InputError
 
 
 def _is_file(word: str) -> bool:
-    return word.lower().endswith(user_file.SUFFIXES) and ("=" not in word or Path(word).is_file())
+    return word.lower().endswith(SUFFIXES) and ("=" not in word or Path(word).is_file())
+
+
+def _dotted(key: str, value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}.{inner}" for inner in value]
+    return [f"{key}.function" if key in SECTIONS and is_function(value) else key]
 
 
 class Arguments:
     """`options` has the built-in names in the groups `data` and `model`; `parameters` has those under `grid`.
 
-    `file` is the experiment file and `experiment` the packaged experiment, if one is named. `keys` has the dotted
+    `file` is the experiment file and `experiment` the option of that group, if one is named. `keys` has the dotted
     keys that the overrides and the settings set, such as "grid.n", "data.path" and "repeats".
     """
 
@@ -32,19 +41,18 @@ class Arguments:
         files = [word for word in words if _is_file(word)]
         if len(files) > 1:
             raise InputError(f"give one experiment file, not {len(files)}; one can name the other in its defaults list")
-        self.words, self.file, self._parameters = list(words), Path(files[0]) if files else None, list(parameters)
-        typed = [overrides.parse([word for word in words if word not in files]), from_python(settings)]
-        self._layers = [*(user_file.layers(self.file) if self.file else ()), *typed]
-        self.experiment: str | None = experiment_of(self._layers)
-        self.keys = {
-            dotted
-            for layer in typed
-            for key, value in layer.items()
-            for dotted in ([f"{key}.{inner}" for inner in value] if isinstance(value, dict) else [key])
-        }
+        if config_dir is not None and not Path(config_dir).expanduser().is_dir():
+            raise InputError(f"the config folder {config_dir} does not exist")
+        self.words, self.file = list(words), Path(files[0]) if files else None
+        folders = [Path(one).expanduser().absolute() for one in (self.file and self.file.parent, config_dir) if one]
+        self._groups = Groups(folders, options)
+        typed = [*overrides.parse([word for word in words if word not in files]), from_python(settings)]
+        self.keys = {dotted for layer in typed for item in layer.items() for dotted in _dotted(*item)}
+        (self._base, *self._layers), self.experiment = self._groups.layers(self.file, typed)
+        check_keys(self._layers, parameters)
 
     def compose(self, archived: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """The config, over the packaged base or over an archive's config. That one is never interpolated."""
-        if archived is None:
-            return interpolated(merge(packaged.composed(self.experiment), self._layers, self._parameters))
-        return merge({"cluster": packaged.section("cluster", "local"), **archived}, self._layers, self._parameters)
+        """The config, over the packaged base or over an archive's config. In that one, ${…} could read secrets."""
+        base = merge({}, [self._base], self._groups)
+        base |= map_text(lambda text: Opaque(text) if "${" in text else text, dict(archived or {}))
+        return resolved(merge(base, self._layers, self._groups))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.config.layers import tidy
+from rmtsweep.config.values import tidy
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.grid import Grid, ordered
 from rmtsweep.core.parameters import Parameter, Value, number, whole

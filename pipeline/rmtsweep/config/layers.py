@@ -1,93 +1,89 @@
-"""Merging layers of config: the packaged base or an archive's, the user's file, then overrides."""
+"""Merging layers of config: the packaged base or an archive's, the files in Hydra's order, then overrides."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from os import PathLike, fspath
+from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
-from rmtsweep.config import packaged
-from rmtsweep.core.arrays import Array
+from rmtsweep.config.groups import SECTIONS, Groups, Layer, is_function
+from rmtsweep.config.values import OPTION, Opaque
 from rmtsweep.core.errors import InputError, unknown
 
-KEYS = ("experiment", "data", "model", "cluster", "grid", "repeats", "seed", "measures", "functions")
-SECTIONS = ("data", "model", "cluster")
+KEYS = ("experiment", *SECTIONS, "grid", "cases", "repeats", "seed", "measures", "functions")
 
 
-def from_python(value: Any) -> Any:
-    """Keyword arguments as YAML would give them: lists, dicts and plain scalars. Functions stay."""
-    if OmegaConf.is_config(value):
-        return packaged.plain(value, resolve=True)
-    if isinstance(value, Mapping):
-        return {key: from_python(item) for key, item in value.items()}
-    if hasattr(value, "__array__") and not callable(value):
-        array = np.asarray(value)
-        return tidy(array) if array.dtype.kind == "f" and array.ndim == 1 else from_python(array.tolist())
-    if isinstance(value, list | tuple | range):
-        return [from_python(item) for item in value]
-    return fspath(value) if isinstance(value, PathLike) else value
+def check_keys(layers: Sequence[Layer], parameters: Collection[str]) -> None:
+    for key in (key for layer in layers for key in layer if key not in KEYS):
+        if key in parameters:
+            raise InputError(f"unknown key {key!r}. Did you mean 'grid.{key}'?")
+        raise unknown("key", key, KEYS)
 
 
-def tidy(numbers: Array) -> list[float]:
-    """Generated floats without their rounding errors, so that sel(ratio=0.3) finds its value and zero is zero."""
-    values = numbers.tolist()
-    # In a progression that crosses zero, the value nearest to it holds only the error of its neighbours.
-    smallest, second = [*sorted(map(abs, values)), 0, 0][:2]
-    is_even = np.isfinite(numbers).all() and np.allclose(np.diff(numbers, 2), 0, atol=1e-9 * second)
-    zero = smallest if smallest < 1e-12 * second and len(values) > 2 and is_even else 0
-    digits = min(np.finfo(numbers.dtype).precision, 12)
-    return [0.0 if abs(value) == zero else float(f"{value:.{digits}g}") for value in values]
-
-
-def experiment_of(layers: Sequence[Mapping[str, Any]]) -> Any:
-    return next((layer["experiment"] for layer in reversed(layers) if "experiment" in layer), None)
-
-
-def merge(base: Mapping[str, Any], layers: Sequence[Mapping[str, Any]], parameters: Sequence[str]) -> dict[str, Any]:
+def merge(base: Layer, layers: Sequence[Layer], groups: Groups) -> Layer:
     """A later value replaces an earlier one whole, and null removes it. Choosing another option resets its section."""
     config = dict(base)
-    for layer in layers:
-        for key, value in layer.items():
-            if key in parameters:
-                raise InputError(f"unknown key {key!r}. Did you mean 'grid.{key}'?")
-            if key not in KEYS:
-                raise unknown("key", key, KEYS)
-            if key in SECTIONS:
-                config[key] = _section(key, config[key], value)
-            elif key == "grid":
-                if not isinstance(value, dict | None):
-                    raise InputError(f"grid must map parameters to values, not be {value!r}")
-                grid = {} if value is None else config["grid"] | value
-                config["grid"] = {name: values for name, values in grid.items() if values is not None}
-            elif key != "experiment":
-                config[key] = value
+    for key, value in (item for layer in layers for item in layer.items()):
+        if key == "grid" and not isinstance(value, dict | None):
+            raise InputError(f"grid must map parameters to values, not be {value!r}")
+        if key in SECTIONS:
+            config[key] = _sections(key, config.get(key, []), value, groups)
+        elif key == "grid" and value is None:
+            config[key] = {}
+        elif key in ("grid", "repeats") and isinstance(value, dict):
+            merged = config[key] | value if isinstance(config.get(key), dict) else value
+            config[key] = {name: item for name, item in merged.items() if item is not None}
+        elif key != "experiment":
+            config[key] = value
+    if config["cases"] is not base.get("cases"):
+        config["cases"] = _cases(config, groups)
     return config
 
 
-def _section(group: str, current: dict[str, Any], value: Any) -> dict[str, Any]:
-    if value is None:
+def _cases(config: Layer, groups: Groups) -> list[Layer] | None:
+    cases = config["cases"]
+    if cases is None:
+        return None
+    cases = [{"name": one} if isinstance(one, str) else one for one in (cases if isinstance(cases, list) else [cases])]
+    if not all(isinstance(case, dict) for case in cases):
+        raise InputError("cases must be a list of mappings, as in 'cases=[{n:128,p:64},{n:256,p:1024}]'")
+    return [
+        case | {key: _sections(key, config[key], case[key], groups, alone=True) for key in case.keys() & SECTIONS}
+        for case in cases
+    ]
+
+
+def _sections(group: str, current: Any, value: Any, groups: Groups, *, alone: bool = False) -> Any:
+    """A group's section or list of sections, after a new value. One that stands `alone` is in a list or a case."""
+    earlier = current if isinstance(current, list) else [current]
+    if value is None or value == []:
         raise InputError(f"{group} has no value; name one, or leave the key out")
-    if not isinstance(value, dict):
-        value = {"name": "function", "function": value} if callable(value) and group == "data" else {"name": value}
-    if value.get("name", current["name"]) != current["name"]:
-        current = packaged.section(group, value["name"])
-    return current | value
+    if isinstance(value, list) and group != "cluster":
+        return [_section(group, earlier, entry, groups, alone=True) for entry in value]
+    if not isinstance(value, dict) or "name" in value or isinstance(value.get("samples"), Opaque):
+        return _section(group, earlier, value, groups, alone=alone)
+    updated = [dict(section) for section in earlier]
+    for key, setting in value.items():
+        owners = [section for section in updated if key in section or len(updated) == 1]
+        if len(owners) != 1:
+            raise InputError(f"{len(owners)} entries of the list {group} have {group}.{key}; set it inside the list")
+        owners[0][key] = setting
+    return updated if isinstance(current, list) else updated[0]
 
 
-def interpolated(config: dict[str, Any]) -> dict[str, Any]:
-    """Resolve ${…}. Only for what the user wrote: in an archive's config it could read secrets."""
-    if "${" not in repr(config):
-        return config
-    with interpolation_errors():
-        return packaged.plain(OmegaConf.create(config, flags={"allow_objects": True}), resolve=True)
-
-
-@contextmanager
-def interpolation_errors() -> Iterator[None]:
-    try:
-        yield
-    except OmegaConfBaseException as error:
-        raise InputError(str(error).splitlines()[0]) from error
+def _section(group: str, earlier: list[Any], value: Any, groups: Groups, *, alone: bool) -> Layer:
+    """The section that a value names. It keeps the settings of an earlier one that is the same choice."""
+    if is_function(value) and group != "cluster":
+        name, settings = "function", {"function": value}
+    elif isinstance(value, dict) and isinstance(value.get("samples"), Opaque):
+        name, settings = value.get("name", "array"), value
+    elif isinstance(value, dict):
+        if "name" not in value:
+            raise InputError(f"each entry of the list {group} needs a name, as in {{name: …}}")
+        name, settings, earlier = value["name"], value, [] if alone else earlier
+        alone = all(name != one.get(OPTION) for one in earlier)
+    else:
+        name, settings = value, {}
+    settings = {key: setting for key, setting in settings.items() if key != "name"}
+    is_bare = not isinstance(value, dict) and not settings
+    same = [one for one in earlier if name == one.get(OPTION, one["name"]) or (name == one["name"] and not is_bare)]
+    # These two are named for their value, so `data=(X, y)` needs no option.
+    fresh = {"name": name} if name in ("function", "array") else groups.option(group, name, alone=alone)
+    return (same[0] if len(same) == 1 else fresh | {OPTION: name}) | settings

@@ -1,11 +1,13 @@
-"""Overrides in Hydra's grammar, as one layer of config."""
+"""Overrides in Hydra's grammar, as layers of config."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
+from rmtsweep.config.groups import SECTIONS
 from rmtsweep.core.errors import InputError
 
 # Hydra's grammar rejects an accent, a space or = in a path, so these are taken as typed.
@@ -20,7 +22,7 @@ def _value(key: str, text: str) -> Any:
         override = OverridesParser.create().parse_override(f"key={text}")
         if override.is_sweep_override():
             # a,b and range(…) are Hydra's ways to write an axis.
-            return list(override.sweep_iterator())
+            return list(override.sweep_iterator(Override._convert_value))
         return override.value()
     except (HydraException, TypeError, ValueError) as error:
         if _PUNCTUATION.isdisjoint(text):
@@ -28,23 +30,26 @@ def _value(key: str, text: str) -> Any:
         raise InputError(f"cannot read {key}={text}; write a list as '{key}=[a,b]', and quote unusual text") from error
 
 
-def parse(overrides: Sequence[str]) -> dict[str, Any]:
-    layer: dict[str, Any] = {}
+def parse(overrides: Sequence[str]) -> list[dict[str, Any]]:
+    """Two layers: the options that are chosen, and then the settings, so that their order does not matter."""
+    choices: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals and not key.startswith("~"):
             raise InputError(f"{override!r} is neither KEY=VALUE nor a .yaml file")
         path = key.lstrip("+~")
         value = None if key.startswith("~") else _value(path, text)
-        *parents, leaf = f"{path}.name".split(".") if _is_choice(path, value) else path.split(".")
-        node = layer
+        *parents, leaf = path.split(".")
+        if path in (*SECTIONS, "grid") and not isinstance(value, dict):
+            choices[path] = value
+            settings.get(path, {}).pop("name", None)
+            continue
+        node = settings
         for parent in parents:
-            node = node.setdefault(parent, {})
-            if not isinstance(node, dict):
-                raise InputError(f"{override} goes inside a value that another override sets")
-        node[leaf] = node.get(leaf, {}) | value if isinstance(value, dict) and not parents else value
-    return layer
-
-
-def _is_choice(path: str, value: object) -> bool:
-    return path in ("data", "model", "cluster") and not isinstance(value, dict)
+            if not isinstance(node.get(parent), dict):
+                node[parent] = {}
+            node = node[parent]
+        both_map = not parents and isinstance(value, dict) and isinstance(node.get(leaf), dict)
+        node[leaf] = node[leaf] | value if both_map else value
+    return [choices, settings]

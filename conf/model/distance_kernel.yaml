@@ -1,1 +1,0 @@
-name: distance_kernel
