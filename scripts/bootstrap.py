@@ -14,7 +14,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-ACTIONS = {"quickstart": (".", ["rmtsweep", "run", "experiment=quickstart"]), "test": (".[dev]", ["pytest"])}
+ACTIONS = {
+    "quickstart": (".", ["rmtsweep", "run", "experiment=quickstart"]),
+    "test": (".[dev]", ["pytest", "-n", "2", "--dist", "loadfile"]),
+}
 
 
 def install(target):

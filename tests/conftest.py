@@ -37,6 +37,13 @@ def cli(capsys, tmp_path, monkeypatch):
     return run
 
 
+def pytest_collection_modifyitems(config, items):
+    """Slow tests run with CI set, or when -m names them."""
+    if not (os.environ.get("CI") or config.option.markexpr):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

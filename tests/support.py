@@ -1,5 +1,7 @@
 """What the tests of whole sweeps share."""
 
+import os
+import random
 import sys
 
 import numpy as np
@@ -8,6 +10,14 @@ import rmtsweep
 from rmtsweep.sweep.resolve import fresh_sweep, parse
 
 COMMAND = [sys.executable, "-m", "rmtsweep"]
+
+
+def sampled(cases, count):
+    """All of the cases with CI set, and otherwise this many of them, in their order."""
+    cases = list(cases)
+    if os.environ.get("CI") or len(cases) <= count:
+        return cases
+    return [cases[index] for index in sorted(random.Random(0).sample(range(len(cases)), count))]
 
 
 def sweep(output, *arguments, **settings):

@@ -7,5 +7,5 @@ from rmtsweep.sweep.resolve import fresh_sweep, parse
 
 
 def main(options: Namespace) -> bool:
-    print(advise(fresh_sweep(parse(options.arguments)).studies))
+    print(advise(fresh_sweep(parse(options.arguments, config_dir=options.config_dir)).studies))
     return True
