@@ -151,3 +151,14 @@ def test_an_archives_text_is_never_interpolated(tmp_path_factory, text):
     saved = tmp_path_factory.mktemp("saved") / "a.yaml"
     saved.write_text(as_yaml(config))
     assert composed(str(saved)) == config
+
+
+def test_a_file_builds_on_one_at_an_absolute_path(tmp_path):
+    write(
+        {
+            "lab/base.yaml": "defaults: [more]",
+            "lab/more.yaml": "seed: 4",
+            "s/a.yaml": f"defaults: ['{tmp_path}/lab/base']",
+        }
+    )
+    assert composed("s/a.yaml")["seed"] == 4

@@ -139,6 +139,9 @@ class Groups(ConfigRepository):
         for entry in entries:
             group, name = self._choice(config_path, entry)
             if group not in GROUPS:
+                if isinstance(entry, ConfigDefault) and os.path.isabs(str(entry.path)) and self._find(str(entry.path)):
+                    # To Hydra, one slash is the top of the search path, and not of the file system.
+                    entry.path = f"/{entry.path}"
                 defaults.append(entry)
             elif group == _group_of(config_path):
                 # An option builds on another of its group, which may be the packaged one of the same name.
