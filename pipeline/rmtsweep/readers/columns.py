@@ -55,7 +55,7 @@ class Column:
 
     @property
     def is_whole(self) -> bool:
-        return bool((self.numbers == np.rint(self.numbers)).all())
+        return bool(np.isfinite(self.numbers).all() and (self.numbers == np.rint(self.numbers)).all())
 
     @property
     def is_nameless(self) -> bool:

@@ -35,7 +35,7 @@ def to_number(field: str) -> float:
 
 def to_numbers(values: Array) -> Array:
     # Converting at once is faster, but it would also take 1_000 and foreign digits.
-    if values.dtype != object or not re.search(r"[^-+.0-9eE]", "".join(values)):
+    if values.dtype != object or not "".join(values).encode().translate(None, b"-+.0123456789eE"):
         with suppress(ValueError):
             return values.astype(float)
     return np.array([to_number(field) for field in values])

@@ -18,6 +18,7 @@ from rmtsweep.readers.options import DELIMITERS, FileOptions
 
 # The fields of each row, by the line on which it starts.
 Rows = dict[int, list[str]]
+_QUOTED = re.compile(r'(?<![^\s,;|])"((?:[^"]|"")*)"')
 
 
 def read_text(path: Path, options: FileOptions) -> Samples:
@@ -64,7 +65,7 @@ def _delimiter(lines: list[str]) -> str:
     spaced = [line.split() for line in last]
     only_decimal_commas = all(len(row) > 1 and all(is_number(one) for one in row if "," in one) for row in spaced)
     # A quoted field hides its delimiters, and may itself be a number.
-    last = [re.sub(r'"([^"]*)"', lambda quoted: "0" if is_number(quoted[1].strip()) else "a", line) for line in last]
+    last = [_QUOTED.sub(lambda quoted: "0" if is_number(quoted[1].strip()) else "a", line) for line in last]
     for delimiter in DELIMITERS.values():
         rows = [[field.strip() for field in line.strip().split(delimiter)] for line in last]
         apart = sum(any(row[1:]) and any(map(is_number, row)) for row in rows)
@@ -77,12 +78,13 @@ def _split(lines: list[str], delimiter: str) -> Rows:
     import pandas as pd
 
     if delimiter == " ":
-        lines = [re.sub(r'("[^"]*")|[ \t]+', lambda found: found[1] or " ", line.strip()) for line in lines]
-    # pandas takes the width from the first row. Only its Python engine refuses a stray quote, which swallows rows.
-    widest = delimiter.join("_" * (2 + max((line.count(delimiter) for line in lines), default=0)))
-    text = io.StringIO("\n".join([widest, *lines]))
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    # pandas takes the width from the first row, so a wide one is put on top.
+    widths = (len(line.split()) if delimiter == " " else line.count(delimiter) for line in lines)
+    text = io.StringIO("\n".join([delimiter.join("_" * (2 + max(widths, default=0))), *lines]))
     as_written = {"header": None, "dtype": object, "na_filter": False, "skip_blank_lines": False}
     try:
+        # The C engine lets a stray quote swallow rows, and does not tell a short row from an empty field.
         frame = pd.read_csv(text, sep=delimiter, engine="python", skipinitialspace=True, **as_written)[1:]
     except pd.errors.ParserError as error:
         where = next((f"line {at + 1}" for at, line in enumerate(lines) if line.count('"') % 2), "a line")
