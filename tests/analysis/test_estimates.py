@@ -29,11 +29,12 @@ def test_a_summary_is_scipys_over_the_repeats_that_have_a_value(loaded, values, 
     assert found["count"] == len(kept)
     np.testing.assert_allclose(found["mean"], np.mean(kept) if kept else np.nan)
     if len(kept) < 2:
-        assert np.isnan([found.standard_error, found.lower, found.upper]).all()
+        assert np.isnan([found.standard_deviation, found.standard_error, found.lower, found.upper]).all()
     else:
         reach = stats.sem(kept) * stats.t.ppf((1 + confidence) / 2, len(kept) - 1)
         expected = [stats.sem(kept), np.mean(kept) - reach, np.mean(kept) + reach]
         np.testing.assert_allclose([found.standard_error, found.lower, found.upper], expected, atol=1e-12)
+        np.testing.assert_allclose(found.standard_deviation, np.std(kept, ddof=1), atol=1e-12)
 
 
 def test_a_difference_is_the_paired_test_on_the_repeats_that_both_have(loaded):
@@ -80,6 +81,37 @@ def test_a_histogram_is_numpys_and_ignores_padding(ds):
     np.testing.assert_allclose((whole * (whole.right - whole.left)).sum("eigenvalue"), 1)
 
 
+def test_a_histogram_of_a_number_is_over_its_repeats(ds):
+    ds.accuracy[{"repeat": 1}] = np.nan
+    point, edges = POINT | {"activation": "relu"}, np.linspace(0.5, 1, 6)
+    found = ds.rmt.histogram("accuracy", bins=edges).sel(point)
+    np.testing.assert_allclose(found, np.histogram(ds.accuracy.sel(point).dropna("repeat"), edges, density=True)[0])
+    np.testing.assert_allclose(found.accuracy, [0.55, 0.65, 0.75, 0.85, 0.95])
+    assert ds.rmt.histogram("alignment", bins=3).dims == ("p", "mean_gap", "activation", "embedding_index", "alignment")
+
+
+def test_logarithmic_bins_span_the_positive_values(ds):
+    point = ds.sel(p=24, mean_gap=3, activation="linear")
+    positive = point.eigenvalues.values[point.eigenvalues.values > 0]
+    edges = np.geomspace(positive.min(), positive.max(), 7)
+    found = point.rmt.histogram(bins=6, log=True)
+    np.testing.assert_allclose(found, np.histogram(positive, edges)[0] / point.eigenvalues.size / np.diff(edges))
+
+
+def test_the_largest_eigenvalue_can_be_named_anywhere(ds, ax):
+    name, largest = "largest_eigenvalue", ds.eigenvalues.max("eigen_index")
+    xr.testing.assert_allclose(ds.rmt.summary(name)["mean"], largest.mean("repeat"))
+    gain = ds.rmt.difference(name, p=(96, 24))["mean"]
+    np.testing.assert_allclose(gain, largest.diff("p").mean("repeat").squeeze())
+    assert ds.rmt.table(name).header[-1] == name
+    relu = ds.sel(activation="relu")
+    assert relu.rmt.plot_curves(name, x="mean_gap", hue="p", ax=ax).get_ylabel() == name
+    relu.rmt.plot_heat_map(name, x="mean_gap", y="p", ax=(other := ax.figure.add_subplot()))
+    np.testing.assert_allclose(other.collections[-1].get_array(), largest.sel(activation="relu").mean("repeat"))
+    with pytest.raises(InputError, match="unknown variable"):
+        ds.isel(eigen_index=slice(1, None)).rmt.summary(name)
+
+
 @pytest.mark.parametrize("opener", [rmtsweep.open, xr.open_zarr])
 def test_nothing_is_read_until_it_is_asked_for(archive, ds, opener):
     def analyse(dataset):
@@ -87,6 +119,8 @@ def test_nothing_is_read_until_it_is_asked_for(archive, ds, opener):
             dataset.rmt.summary("eigenvalues")["upper"],
             dataset.rmt.difference(activation=("relu", "linear"))["lower"],
             dataset.rmt.histogram(bins=[0, 0.5, 2]),
+            dataset.rmt.histogram("largest_eigenvalue", bins=[0, 2, 100]),
+            dataset.rmt.crossing("accuracy", 0.75, along="mean_gap")["standard_error"],
         ]
 
     def refuse(*arguments, **options):
@@ -118,10 +152,16 @@ def test_importing_the_analysis_registers_the_accessor_without_matplotlib(archiv
         (lambda rmt: rmt.difference(activation="ab"), "one axis and two"),
         (lambda rmt: rmt.difference(activation=("relu", "abs")), "unknown value of activation 'abs'"),
         (lambda rmt: rmt.difference(depth=(1, 2)), "unknown axis 'depth'"),
-        (lambda rmt: rmt.histogram("accuracy"), "no spectrum"),
+        (lambda rmt: rmt.histogram("predicted_accuracy"), "no repeats"),
         (lambda rmt: rmt.histogram(bins=[1, 0]), "ascending"),
         (lambda rmt: rmt.table(columns="n"), "unknown axis 'n'"),
-        (lambda rmt: rmt.table(xr.Dataset()), "summary or difference"),
+        (lambda rmt: rmt.table(xr.Dataset()), "summary, difference or crossing"),
+        (lambda rmt: rmt.table([]), "summary, difference or crossing"),
+        (lambda rmt: rmt.table().latex(digits=-1), "digits must be"),
+        (lambda rmt: rmt.histogram(bins=[0, 1], log=True), "must be positive"),
+        (lambda rmt: rmt.crossing("accuracy", 0.75, along="activation"), "between two numbers"),
+        (lambda rmt: rmt.crossing("accuracy", "high", along="p"), "finite number"),
+        (lambda rmt: rmt.crossing("accuracy", 0.75, along="gap"), "unknown axis 'gap'"),
     ],
 )
 def test_bad_input_is_named(ds, call, message):

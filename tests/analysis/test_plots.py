@@ -27,9 +27,35 @@ def test_curves_show_means_bands_and_the_prediction(ds, ax):
     interval = stats.t.interval(0.95, 4, values[0].mean(), stats.sem(values[0]))
     np.testing.assert_allclose(np.unique(band[band[:, 0] == 0, 1]), interval)
     dashed = next(one for one in ax.lines if one.get_linestyle() == "--")
-    limits = [reference.two_class_limits(gap, 2)[2] for gap in (0, 3, 12)]
-    np.testing.assert_allclose(dashed.get_ydata(), limits, atol=1e-3)
-    assert title(ax).startswith("p=96 ")
+    threshold = 2 * 2**0.25
+    limits = [reference.two_class_limits(gap, 2)[2] for gap in (0, threshold, 3, 12)]
+    np.testing.assert_allclose(dashed.get_xydata().T, [[0, threshold, 3, 12], limits], atol=1e-3)
+    upright = next(one for one in ax.lines if one.get_linestyle() == "-.")
+    np.testing.assert_allclose(upright.get_xdata(), threshold, atol=1e-3)
+    assert title(ax).startswith("data=gmm, model=random_features, seed=0, n=48, p=96 ")
+
+
+def test_no_line_crosses_a_prediction_that_is_left_out(ds, ax):
+    curve = ds.sel(p=96, activation="linear")
+    curve["predicted_accuracy"].values[1] = np.nan
+    curve.rmt.plot_curves(x="mean_gap", ax=ax)
+    dashed = next(one for one in ax.lines if one.get_linestyle() == "--")
+    np.testing.assert_allclose(dashed.get_xydata().T, [[0, 3, 12], [0.5, np.nan, 1]], atol=1e-3)
+    assert next(one for one in ax.lines if one.get_marker() == "x").get_xdata().tolist() == [0, 12]
+
+
+def test_a_spectrum_takes_its_bins_and_scales(ds, ax):
+    point = ds.sel(p=96, mean_gap=3, activation="linear")
+    values = point.eigenvalues.values
+    point.rmt.plot_spectrum(bins=[0.1, 0.5, 2], yscale="log", ax=ax)
+    np.testing.assert_allclose(ax.patches[0].get_data().values, point.rmt.histogram(bins=[0.1, 0.5, 2]))
+    assert (ax.get_xlim(), ax.get_xscale(), ax.get_yscale()) == ((0.1, 2), "linear", "log")
+    other = point.rmt.plot_spectrum(bins=9, xscale="log", ax=ax.figure.add_subplot())
+    edges = other.patches[0].get_data().edges
+    np.testing.assert_allclose(edges, np.geomspace(values[values > 0].min(), edges[-1], 10))
+    assert other.get_xscale() == "log" and other.get_xlim()[1] > values[:, 0].mean()
+    with pytest.raises(InputError, match="unknown scale 'logarithmic'"):
+        point.rmt.plot_spectrum(xscale="logarithmic", ax=ax)
 
 
 def test_the_threshold_lies_on_the_heat_map_either_way_round(ds, ax):
@@ -102,8 +128,9 @@ def test_eigenvectors_are_drawn_by_class(ds, ax):
 def test_where_no_theory_applies_the_plot_says_why_and_predicts_nothing(tmp_path, ax):
     grid = {"n": 24, "p": 24, "mean_gap": 4, "width": [8, 32, 128, "inf"]}
     ds = sweep(tmp_path / "a.zarr", grid=grid, repeats=2, measures=["clustering", "theory"])
+    ds["predicted_accuracy"].values[:3], ds["theory_note"].values[:3] = np.nan, "no limit here"
     ds.rmt.plot_curves(x="width", ax=ax)
-    assert "infinite width only" in title(ax)
+    assert "no limit here" in title(ax)
     [predicted] = [one for one in ax.lines if one.get_marker() == "x"]
     ticks = {label.get_text(): label.get_position()[0] for label in ax.get_xticklabels()}
     assert list(ticks) == ["8", "32", "128", "inf"]

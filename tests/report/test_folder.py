@@ -36,6 +36,8 @@ def test_stale_figures_go_and_the_users_files_stay(cli, archive, tmp_path):
     assert after.keys() - own.keys() == {
         "index.html",
         folder.RECORD,
+        "sweep-1.yaml",
+        "tables/bayes_accuracy.csv",
         "tables/bayes_accuracy.md",
         "tables/bayes_accuracy.tex",
     }

@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from rmtsweep.analysis import estimates, histograms
+from rmtsweep.analysis import crossings, estimates, histograms
+from rmtsweep.analysis.histograms import Bins
+from rmtsweep.analysis.points import with_largest
 from rmtsweep.analysis.tables import Table, tabulate
-from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+Tabulated = str | xr.Dataset
 
 
 @xr.register_dataset_accessor("rmt")
@@ -24,10 +27,15 @@ class Accessor:
     """
 
     def __init__(self, dataset: xr.Dataset) -> None:
-        self._dataset = dataset
+        self._given = dataset
+
+    @property
+    def _dataset(self) -> xr.Dataset:
+        # Xarray keeps an accessor, and the dataset may have been given other variables since.
+        return with_largest(self._given)
 
     def summary(self, variable: str = "accuracy", *, confidence: float = estimates.CONFIDENCE) -> xr.Dataset:
-        """`mean`, `standard_error`, Student's interval from `lower` to `upper`, and the `count` of repeats, lazily.
+        """`mean`, `standard_deviation`, `standard_error`, Student's interval `lower` to `upper`, and `count`, lazily.
 
         Repeats without a value are left out. Repeats that are one draw count as one, and have no error.
         """
@@ -42,13 +50,28 @@ class Accessor:
                 return estimates.difference(self._dataset, variable, axis, (first, second), confidence)
         raise InputError('name one axis and two of its values, as in activation=("relu", "abs")')
 
-    def histogram(self, variable: str = "eigenvalues", *, bins: int | Sequence[float] | Array = 50) -> xr.DataArray:
-        """The density of each point's spectra along `eigenvalue`, lazily. A count of bins spans all eigenvalues."""
-        return histograms.histogram(self._dataset, variable, bins)
+    def crossing(
+        self, variable: str, level: float, *, along: str, confidence: float = estimates.CONFIDENCE
+    ) -> xr.Dataset:
+        """The summary of where the means first reach `level` along an axis, joined by straight lines; NaN if nowhere.
 
-    def table(self, variable: str | xr.Dataset = "accuracy", *, columns: str | None = None) -> Table:
-        """Means ± standard errors of a variable, or of what `summary` or `difference` returned."""
-        return tabulate(self.summary(variable) if isinstance(variable, str) else variable, columns)
+        `lower` and `upper` are where their confidence band reaches it, and infinite if that is beyond the grid.
+        """
+        return crossings.crossing(self._dataset, variable, level, along, confidence)
+
+    def histogram(self, variable: str = "eigenvalues", *, bins: Bins = 50, log: bool = False) -> xr.DataArray:
+        """The density of a spectrum or of any number over each point's repeats, lazily.
+
+        A count of bins spans all values; with `log` it spans the positive ones, in bins that widen in proportion.
+        """
+        return histograms.histogram(self._dataset, variable, bins, log=log)
+
+    def table(
+        self, variable: Tabulated | Sequence[Tabulated] = "accuracy", *more: Tabulated, columns: str | None = None
+    ) -> Table:
+        """Means ± standard errors, side by side, of variables or of what `summary`, `difference` or `crossing` gave."""
+        given = [*(variable if isinstance(variable, list | tuple) else [variable]), *more]
+        return tabulate([self.summary(one) if isinstance(one, str) else one for one in given], columns)
 
     def trial(self, *supplied: str | os.PathLike[str], repeat: int | None = None, functions: Any = None) -> xr.Dataset:
         """The samples `x`, their `labels` and the `matrix` of one trial at the one point selected.
@@ -76,11 +99,22 @@ class Accessor:
         ax.figure.colorbar(ax.collections[-1], ax=ax, label=style.literal(variable))
         return ax
 
-    def plot_spectrum(self, *, hue: str | None = None, ax: "Axes | None" = None) -> "Axes":
-        """The histogram over the limiting law, with isolated eigenvalues marked. `hue="twin"` overlays the twin's."""
+    def plot_spectrum(
+        self,
+        *,
+        hue: str | None = None,
+        bins: Bins | None = None,
+        xscale: str | None = None,
+        yscale: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The histogram over the limiting law, with isolated eigenvalues marked. `hue="twin"` overlays the twin's.
+
+        `bins` is a count or the edges, and each scale is "linear" or "log". By default they suit the spectrum.
+        """
         from rmtsweep.analysis.plots import spectra, standalone
 
-        return standalone.plot(spectra.draw_spectrum, ax, self._dataset, hue)
+        return standalone.plot(spectra.draw_spectrum, ax, self._dataset, hue, bins, xscale, yscale)
 
     def plot_equivalent(self, *, ax: "Axes | None" = None) -> "Axes":
         """The eigenvalues of the kernel and of its asymptotic equivalent, by rank."""

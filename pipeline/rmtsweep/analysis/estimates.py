@@ -1,5 +1,7 @@
 """Means over repeats, with their errors."""
 
+import json
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -7,7 +9,8 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from rmtsweep.analysis.points import manifest_of, require_axes, selectable, spelled, variable_of
+from rmtsweep.analysis.captions import notable, origin
+from rmtsweep.analysis.points import as_axis, dimension_of, manifest_of, setting, spelled, variable_of
 from rmtsweep.archive.schema import ORACLE
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
@@ -16,7 +19,7 @@ from rmtsweep.summary.totals import is_one_draw
 CONFIDENCE = 0.95
 # Repeats that agree to this share of their mean have no error to show.
 ROUNDING = 1e-12
-_PARTS = {"mean": float, "standard_error": float, "lower": float, "upper": float, "count": int}
+PARTS = dict.fromkeys(("mean", "standard_deviation", "standard_error", "lower", "upper"), float) | {"count": int}
 
 
 def one_draw(dataset: xr.Dataset) -> xr.DataArray:
@@ -33,20 +36,34 @@ def one_draw(dataset: xr.Dataset) -> xr.DataArray:
     return xr.apply_ufunc(decide, *coordinates, keep_attrs=False)
 
 
-def _moments(values: Array, single: Array, confidence: float) -> tuple[Array, ...]:
+def student(count: Array, confidence: float) -> Array:
+    """How many standard errors an interval reaches to either side."""
+    counts, inverse = np.unique(count, return_inverse=True)
+    return special.stdtrit(np.maximum(counts - 1, 1), (1 + confidence) / 2)[inverse]
+
+
+def moments(values: Array, single: Array, confidence: float) -> tuple[Array, ...]:
+    """The PARTS of a summary, over the last axis."""
     present = ~np.isnan(values)
     with np.errstate(invalid="ignore", divide="ignore"):
         count = present.sum(axis=-1)
         mean = np.sum(values, axis=-1, where=present) / count
         squares = np.sum((values - mean[..., None]) ** 2, axis=-1, where=present)
         count = np.where(single, np.minimum(count, 1), count)
-        error = np.where(count > 1, np.sqrt(squares / (count - 1) / count), np.nan)
-    reach = error * special.stdtrit(np.maximum(count - 1, 1), (1 + confidence) / 2)
-    return mean, error, mean - reach, mean + reach, count
+        deviation = np.where(count > 1, np.sqrt(squares / (count - 1)), np.nan)
+        error = deviation / np.sqrt(count)
+    reach = error * student(count, confidence)
+    return mean, deviation, error, mean - reach, mean + reach, count
 
 
-def estimate(values: xr.DataArray, single: xr.DataArray, confidence: float = CONFIDENCE) -> xr.Dataset:
-    """The mean of the repeats that have a value, its standard error, Student's interval, and their count."""
+def reduced(
+    function: Callable[..., tuple[Array, ...]],
+    values: xr.DataArray,
+    single: xr.DataArray,
+    confidence: float,
+    dims: Sequence[str] = (),
+) -> xr.Dataset:
+    """The PARTS that a function like `moments` makes of `dims` and the repeats, lazily."""
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}")
     if "repeat" not in values.dims:
@@ -55,18 +72,23 @@ def estimate(values: xr.DataArray, single: xr.DataArray, confidence: float = CON
         # Dask cannot join the chunks of an empty dimension.
         values = values.compute()
     parts = xr.apply_ufunc(
-        partial(_moments, confidence=confidence),
+        partial(function, confidence=confidence),
         values.variable,
-        single.variable,
-        input_core_dims=[["repeat"], []],
-        output_core_dims=[[]] * len(_PARTS),
+        single.variable.set_dims({**single.sizes, **{dim: values.sizes[dim] for dim in dims}}),
+        input_core_dims=[[*dims, "repeat"], dims],
+        output_core_dims=[[]] * len(PARTS),
         dask="parallelized",
-        output_dtypes=list(_PARTS.values()),
+        output_dtypes=list(PARTS.values()),
         dask_gufunc_kwargs={"allow_rechunk": True},
         keep_attrs=False,
     )
-    coordinates = {name: one for name, one in values.coords.variables.items() if "repeat" not in one.dims}
-    return xr.Dataset(dict(zip(_PARTS, parts, strict=True)), coordinates, {"confidence": confidence})
+    coordinates = {name: one for name, one in values.coords.variables.items() if not {*dims, "repeat"} & {*one.dims}}
+    return xr.Dataset(dict(zip(PARTS, parts, strict=True)), coordinates, {"confidence": confidence})
+
+
+def estimate(values: xr.DataArray, single: xr.DataArray, confidence: float = CONFIDENCE) -> xr.Dataset:
+    """The mean of the repeats that have a value, their spread, its error, Student's interval, and their count."""
+    return reduced(moments, values, single, confidence)
 
 
 def remarks(dataset: xr.Dataset, variable: str) -> list[str]:
@@ -84,22 +106,31 @@ def remarks(dataset: xr.Dataset, variable: str) -> list[str]:
     return said
 
 
-def _described(estimates: xr.Dataset, dataset: xr.Dataset, variable: str, title: str) -> xr.Dataset:
+def described(estimates: xr.Dataset, dataset: xr.Dataset, source: str, **names: str) -> xr.Dataset:
+    """With what a table needs to say of estimates that were made from the variable `source`.
+
+    `variable` is what the numbers are values of, `heading` stands over their column, and `title` opens the note.
+    """
     return estimates.assign_attrs(
-        variable=variable, title=title, axes=" ".join(selectable(dataset)), remarks=" ".join(remarks(dataset, variable))
+        dict.fromkeys(("variable", "heading", "title"), source) | names,
+        origin=json.dumps(origin(dataset)),
+        axes=" ".join(notable(dataset)),
+        repeated=int("repeat" in dataset[source].coords),
+        remarks=" ".join(remarks(dataset, source)),
     )
 
 
 def summary(dataset: xr.Dataset, variable: str, confidence: float = CONFIDENCE) -> xr.Dataset:
     values = variable_of(dataset, variable)
-    return _described(estimate(values, one_draw(dataset), confidence), dataset, variable, variable)
+    return described(estimate(values, one_draw(dataset), confidence), dataset, variable)
 
 
 def difference(
     dataset: xr.Dataset, variable: str, axis: str, pair: tuple[Any, Any], confidence: float = CONFIDENCE
 ) -> xr.Dataset:
     """The first of two values of an axis less the second, repeat by repeat, over the repeats that both have."""
-    require_axes(variable_of(dataset, variable), [axis])
+    dimension_of(variable_of(dataset, variable), axis)
+    dataset = as_axis(dataset, axis)
     held = dataset[axis].values.tolist()
     words = spelled(dataset, axis)
     for value in pair:
@@ -108,5 +139,7 @@ def difference(
     positions = [(held if value in held else words).index(value) for value in pair]
     first, second = (dataset.isel({axis: position}) for position in positions)
     estimates = estimate(first[variable] - second[variable], one_draw(first) & one_draw(second), confidence)
-    title = f"{variable} at {axis}={words[positions[0]]} less that at {axis}={words[positions[1]]}"
-    return _described(estimates, dataset.isel({axis: positions}), variable, title)
+    minuend, subtrahend = (words[position] for position in positions)
+    title = f"{variable} at {setting(axis, minuend)} less that at {setting(axis, subtrahend)}"
+    heading = f"{minuend} − {subtrahend}"
+    return described(estimates, dataset.isel({axis: positions}), variable, heading=heading, title=title)

@@ -8,11 +8,15 @@ import numpy as np
 import xarray as xr
 
 from rmtsweep.archive.manifest import Manifest
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.text import printable
+from rmtsweep.summary.totals import LARGEST
 
 Labelled = xr.Dataset | xr.DataArray
 _WORDS = {("width", np.inf): "inf", ("n", np.inf): "all", ("embedding", 0): "auto"}
+# The archive counts along these from 0, and people from 1.
+_RANKS = {"eigen_index": "rank", "embedding_index": "eigenvector", "vector_index": "eigenvector"}
 
 
 @lru_cache(maxsize=8)
@@ -25,6 +29,14 @@ def manifest_of(dataset: xr.Dataset) -> Manifest:
     if not {"manifest", "config"} <= dataset.attrs.keys():
         raise InputError("this dataset lacks the attributes of an rmtsweep archive; open one with rmtsweep.open")
     return _parsed(dataset.attrs["manifest"], dataset.attrs["config"])
+
+
+def with_largest(dataset: xr.Dataset) -> xr.Dataset:
+    """With the largest eigenvalue of each trial as a variable, if it has spectra."""
+    if LARGEST in dataset or "eigenvalues" not in dataset or 0 not in dataset.indexes.get("eigen_index", ()):
+        return dataset
+    largest = dataset["eigenvalues"].sel(eigen_index=0, drop=True)
+    return dataset.assign({LARGEST: largest.assign_attrs(long_name="largest eigenvalue")})
 
 
 def variable_of(dataset: xr.Dataset, name: str) -> xr.DataArray:
@@ -40,11 +52,43 @@ def axes_of(data: Labelled) -> list[str]:
     return [dim for dim in map(str, data.dims) if dim != "repeat" and not dim.endswith("_index")]
 
 
-def require_axes(data: Labelled, names: Iterable[str]) -> None:
-    dims = [dim for dim in map(str, data.dims) if dim != "repeat"]
-    for name in names:
-        if name not in dims:
-            raise unknown("axis", name, dims)
+def carried(data: Labelled, dim: str) -> list[str]:
+    """The parameters that lie along a dimension without being it, as n does along `case`."""
+    return [str(name) for name, one in data.coords.variables.items() if one.dims == (dim,) and name != dim]
+
+
+def dimension_of(data: Labelled, name: str) -> str:
+    """The dimension that an axis is, or that a parameter lies along."""
+    owners = {one: dim for dim in map(str, data.dims) if dim != "repeat" for one in [dim, *carried(data, dim)]}
+    if name not in owners:
+        raise unknown("axis", name, owners)
+    return owners[name]
+
+
+def is_set(data: Labelled, name: str) -> Array:
+    """Where a parameter has a value. A case that lacks it holds NaN or empty text."""
+    return np.array([value == value and value != "" for value in np.ravel(data[name].values).tolist()], bool)
+
+
+def as_axis(dataset: xr.Dataset, name: str) -> xr.Dataset:
+    """With a parameter in place of the dimension that it lies along, and without the entries that lack it."""
+    dim = dimension_of(dataset, name)
+    if dim == name:
+        return dataset
+    dataset = dataset.isel({dim: is_set(dataset, name)})
+    if not dataset.sizes[dim]:
+        raise InputError(f"no {dim} here has {name}")
+    words, labels = spelled(dataset, name), spelled(dataset, dim)
+    for position, word in enumerate(words):
+        if words.index(word) < position:
+            first, second = labels[words.index(word)], labels[position]
+            raise InputError(f"{first!r} and {second!r} both have {name}={word}; select one of them along {dim} first")
+    return dataset.swap_dims({dim: name})
+
+
+def in_order(dataset: xr.Dataset, name: str) -> xr.Dataset:
+    """Numbers ascend, and words keep their order."""
+    return dataset.sortby(name) if is_numeric(dataset, name) else dataset
 
 
 def narrowed(dataset: xr.Dataset, dims: Iterable[Any], shown: Collection[str]) -> xr.Dataset:
@@ -61,9 +105,21 @@ def is_numeric(data: Labelled, name: str) -> bool:
     return data[name].dtype.kind in "iuf"
 
 
-def is_stand_in(name: str, value: Any) -> bool:
-    """Whether a number stands for a word, as infinity does for n=all."""
-    return (name, value) in _WORDS
+def is_quantity(data: Labelled, name: str) -> Array:
+    """Where a value is a number, and not a word or a number that stands for one, as infinity does for n=all."""
+    numbers = [(name, value) not in _WORDS for value in np.ravel(data[name].values).tolist()]
+    return np.array(numbers, bool) & is_set(data, name) & is_numeric(data, name)
+
+
+def title_of(name: str) -> str:
+    """What an axis is called in a table or a figure."""
+    return _RANKS.get(name, name)
+
+
+def values_of(data: Labelled, name: str) -> Array:
+    """The values of an axis as they are shown: eigenvalues and eigenvectors count from 1."""
+    values = np.ravel(data[name].values)
+    return values + 1 if name in _RANKS else values
 
 
 def spell(name: str, value: Any) -> str:
@@ -78,17 +134,14 @@ def spell(name: str, value: Any) -> str:
 
 
 def spelled(data: Labelled, name: str) -> list[str]:
-    """With all their digits, if six do not tell the values apart."""
-    values = np.atleast_1d(data[name].values).tolist()
+    """With all their digits, if six do not tell the values apart. A value that is not set is empty."""
+    values = [value if value == value else "" for value in values_of(data, name).tolist()]
     words = [spell(name, value) for value in values]
-    return words if len(set(words)) == len(set(values)) else [repr(value) for value in values]
+    if len(set(words)) < len(set(values)):
+        return [repr(value) if value != "" else "" for value in values]
+    return words
 
 
-def settings(data: Labelled, names: Iterable[str]) -> list[str]:
-    """name=value for each of these that has been narrowed to one value."""
-    return [f"{name}={spelled(data, name)[0]}" for name in names if name in data.coords and not data[name].ndim]
-
-
-def selectable(dataset: xr.Dataset) -> list[str]:
-    """The dimensions of the archive that a table or a plot names where they are fixed."""
-    return [*manifest_of(dataset).grid.axes, "embedding_index", "vector_index", "eigen_index"]
+def setting(name: str, word: str) -> str:
+    """A case's label speaks for itself, and is often made of settings."""
+    return word if name == "case" else f"{title_of(name)}={word}"

@@ -1,62 +1,175 @@
-"""Estimates as a table, in Markdown and LaTeX."""
+"""Estimates as a table, in Markdown, LaTeX and CSV."""
 
-import itertools
+import csv
+import io
+import json
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from rmtsweep.analysis.captions import fixed, listed, meanings
 from rmtsweep.analysis.estimates import ROUNDING
-from rmtsweep.analysis.points import require_axes, settings, spelled
+from rmtsweep.analysis.latex import Stack, escaped, typeset
+from rmtsweep.analysis.points import as_axis, dimension_of, setting, spell, spelled, title_of
+from rmtsweep.archive.export import _as_text as for_spreadsheet
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 
 MISSING = "–"
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # After the \\ that ends a row, [ and * would be read as its arguments.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "−": "$-$",
-        MISSING: "--",
-    }
-)
+_SHOWN = ["mean", "standard_error", "count"]
 
 
 def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&~#]", r"\\\g<0>", text)
 
 
+def _entry(mean: float, error: float, digits: int | None) -> str:
+    """Without `digits`, the error has two significant ones and the mean as many places."""
+    if math.isnan(mean):
+        return MISSING
+    if digits is not None:
+        text = f"{mean:z.{digits}f}" + ("" if math.isnan(error) else f" ± {error:.{digits}f}")
+    elif not error > ROUNDING * abs(mean):
+        text = f"{mean:z.4g}"
+    elif 1e-6 <= error < 1e4:
+        places = max(1 - math.floor(math.log10(error)), 0)
+        text = f"{mean:z.{places}f} ± {error:.{places}f}"
+    else:
+        text = f"{mean:.4g} ± {error:.2g}"
+    return f"−{text[1:]}" if text[0] == "-" else text
+
+
+@dataclass(frozen=True)
+class Series:
+    """The estimates of one variable, by row and by value of the axis across. `counted` shows each one's repeats."""
+
+    heading: str
+    mean: Array
+    error: Array
+    count: Array
+    percent: bool
+    counted: bool
+
+    def entries(self, position: int, digits: int | None) -> list[str]:
+        factor, digits = (100, 1 if digits is None else digits) if self.percent else (1, digits)
+        columns = (part[:, position].tolist() for part in (self.mean, self.error, self.count))
+        return [
+            _entry(factor * mean, factor * error, digits) + (f" ({count})" if count and self.counted else "")
+            for mean, error, count in zip(*columns, strict=True)
+        ]
+
+
 @dataclass(frozen=True)
 class Table:
-    """Plain text throughout. The first `keys` columns name the point, and `note` says what the numbers are."""
+    """`keys` has each row's value of the axes that run down. `across` is the axis whose `words` head the columns.
 
-    header: list[str]
-    rows: list[list[str]]
-    keys: int
+    `settings` hold for the whole table, and `note` says what the numbers are. All text is plain.
+    """
+
+    keys: dict[str, list[str]]
+    across: str | None
+    words: list[str]
+    series: list[Series]
+    settings: dict[str, str]
     note: str
 
-    def markdown(self) -> str:
-        header, *rows = ([_markdown(cell) for cell in row] for row in [self.header, *self.rows])
-        rule = [":--"] * self.keys + ["--:"] * (len(header) - self.keys)
-        return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows]) + f"\n{_markdown(self.note)}\n"
+    def __len__(self) -> int:
+        return len(self.series[0].mean)
 
-    def latex(self) -> str:
-        """A tabular and its note, which need no package."""
-        header, *rows = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in [self.header, *self.rows]
-        )
-        columns = "l" * self.keys + "r" * (len(self.header) - self.keys)
-        body = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-        return "\n".join([*body, rf"\par{{\footnotesize {self.note.translate(_LATEX)}\par}}", ""])
+    def take(self, rows: Array) -> "Table":
+        """The table of the rows at these positions."""
+        keys = {name: [words[row] for row in rows.tolist()] for name, words in self.keys.items()}
+        series = [
+            replace(one, mean=one.mean[rows], error=one.error[rows], count=one.count[rows]) for one in self.series
+        ]
+        return replace(self, keys=keys, series=series)
+
+    def headings(self) -> list[tuple[str, ...]]:
+        """For each column of numbers, from the top down: the axis across, its value and the variable, as needed."""
+        names = [one.heading for one in self.series]
+        names[1:] = ["predicted" if name == f"predicted_{before}" else name for before, name in pairwise(names)]
+        if self.across is None:
+            return [(name,) for name in names]
+        below = [(name,) for name in names] if len(names) > 1 else [()]
+        return [(title_of(self.across), word, *rest) for word in self.words for rest in below]
+
+    def _rounded(self, digits: int | None) -> list[list[str]]:
+        return [one.entries(position, digits) for position in range(len(self.words)) for one in self.series]
+
+    @cached_property
+    def _numbers(self) -> list[list[str]]:
+        return self._rounded(None)
+
+    @property
+    def header(self) -> list[str]:
+        titles = [
+            " ".join([setting(self.across, path[1]), *path[2:]] if self.across else path) for path in self.headings()
+        ]
+        return [*map(title_of, self.keys), *titles]
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [list(row) for row in zip(*self.keys.values(), *self._numbers, strict=True)]
+
+    def markdown(self) -> str:
+        safe = {word: _markdown(word) for words in self.keys.values() for word in set(words)}
+        columns = [*([safe[word] for word in words] for words in self.keys.values()), *self._numbers]
+        rule = [":--"] * len(self.keys) + ["--:"] * (len(columns) - len(self.keys))
+        rows = [map(_markdown, self.header), rule, *zip(*columns, strict=True)]
+        return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{_markdown(self.note)}\n"
+
+    def latex(
+        self, *, labels: Mapping[Any, str] | None = None, digits: int | None = None, booktabs: bool = False
+    ) -> str:
+        """Tabulars that fit a plain article, and their note.
+
+        `labels` maps the names of axes and variables, and the values of axes, to LaTeX that replaces them. `digits` is
+        the number of decimal places. Only `booktabs` needs a package, the one of that name.
+        """
+        if digits is not None and (not isinstance(digits, int) or digits < 0):
+            raise InputError(f"digits must be a whole number, at least 0, not {digits!r}")
+        own = {spell("", key): text for key, text in (labels or {}).items()}
+
+        @cache
+        def label(text: str) -> str:
+            return own[text] if text in own else escaped(text)
+
+        keys = [Stack((label(title_of(name)),), list(map(label, words))) for name, words in self.keys.items()]
+        columns, size = [], len(self.series)
+        numbers = self._numbers if digits is None else self._rounded(digits)
+        for index, (path, entries) in enumerate(zip(self.headings(), numbers, strict=True)):
+            headings, variable = list(map(label, path)), self.series[index % size].heading
+            if variable in own and (size > 1 or not self.across):
+                headings[-1] = own[variable]
+            columns.append(Stack(tuple(headings), list(map(escaped, entries))))
+        groups = [columns[start : start + size] for start in range(0, len(columns), size)]
+        return typeset(keys, groups, escaped(self.note), booktabs=booktabs)
+
+    def csv(self) -> str:
+        """A row for each point, with the settings, and each number with all its digits and never in percent."""
+        width = len(self.words)
+        texts = {name: [word for word in words for _ in range(width)] for name, words in self.keys.items()}
+        texts |= {self.across: self.words * len(self)} if self.across else {}
+        texts |= {name: [word] * (width * len(self)) for name, word in self.settings.items()}
+        header, columns = [*map(title_of, texts)], list[list[Any]]()
+        for words in texts.values():
+            # A negative number is no formula.
+            safe = {word: word if re.fullmatch(r"-[\d.e+-]+", word) else for_spreadsheet(word) for word in set(words)}
+            columns.append([safe[word] for word in words])
+        for one in self.series:
+            header += [one.heading, f"{one.heading}_standard_error", f"{one.heading}_count"]
+            for part in (one.mean, one.error, one.count):
+                columns.append([value if value == value else None for value in part.ravel().tolist()])
+        file = io.StringIO()
+        csv.writer(file, lineterminator="\n").writerows([map(for_spreadsheet, header), *zip(*columns, strict=True)])
+        return file.getvalue()
 
     def __str__(self) -> str:
         return self.markdown()
@@ -65,51 +178,63 @@ class Table:
         return self.markdown()
 
 
-def _cell(mean: float, error: float, *, percent: bool) -> str:
-    if math.isnan(mean):
-        return MISSING
-    if percent:
-        text = f"{100 * mean:z.1f}" + ("" if math.isnan(error) else f" ± {100 * error:.1f}")
-    elif not error > ROUNDING * abs(mean):
-        text = f"{mean:z.4g}"
-    elif 1e-6 <= error < 1e4:
-        places = max(1 - math.floor(math.log10(error)), 0)
-        text = f"{mean:z.{places}f} ± {error:.{places}f}"
+def _is_percent(estimates: xr.Dataset) -> bool:
+    return estimates.attrs["variable"].endswith("accuracy")
+
+
+def _note(summaries: Sequence[xr.Dataset], counts: list[int], settings: Mapping[str, str]) -> str:
+    titles = [one.attrs["title"] for one in summaries]
+    if all(map(_is_percent, summaries)):
+        sentences = [f"{', '.join(titles)}, in %."]
     else:
-        text = f"{mean:.4g} ± {error:.2g}"
-    return re.sub("^-", "−", text)
-
-
-def _note(estimates: xr.Dataset, counts: list[int], *, percent: bool) -> str:
-    sentences = [estimates.attrs["title"] + (", in %." if percent else ".")]
+        sentences = [", ".join(one.attrs["title"] + " in %" * _is_percent(one) for one in summaries) + "."]
     if len(counts) > 1:
         sentences.append("Mean ± one standard error, with the number of repeats in brackets.")
     elif counts and counts[0] > 1:
         sentences.append(f"Mean ± one standard error of {counts[0]} repeats.")
-    if not estimates["count"].all():
+    if not all(one["count"].all() for one in summaries):
         sentences.append(f"A {MISSING} has no result.")
-    if fixed := settings(estimates, estimates.attrs["axes"].split()):
-        sentences.append(f"At {', '.join(fixed)}.")
-    return " ".join([*sentences, estimates.attrs["remarks"]]).strip()
+    sentences.append(f"At {listed(settings)}.")
+    for one in summaries:
+        sentences += [*meanings(one), one.attrs["remarks"]]
+    return " ".join(filter(None, dict.fromkeys(sentences)))
 
 
-def tabulate(estimates: xr.Dataset, columns: str | None) -> Table:
-    """A column for each value of one axis, and a row for each combination of the others."""
-    if not ({"mean", "standard_error", "count"} <= estimates.keys() and "title" in estimates.attrs):
-        raise InputError("a table is made of a variable's name, or of what summary or difference returns")
-    across = [] if columns is None else [columns]
-    require_axes(estimates, across)
-    down = [str(dim) for dim in estimates["mean"].dims if dim != columns]
-    estimates = estimates[["mean", "standard_error", "count"]].transpose(*down, *across).compute()
-    titles = [f"{columns}={word}" for word in spelled(estimates, columns)] if columns else [estimates.attrs["variable"]]
-    percent = estimates.attrs["variable"].endswith("accuracy")
-    means, errors, counts = (part.values.reshape(-1, len(titles)) for part in estimates.values())
-    distinct = np.unique(counts[counts > 0]).tolist()
-    rows = []
-    for index, point in enumerate(itertools.product(*(spelled(estimates, dim) for dim in down))):
-        cells = [
-            _cell(mean, error, percent=percent) + (f" ({count})" if count and len(distinct) > 1 else "")
-            for mean, error, count in zip(means[index], errors[index], counts[index], strict=True)
-        ]
-        rows.append([*point, *cells])
-    return Table([*down, *titles], rows, len(down), _note(estimates, distinct, percent=percent))
+def _axes(summaries: Sequence[xr.Dataset]) -> dict[str, list[str]]:
+    """The words along each dimension that one of the summaries has."""
+    axes: dict[str, list[str]] = {}
+    for one in summaries:
+        for dim in map(str, one["mean"].dims):
+            if axes.setdefault(dim, spelled(one, dim)) != spelled(one, dim):
+                raise InputError(f"these summaries have different values of {dim}; select the same in each")
+    return axes
+
+
+def tabulate(summaries: Sequence[xr.Dataset], across: str | None) -> Table:
+    """A group of columns for each value of one axis, and a row for each combination of the others."""
+    if not summaries or not all(
+        isinstance(one, xr.Dataset) and set(_SHOWN) <= one.keys() and "origin" in one.attrs for one in summaries
+    ):
+        raise InputError("a table is made of variables' names, or of what summary, difference or crossing returns")
+    if across is not None:
+        dimension_of(max(summaries, key=lambda one: across in one.coords and one[across].ndim), across)
+        summaries = [as_axis(one, across) if across in one.coords and one[across].ndim else one for one in summaries]
+    summaries = [one[_SHOWN].compute() for one in summaries]
+    axes = _axes(summaries)
+    words = axes.pop(across) if across else [""]
+    sizes = {dim: len(own) for dim, own in axes.items()} | ({across: len(words)} if across else {})
+    count = math.prod(map(len, axes.values()))
+    positions = np.indices([len(own) for own in axes.values()]).reshape(len(axes), count)
+    keys = {dim: np.array(own, object)[at].tolist() for (dim, own), at in zip(axes.items(), positions, strict=True)}
+
+    each = [json.loads(one.attrs["origin"]) | fixed(one, one.attrs["axes"].split()) for one in summaries]
+    shared = {name: word for name, word in each[0].items() if all(own.get(name) == word for own in each)}
+    counts = sorted({int(n) for one in summaries if one.attrs["repeated"] for n in np.unique(one["count"]) if n})
+    series = []
+    for one, own in zip(summaries, each, strict=True):
+        apart = listed({name: word for name, word in own.items() if name not in shared})
+        mean, error, repeats = (one[part].variable.set_dims(sizes).values.reshape(count, len(words)) for part in _SHOWN)
+        counted = len(counts) > 1 and bool(one.attrs["repeated"])
+        heading = one.attrs["heading"] + (f" at {apart}" if apart else "")
+        series.append(Series(heading, mean, error, repeats, _is_percent(one), counted))
+    return Table(keys, across, words, series, shared, _note(summaries, counts, shared))

@@ -9,43 +9,46 @@ from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import read
 from rmtsweep.core.errors import SweepError
 from rmtsweep.report import matrices, numbers
+from rmtsweep.report.explorer import explore
 from rmtsweep.report.figures import STYLE
 from rmtsweep.report.findings import missed_eigenvectors
 from rmtsweep.report.folder import FIGURES, PAGE, TABLES, archive_name, folder_for, publish
 from rmtsweep.report.listings import listings
 from rmtsweep.report.page import page
+from rmtsweep.report.replay import replays
 from rmtsweep.report.results import Results
 from rmtsweep.summary.totals import summarise
-
-SECTIONS = {
-    "Accuracy": numbers.accuracy,
-    "Spectra": matrices.spectra,
-    "Eigenvectors": matrices.eigenvectors,
-    "Kernel against its equivalent": matrices.equivalent,
-    "Data against twin": matrices.twins,
-    "Other measures": numbers.others,
-}
 
 
 def write_report(archive: str, output: str | None = None) -> Path:
     """Write the report of an archive, by default to `<stem>-report` beside it, and give the path of its page."""
     opened = read(Location.of(archive))
     folder = folder_for(opened.location, output)
-    summary = summarise(opened)
+    request = None
+    summary = summarise(opened, request)
     if summary.damaged:
         raise SweepError(f"{archive} is damaged: rmtsweep verify names the trials, and rmtsweep run heals them")
-    results = Results(as_dataset(opened))
+    results = Results(as_dataset(opened, request), (request or opened.manifest).measures)
     # The user's own Matplotlib settings are set aside, since the layout counts on the size of the font.
     with style.context(["default", STYLE]):
-        sections = {title: list(pictures(results)) for title, pictures in SECTIONS.items()}
-    tables = listings(results)
+        pictures = [*numbers.pictures(results), *matrices.pictures(results)]
+    tables, sweeps = listings(results), replays(opened.manifest, opened.location, folder)
 
-    files: dict[str, bytes] = {}
-    for picture in (picture for pictures in sections.values() for picture in pictures):
+    files = {sweep.name: sweep.text.encode() for sweep in sweeps}
+    for picture in pictures:
         files |= {f"{FIGURES}/{picture.name}.png": picture.png, f"{FIGURES}/{picture.name}.pdf": picture.pdf}
     for listing in tables:
-        files[f"{TABLES}/{listing.name}.md"] = listing.table.markdown().encode()
-        files[f"{TABLES}/{listing.name}.tex"] = listing.table.latex().encode()
-    html = page(archive_name(opened.location), summary, sections, tables, missed_eigenvectors(results))
+        files |= {f"{TABLES}/{listing.name}.{suffix}": text.encode() for suffix, text in listing.files().items()}
+    html = page(
+        summary,
+        results.dataset,
+        files,
+        name=archive_name(opened.location),
+        explorer=explore(results, {measure for _, measure, _ in summary.notes}),
+        missed=missed_eigenvectors(results),
+        pictures=pictures,
+        listings=tables,
+        sweeps=sweeps,
+    )
     publish(folder, files | {PAGE: html.encode(errors="replace")})
     return folder / PAGE

@@ -12,10 +12,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from rmtsweep.analysis.captions import caption, fixed, listed, meanings
 from rmtsweep.analysis.plots.standalone import legend_entries
 from rmtsweep.analysis.plots.style import literal
-from rmtsweep.analysis.points import settings
-from rmtsweep.report.views import View
+from rmtsweep.report.excerpts import Excerpt
 
 Draw = Callable[[Axes], list[str]]
 
@@ -42,7 +42,6 @@ class Picture:
 
     name: str
     title: str
-    meaning: str
     note: str
     left_out: list[str]
     width: float
@@ -58,15 +57,15 @@ class Panel:
     draw: Draw | None
 
 
-def panels_of(view: View, data: xr.Dataset, draw: Callable[..., list[str]], *arguments: Any) -> list[Panel]:
+def panels_of(excerpt: Excerpt, data: xr.Dataset, draw: Callable[..., list[str]], *arguments: Any) -> list[Panel]:
     def panel(point: xr.Dataset) -> Panel:
-        return Panel(", ".join(settings(point, view.facets)), lambda ax: draw(ax, point, *arguments))
+        return Panel(listed(fixed(point, excerpt.facets)), lambda ax: draw(ax, point, *arguments))
 
-    return [panel(data.isel(positions)) for positions in view.panels()]
+    return [panel(data.isel(positions)) for positions in excerpt.panels()]
 
 
-def _columns(view: View, count: int) -> int:
-    last = view.present.sizes[view.facets[-1]] if view.facets else 1
+def _columns(excerpt: Excerpt, count: int) -> int:
+    last = excerpt.present.sizes[excerpt.facets[-1]] if excerpt.facets else 1
     if count <= 4:
         return count
     return 3 if last == 3 or count in (5, 6, 9) else 4
@@ -93,16 +92,16 @@ def _saved(figure: Figure, kind: str, **options: Any) -> bytes:
 def render(
     name: str,
     title: str,
-    view: View,
+    excerpt: Excerpt,
+    data: xr.Dataset,
     panels: Sequence[Panel],
     *,
-    meaning: str = "",
     remarks: Sequence[str] = (),
     columns: int | None = None,
     share_y: bool = False,
     colour_bar: str | None = None,
 ) -> Picture:
-    columns = columns or _columns(view, len(panels))
+    columns = columns or _columns(excerpt, len(panels))
     rows, width = math.ceil(len(panels) / columns), {1: 5.3, 2: 7.5, 3: 9.5}.get(columns, 11.0)
     layout = ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.05)
     figure = Figure((width, width), DPI, layout=layout)
@@ -119,7 +118,7 @@ def render(
                 axes[-1].set_ylabel("")
     if colour_bar:
         figure.colorbar(axes[0].collections[-1], ax=axes, label=literal(colour_bar), aspect=15 * rows, pad=0.02)
-    note = " ".join([*([f"Fixed: {', '.join(view.fixed)}."] if view.fixed else []), *dict.fromkeys(said)])
+    note = " ".join(dict.fromkeys([f"At {caption(data)}.", *meanings(data), *said]))
     footer = literal(note, int((width - 0.2) / LETTER), 30)
     figure.supxlabel(footer, x=0.01, ha="left", fontsize="medium", color="0.25")
     row = {1: 3.2, 2: 2.7, 3: 2.3}.get(columns, 2.15 if columns == 4 else 1.85)
@@ -130,4 +129,4 @@ def render(
     layout.execute(figure)
     figure.set_layout_engine(None)
     png, pdf = _saved(figure, "png"), _saved(figure, "pdf", metadata={"CreationDate": None})
-    return Picture(name, title, meaning, note, view.left_out, width, png, pdf)
+    return Picture(name, title, note, excerpt.left_out, width, png, pdf)

@@ -1,11 +1,13 @@
 """Where the embedding leaves out an eigenvector that sees the classes better."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import xarray as xr
 
+from rmtsweep.analysis.captions import fixed, listed
 from rmtsweep.analysis.estimates import estimate, one_draw
-from rmtsweep.analysis.points import axes_of, is_numeric, spelled
-from rmtsweep.analysis.tables import Table
+from rmtsweep.analysis.points import axes_of, is_numeric
 from rmtsweep.report.results import Results
 
 MAX_ROWS = 10
@@ -13,19 +15,28 @@ MAX_ROWS = 10
 MARGIN, WIDE_MARGIN = 0.05, 0.25
 
 
+@dataclass(frozen=True)
+class Finding:
+    """Each row has a point's settings, and then its numbers under `header`."""
+
+    note: str
+    header: list[str]
+    rows: list[list[str]]
+
+
 def _embedding_sizes(results: Results) -> xr.DataArray:
     """At each point; 0 where that is not known."""
     dataset = results.dataset
     sizes = dataset["embedding"] if is_numeric(dataset, "embedding") else xr.DataArray(0)
-    if "alignment" in results.means:
-        used = results.means["alignment"].count("embedding_index")
+    if "alignment" in results.summaries:
+        used = results.means("alignment").count("embedding_index")
         return used.where(used > 0, sizes.reset_coords(drop=True))
     return sizes.reset_coords(drop=True)
 
 
-def missed_eigenvectors(results: Results) -> Table | None:
+def missed_eigenvectors(results: Results) -> Finding | None:
     """The points where one outside the embedding is better aligned than the weakest in it, by more than chance."""
-    if "eigenvector_alignment" not in results.dataset or not results.dataset.sizes["repeat"]:
+    if "eigenvector_alignment" not in results.summaries:
         return None
     alignment, single = results.dataset["eigenvector_alignment"].reset_coords(drop=True), one_draw(results.dataset)
     sizes = _embedding_sizes(results)
@@ -33,7 +44,7 @@ def missed_eigenvectors(results: Results) -> Table | None:
     weakest = alignment.where(inside).fillna(np.inf).min("vector_index")
     gain = estimate((alignment - weakest).where(~inside & (sizes > 0)), single)
     clear = ((gain["mean"] > MARGIN) & (gain["lower"] > 0)) | (gain["mean"] > WIDE_MARGIN)
-    parts = {"gain": gain["mean"].where(clear, 0), "alignment": estimate(alignment, single)["mean"], "size": sizes}
+    parts = {"gain": gain["mean"].where(clear, 0), "alignment": results.means("eigenvector_alignment"), "size": sizes}
     found, axes = xr.Dataset(parts).compute(), axes_of(alignment)
     best = found["gain"].max("vector_index").transpose(*axes).values
     flagged = np.flatnonzero(best)
@@ -44,10 +55,10 @@ def missed_eigenvectors(results: Results) -> Table | None:
         point = found.isel(dict(zip(axes, np.unravel_index(index, best.shape), strict=True)))
         means, outside = point["alignment"].values, int(point["gain"].values.argmax())
         within = ", ".join(f"{mean:.2f}" for mean in means[: int(point["size"])])
-        rows.append([*(spelled(point, name)[0] for name in axes), within, str(outside + 1), f"{means[outside]:.2f}"])
-    header = [*axes, "alignments in the embedding", "eigenvector outside", "its alignment"]
+        rows.append([listed(fixed(point, axes)), within, str(outside + 1), f"{means[outside]:.2f}"])
+    header = ["point", "alignments in the embedding", "eigenvector outside", "its alignment"]
     note = (
         f"At {flagged.size:,} of {best.size:,} points, an eigenvector outside the embedding is better aligned with the "
         "classes than one in it, so a larger grid.embedding may cluster better. Alignments are means over repeats."
     )
-    return Table(header, rows, len(axes), note + (f" These are the clearest {MAX_ROWS}." * (flagged.size > MAX_ROWS)))
+    return Finding(note + f" These are the clearest {MAX_ROWS}." * (flagged.size > MAX_ROWS), header, rows)

@@ -50,7 +50,7 @@ def _written(folder: Path) -> dict[str, str]:
     record = folder / RECORD
     lines = set(record.read_text("utf-8", "replace").splitlines()) if record.is_file() else set()
     names = {line.partition("  ")[2] for line in lines}
-    found = [folder / PAGE, *folder.glob(f"{FIGURES}/*"), *folder.glob(f"{TABLES}/*")]
+    found = [folder / PAGE, *folder.glob("*.yaml"), *folder.glob(f"{FIGURES}/*"), *folder.glob(f"{TABLES}/*")]
     paths = {path.relative_to(folder).as_posix(): path for path in found if path.is_file() and not path.is_symlink()}
     current = {name: _line(name, path.read_bytes()) for name, path in paths.items() if name in names}
     return {name: line for name, line in current.items() if line in lines}

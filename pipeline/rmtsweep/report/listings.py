@@ -1,18 +1,19 @@
 """The tables of a report."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import xarray as xr
 
-from rmtsweep.analysis.estimates import difference, summary
-from rmtsweep.analysis.points import axes_of, is_numeric
-from rmtsweep.analysis.tables import MISSING, Table, tabulate
-from rmtsweep.report.numbers import headline
+from rmtsweep.analysis.estimates import difference
+from rmtsweep.analysis.plots.predictions import companions
+from rmtsweep.analysis.points import axes_of, is_numeric, title_of
+from rmtsweep.analysis.tables import Table, tabulate
 from rmtsweep.report.results import Results
-from rmtsweep.report.views import View, held, varied
 
-MAX_ROWS, MAX_COLUMNS = 120, 8
+# So many columns of numbers fit across an article.
+MAX_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -20,41 +21,40 @@ class Listing:
     name: str
     title: str
     table: Table
-    left_out: list[str]
+
+    def files(self) -> dict[str, str]:
+        return {"csv": self.table.csv(), "tex": self.table.latex(), "md": self.table.markdown()}
 
 
-def _view(results: Results, present: xr.DataArray, idle: Collection[str]) -> tuple[View, str | None]:
-    names = [name for name in varied(present) if name not in idle and name in axes_of(present)]
-    fitting = [name for name in names if len(held(present, name)) <= MAX_COLUMNS] if len(names) > 1 else []
-    columns = min(fitting, key=lambda name: is_numeric(present, name), default=None)
-    return results.view(present, {columns: MAX_COLUMNS} if columns else {}, MAX_ROWS, idle), columns
+def _table(summaries: Sequence[xr.Dataset]) -> Table:
+    """With words across if they fit, or else numbers, and without the rows that are empty."""
+    means = summaries[0]["mean"]
+    names = [name for name in axes_of(means) if means.sizes[name] > 1]
+    fitting = [name for name in names if len(names) > 1 and means.sizes[name] * len(summaries) <= MAX_COLUMNS]
+    table = tabulate(summaries, min(fitting, key=lambda name: is_numeric(means, name), default=None))
+    return table.take(np.flatnonzero(np.any([one.count.any(axis=1) for one in table.series], axis=0)))
 
 
-def _filled(table: Table) -> Table:
-    return replace(table, rows=[row for row in table.rows if set(row[table.keys :]) != {MISSING}])
-
-
-def _means(results: Results, variable: str) -> Listing:
-    idle = [] if variable == headline(results) else results.idle(variable)
-    view, columns = _view(results, results.means[variable].notnull(), idle)
-    table = _filled(tabulate(summary(results.load(view, [variable]), variable), columns))
+def _means(results: Results, names: list[str]) -> Listing:
+    idle = [name for name in results.idle(names[0]) if all(name in results.idle(other) for other in names[1:])]
+    idle = [] if names[0] == results.headline else idle
+    table = _table([results.summaries[name].isel(dict.fromkeys(idle, 0), drop=True) for name in names])
     if idle:
-        table = replace(table, note=f"{table.note} It is the same for every {' and '.join(idle)}.")
-    return Listing(variable, f"{variable}: {results.long_name(variable)}", table, view.left_out)
+        table = replace(table, note=f"{table.note} It is the same for every {' and '.join(map(title_of, idle))}.")
+    return Listing(names[0], f"{names[0]}: {results.long_name(names[0])}", table)
 
 
 def _twin(results: Results) -> Iterator[Listing]:
-    if results.has("accuracy") and results.dataset.sizes.get("twin") == 2:
-        present = results.means["accuracy"].notnull().all("twin")
-        if present.any():
-            view, columns = _view(results, present, ())
-            estimates = difference(results.load(view, ["accuracy"]), "accuracy", "twin", (False, True))
-            title = "accuracy of the data less that of its twin"
-            yield Listing("accuracy-less-twin", title, _filled(tabulate(estimates, columns)), view.left_out)
+    if "accuracy" in results.summaries and results.dataset.sizes.get("twin") == 2:
+        table = _table([difference(results.dataset, "accuracy", "twin", (False, True))])
+        if len(table):
+            yield Listing("accuracy-less-twin", "accuracy of the data less that of its twin", table)
 
 
 def listings(results: Results) -> list[Listing]:
-    """One for each variable, that of accuracy first."""
-    names = sorted(filter(results.has, results.numbers), key=lambda name: name != headline(results))
-    tables = [_means(results, name) for name in names]
+    """One for each variable, with its prediction beside it."""
+    names = sorted(results.summaries, key=lambda name: name != results.headline)
+    groups = [[name, *(other for other in companions(name) if other in names)] for name in names]
+    beside = {name for group in groups for name in group[1:]}
+    tables = [_means(results, group) for group in groups if group[0] not in beside]
     return [*tables[:1], *_twin(results), *tables[1:]]

@@ -6,59 +6,47 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from rmtsweep.analysis.captions import fixed, listed
 from rmtsweep.analysis.plots import vectors
-from rmtsweep.analysis.plots.spectra import LAW, draw_equivalent, draw_spectrum
-from rmtsweep.analysis.points import settings
-from rmtsweep.report import numbers
+from rmtsweep.analysis.plots.spectra import LAW, PAIRED, draw_equivalent, draw_spectrum
+from rmtsweep.report.excerpts import held
 from rmtsweep.report.figures import Draw, Panel, Picture, panels_of, render
 from rmtsweep.report.results import AFTER_THE_MATRIX, Results
-from rmtsweep.report.views import held
+from rmtsweep.summary.totals import LARGEST
 
-MAX_VECTORS = 3
-
-
-def spectra(results: Results) -> Iterator[Picture]:
-    present = results.done("spectrum")
-    if not present.any() and "regime_departure" in results.means:
-        # That number is there wherever a law is.
-        present = results.means["regime_departure"].notnull()
-    if present.any():
-        view = results.view(present, {}, 12, AFTER_THE_MATRIX)
-        data = results.load(view, ["eigenvalues", *LAW], predicted=True)
-        yield render("spectra", "Density of the eigenvalues", view, panels_of(view, data, draw_spectrum, None))
+MAX_SPECTRA, MAX_VECTORS = 6, 3
 
 
-def equivalent(results: Results) -> Iterator[Picture]:
-    if not results.has("equivalent_error"):
+def _spectra(results: Results) -> Iterator[Picture]:
+    # The first is there wherever a spectrum is, and the second wherever a law is.
+    for name in (LARGEST, "regime_departure"):
+        if name in results.summaries:
+            present = results.means(name).notnull()
+            twins = present.sizes.get("twin") == 2 and name == LARGEST
+            excerpt = results.excerpt(present, {"twin": 2} if twins else {}, MAX_SPECTRA, AFTER_THE_MATRIX)
+            data = results.load(excerpt, ["eigenvalues", *LAW], predicted=True)
+            drawn = panels_of(excerpt, data, draw_spectrum, "twin" if twins else None)
+            yield render("spectra", "Density of the eigenvalues", excerpt, data, drawn)
+            return
+
+
+def _equivalent(results: Results) -> Iterator[Picture]:
+    if not {LARGEST, "equivalent_error"} <= results.summaries.keys():
         return
-    yield from numbers.single(results, "equivalent_error")
-    if "eigenvalues" not in results.dataset:
-        return
-    tops = results.dataset[["eigenvalues", "equivalent_eigenvalues"]].isel(eigen_index=0).notnull()
-    present = (tops["eigenvalues"] & tops["equivalent_eigenvalues"]).any("repeat").reset_coords(drop=True).compute()
+    tops = results.dataset[list(PAIRED)].isel(eigen_index=0).notnull()
+    present = (tops[PAIRED[0]] & tops[PAIRED[1]]).any("repeat").reset_coords(drop=True).compute()
     if present.any():
-        view = results.view(present, {}, 8, AFTER_THE_MATRIX)
-        data = results.load(view, map(str, tops.data_vars))
+        excerpt = results.excerpt(present, {}, 4, AFTER_THE_MATRIX)
+        data = results.load(excerpt, PAIRED)
         title = "Eigenvalues of the centred kernel and of its equivalent"
-        yield render("kernel-and-equivalent", title, view, panels_of(view, data, draw_equivalent))
-
-
-def twins(results: Results) -> Iterator[Picture]:
-    if results.dataset.sizes.get("twin") != 2:
-        return
-    yield from numbers.against_twin(results)
-    present = results.done("spectrum")
-    if present.any() and (present := present & present.all("twin")).any():
-        view = results.view(present, {"twin": 2}, 8, AFTER_THE_MATRIX)
-        drawn = panels_of(view, results.load(view, ["eigenvalues"]), draw_spectrum, "twin")
-        yield render("spectra-and-twin", "Density of the eigenvalues, of the data and of its twin", view, drawn)
+        yield render("kernel-and-equivalent", title, excerpt, data, panels_of(excerpt, data, draw_equivalent))
 
 
 def _row(point: xr.Dataset, facets: list[str], count: int) -> list[Panel]:
     """The top vectors of the first repeat that has them, and the scatter of the two best aligned."""
     trial = point.isel(repeat=int(point["eigenvector_alignment"].notnull().any("vector_index").values.argmax()))
     alignment = trial.load()["eigenvector_alignment"].values
-    title = ", ".join(settings(trial, [*facets, "repeat"]))
+    title = listed(fixed(trial, [*facets, "repeat"]))
     if "classes" in facets:
         # The rows share one legend, and a class may have another colour in each.
         trial = trial.drop_vars("classes")
@@ -72,14 +60,18 @@ def _row(point: xr.Dataset, facets: list[str], count: int) -> list[Panel]:
     return [Panel("" if index else title, draw) for index, draw in enumerate(draws)]
 
 
-def eigenvectors(results: Results) -> Iterator[Picture]:
-    present = results.done("eigenvectors")
-    if not present.any():
+def _eigenvectors(results: Results) -> Iterator[Picture]:
+    if "eigenvector_alignment" not in results.summaries:
         return
+    present = results.anywhere(results.means("eigenvector_alignment").notnull())
     activations = len(held(present, "activation")) if "activation" in present.dims else 1
-    view = results.view(present, {}, int(np.clip(activations, 4, 6)), AFTER_THE_MATRIX)
-    lazy = results.dataset[list(vectors.VARIABLES)].isel(view.selection)
+    excerpt = results.excerpt(present, {}, int(np.clip(activations, 3, 6)), AFTER_THE_MATRIX)
+    lazy = results.dataset[list(vectors.VARIABLES)].isel(excerpt.selection)
     count = min(lazy.sizes["vector_index"], MAX_VECTORS)
-    drawn = [panel for positions in view.panels() for panel in _row(lazy.isel(positions), view.facets, count)]
+    drawn = [panel for positions in excerpt.panels() for panel in _row(lazy.isel(positions), excerpt.facets, count)]
     remarks = ["Each row is one trial: its top eigenvectors, then the two that are best aligned with the classes."]
-    yield render("eigenvectors", "Eigenvectors by class", view, drawn, remarks=remarks, columns=count + 1)
+    yield render("eigenvectors", "Eigenvectors by class", excerpt, lazy, drawn, remarks=remarks, columns=count + 1)
+
+
+def pictures(results: Results) -> list[Picture]:
+    return [*_spectra(results), *_eigenvectors(results), *_equivalent(results)]

@@ -1,4 +1,4 @@
-"""What an archive holds at each point, from which the report picks its figures."""
+"""What an archive holds at each point, from which the report picks what it shows."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
@@ -6,50 +6,88 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from rmtsweep.analysis.estimates import estimate, one_draw
+from rmtsweep.analysis.estimates import summary
 from rmtsweep.analysis.plots import predictions
-from rmtsweep.analysis.points import is_numeric, manifest_of
+from rmtsweep.analysis.plots.spectra import LAW, PAIRED
+from rmtsweep.analysis.points import axes_of, is_numeric, manifest_of, with_largest
 from rmtsweep.core.variables import DONE
-from rmtsweep.report.views import View, choose, varied
+from rmtsweep.report.excerpts import Excerpt, choose, varied
+from rmtsweep.summary.totals import LARGEST
 
 # These act after the matrix is built, so no spectrum or eigenvector depends on them.
 AFTER_THE_MATRIX = ("embedding", "clustering")
+# The variables that have a figure of their own, with the axes along which the theory has something to say of them.
+NATURAL_AXES = {
+    "width_error": ("width", "width_ratio"),
+    "equivalent_error": ("n", "p"),
+    "distance_spread": ("p", "n"),
+}
+# A vector of at most this length has a table.
+SHORT = 16
 
 
 class Results:
-    """`means` has a few numbers for each point. All else stays in the archive until a view of it is loaded."""
+    """`numbers` are the variables with a few numbers a point, and `vectors` the longer ones, spectra aside.
 
-    def __init__(self, dataset: xr.Dataset) -> None:
+    Only the summaries of `numbers` are held whole. All else stays in the archive until an excerpt of it is loaded.
+    """
+
+    def __init__(self, dataset: xr.Dataset, measures: Collection[str]) -> None:
         self.manifest = manifest_of(dataset)
-        self.numbers = [
-            variable.name
-            for stored in self.manifest.measures.values()
-            for variable in stored.variables
-            if variable.dims in ((), ("embedding_index",))
-        ]
+        unasked = [name for one in self.manifest.measures.keys() - measures for name in self.manifest.arrays_of(one)]
+        dataset = with_largest(dataset.drop_vars(unasked))
+        self.axes = axes_of(dataset["status"])
+        self.measures = {one.name: name for name in measures for one in self.manifest.measures[name].variables}
+        self.measures |= {LARGEST: "spectrum"} if LARGEST in dataset else {}
+        self.numbers, self.vectors = list[str](), list[str]()
+        # What is measured comes before what is predicted.
+        for name in sorted(self.measures, key=lambda name: "repeat" not in dataset[name].coords):
+            inner = [size for dim, size in dataset[name].sizes.items() if str(dim).endswith("_index")]
+            if dataset[name].dtype.kind == "f" and name not in (*LAW, *PAIRED) and len(inner) < 2:
+                (self.numbers if sum(inner) <= SHORT else self.vectors).append(name)
         # Most figures show predictions, and each read of one checks the long densities that are stored with it.
         small = [name for name in [*self.numbers, *predictions.VARIABLES] if name in dataset]
         per_point = [name for name in dict.fromkeys(small) if "repeat" not in dataset[name].dims]
         self.dataset = dataset.assign(dataset[per_point].compute().data_vars.variables)
 
     @cached_property
-    def means(self) -> xr.Dataset:
-        single = one_draw(self.dataset)
-        means = {name: estimate(self.dataset[name], single)["mean"] for name in self.numbers}
-        return xr.Dataset(means).reset_coords(drop=True).compute()
+    def summaries(self) -> dict[str, xr.Dataset]:
+        """Of the `numbers` that have some result."""
+        found = {name: summary(self.dataset, name).compute() for name in self.numbers}
+        return {name: one for name, one in found.items() if one["count"].any()}
 
-    def has(self, variable: str) -> bool:
-        return variable in self.means and bool(self.means[variable].notnull().any())
+    def means(self, variable: str) -> xr.DataArray:
+        return self.summaries[variable]["mean"].reset_coords(drop=True)
+
+    @cached_property
+    def filled(self) -> xr.DataArray:
+        """The points that have some result."""
+        filled = xr.DataArray(False).broadcast_like(xr.Dataset(coords={dim: self.dataset[dim] for dim in self.axes}))
+        for name in self.summaries:
+            filled = filled | self.anywhere(self.means(name).notnull())
+        for measure in {self.measures[name] for name in self.vectors}:
+            filled = filled | self.done(measure)
+        return filled.reset_coords(drop=True).transpose(*self.axes)
+
+    def anywhere(self, marks: xr.DataArray) -> xr.DataArray:
+        """The points at which some entry is marked."""
+        return marks.any([dim for dim in marks.dims if dim not in self.axes])
+
+    @property
+    def headline(self) -> str | None:
+        """The variable that the sweep is most likely about."""
+        names = ["accuracy", *NATURAL_AXES, "predicted_accuracy", *self.numbers]
+        return next((name for name in names if name in self.summaries), None)
 
     def done(self, measure: str) -> xr.DataArray:
         """Where some repeat of a measure is done."""
-        if measure not in self.manifest.measures:
+        if f"{measure}_status" not in self.dataset:
             return xr.DataArray(False)
-        return (self.dataset[f"{measure}_status"] == DONE).any("repeat").reset_coords(drop=True).compute()
+        return self.anywhere(self.dataset[f"{measure}_status"] == DONE).reset_coords(drop=True).compute()
 
     def idle(self, variable: str) -> list[str]:
         """The axes that have been seen to make no difference to a variable, as the activation makes none to τ."""
-        means, names = self.means[variable], []
+        means, names = self.means(variable), []
         for name in varied(means.notnull()):
             values = np.moveaxis(means.values, means.get_axis_num(name), 0)
             low, high = np.fmin.reduce(values), np.fmax.reduce(values)
@@ -58,19 +96,20 @@ class Results:
                 names.append(name)
         return names
 
-    def view(self, present: xr.DataArray, shown: Mapping[str, int], panels: int, idle: Collection[str] = ()) -> View:
+    def excerpt(
+        self, present: xr.DataArray, shown: Mapping[str, int], panels: int, idle: Collection[str] = ()
+    ) -> Excerpt:
         defaults = {name: declared.fill for name, declared in self.manifest.declared.items()}
         return choose(present, shown, panels, defaults, [name for name in idle if name in varied(present)])
 
-    def load(self, view: View, variables: Iterable[str], *, predicted: bool = False) -> xr.Dataset:
-        """Those of these variables that the archive has, within a view."""
+    def load(self, excerpt: Excerpt, variables: Iterable[str], *, predicted: bool = False) -> xr.Dataset:
+        """Those of these variables that the archive has, within an excerpt."""
         names = [name for name in [*variables, *(predictions.VARIABLES if predicted else ())] if name in self.dataset]
         chosen = self.dataset[list(dict.fromkeys(names))]
-        return chosen.isel(view.selection, missing_dims="ignore").compute()
+        return chosen.isel(excerpt.selection, missing_dims="ignore").compute()
 
     def long_name(self, variable: str) -> str:
-        stored = (one for measure in self.manifest.measures.values() for one in measure.variables)
-        return next(one.long_name for one in stored if one.name == variable)
+        return self.dataset[variable].attrs["long_name"]
 
 
 def numeric_axes(present: xr.DataArray, idle: Collection[str] = ()) -> list[str]:

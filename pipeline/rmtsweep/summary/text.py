@@ -1,65 +1,141 @@
 """A summary as `run` and `show` print it."""
 
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from rmtsweep.core.text import printable, table
 from rmtsweep.core.variables import STATUS_NAMES
 from rmtsweep.summary.totals import LARGEST, Summary
 
-MAX_ROWS = 200
-MAX_COLUMNS = 7
-MAX_NOTES = 10
+MAX_ROWS, MAX_COLUMNS, MAX_NOTES = 32, 7, 10
+# No more points than this could be shown, however they were pivoted.
+MAX_POINTS = 1000
+# The width of output that goes to no terminal.
+WIDTH = 120
 LEADING = ("accuracy", "predicted_accuracy", "bayes_accuracy")
+
+Point = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The lines of a table, the sentence that explains it, and the number of points that it shows."""
+
+    lines: list[str]
+    legend: str
+    shown: int
 
 
 def _heading(summary: Summary) -> list[str]:
     manifest, grid = summary.manifest, summary.grid
     named = " ".join(f"{key}={manifest.identity[key]}" for key in ("data", "model", "seed"))
-    lines = [f"{named} repeats={(summary.request or manifest).repeats}"]
-    for name in grid.axes:
-        values = [str(value) for value in grid.values[name]]
-        lines.append(f"  {name}: {', '.join(values if len(values) <= 12 else [*values[:10], '…', values[-1]])}")
     fixed = [
         f"{name}={values[0]}"
         for name, values in grid.values.items()
         if name not in grid.axes and (name == "n" or values[0] != manifest.declared[name].fill)
     ]
-    return [*lines, f"  fixed: {' '.join(fixed)}"] if fixed else lines
+    return [
+        f"{named} repeats={(summary.request or manifest).repeats}",
+        *([f"  fixed: {' '.join(fixed)}"] * bool(fixed)),
+    ]
 
 
-def _estimate(name: str, estimate: dict[str, Any], repeats: int) -> str:
-    mean, error, count = estimate["mean"], estimate["standard_error"], estimate["count"]
+def _axes(summary: Summary) -> list[str]:
+    lines = []
+    for name in summary.grid.axes:
+        values = [str(value) for value in summary.grid.values[name]]
+        lines.append(f"  {name}: {', '.join(values if len(values) <= 12 else [*values[:10], '…', values[-1]])}")
+    return lines
+
+
+def _word(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _title(name: str) -> str:
+    return f"{name} (%)" if name.endswith("accuracy") else name
+
+
+def _estimate(name: str, estimate: dict[str, Any], repeats: int, *, errors: bool = True) -> str:
+    mean, error, count = estimate["mean"], estimate["standard_error"] if errors else None, estimate["count"]
     if mean is None or isinstance(mean, str):
         return mean or "–"
     if name.endswith("accuracy"):
         text = f"{100 * mean:.1f}" + ("" if error is None else f" ± {100 * error:.1f}")
     else:
         text = f"{mean:.4g}" + (f" ± {error:.2g}" if error is not None and error > 1e-12 * abs(mean) else "")
-    return f"{text} (of {count})" if count < repeats else text
+    return f"{text} (of {count})" if errors and count < repeats else text
 
 
-def _means(summary: Summary) -> list[str]:
-    manifest, axes = summary.manifest, summary.grid.axes
+def _variables(summary: Summary) -> dict[str, int]:
+    """The variables worth printing, each with the repeats that a finished point has; 0 for a prediction."""
+    manifest = summary.manifest
     repeats = (summary.request or manifest).repeats
     predicted = {one.name for stored in manifest.measures.values() if stored.per_point for one in stored.variables}
     # Where there are trials, they come before the theory's thresholds.
     minor = {"ari", LARGEST, *(predicted if repeats else ())}
-    columns = [name for name in LEADING if name in summary.moments]
-    columns += [name for name in summary.moments if name not in minor and name not in columns]
-    columns = (columns or list(summary.moments))[:MAX_COLUMNS]
-    if not columns:
-        return []
+    names = [name for name in LEADING if name in summary.moments]
+    names += [name for name in summary.moments if name not in minor and name not in names]
+    return {name: 0 if name in predicted else repeats for name in (names or list(summary.moments))[:MAX_COLUMNS]}
+
+
+def _flat(points: list[Point], axes: list[str], variables: dict[str, int]) -> _Layout:
+    """A row for each point, and a column for each variable."""
     rows = [
-        [str(row[name]) for name in axes]
-        + [_estimate(name, row[name], 1 if name in predicted else repeats) for name in columns]
-        for row in summary.rows(MAX_ROWS)
+        [_word(point[name]) for name in axes] + [_estimate(name, point[name], full) for name, full in variables.items()]
+        for point in points[:MAX_ROWS]
     ]
-    titles = [f"{name} (%)" if name.endswith("accuracy") else name for name in columns]
-    lines = ["", *table([*axes, *titles], rows)]
-    if repeats:
-        lines.append("Means over repeats, ± one standard error.")
-    if len(summary.points) > MAX_ROWS:
-        lines.append(f"{len(summary.points) - MAX_ROWS:,} more points are in rmtsweep show --json.")
+    legend = "Means over repeats, ± one standard error." if any(variables.values()) else ""
+    return _Layout(table([*axes, *map(_title, variables)], rows), legend, len(rows))
+
+
+def _pivoted(points: list[Point], axes: list[str], across: str, variables: dict[str, int], *, errors: bool) -> _Layout:
+    """The first variable and its prediction, with a column for each value of one axis."""
+    name, down = next(iter(variables)), [axis for axis in axes if axis != across]
+    predicted = f"predicted_{name}" if f"predicted_{name}" in points[0] else None
+    entries: dict[tuple[Any, ...], dict[Any, str]] = {}
+    for point in points:
+        text = _estimate(name, point[name], variables[name], errors=errors)
+        text += f" [{_estimate(predicted, point[predicted], 0)}]" if predicted else ""
+        entries.setdefault(tuple(point[axis] for axis in down), {})[point[across]] = text
+    kept = list(entries.items())[:MAX_ROWS]
+    values = list(dict.fromkeys(point[across] for point in points))
+    rows = [[*map(_word, key), *(row.get(value, "") for value in values)] for key, row in kept]
+    header = [*down, f"{across}={_word(values[0])}", *map(_word, values[1:])]
+    legend = _title(name)
+    if variables[name]:
+        legend += ": mean ± one standard error" if errors else ": mean over repeats"
+    legend += " [predicted]." if predicted else "."
+    if others := [other for other in variables if other not in (name, predicted)]:
+        legend += f" The report has {', '.join(others)} too."
+    return _Layout(table(header, rows), legend, sum(len(row) for _, row in kept))
+
+
+def _layouts(points: list[Point], axes: list[str], variables: dict[str, int]) -> Iterator[_Layout]:
+    """From the one that says most of each point to the one that says least."""
+    flat = [_flat(points, axes, dict(list(variables.items())[:count])) for count in range(len(variables), 0, -1)]
+    # One variable over several axes reads better pivoted.
+    yield from flat if len(axes) < 2 else flat[:-1]
+    lengths = {axis: len({point[axis] for point in points}) for axis in axes}
+    for errors in (True, False):
+        for across in sorted(axes, key=lambda axis: -lengths[axis]):
+            yield _pivoted(points, axes, across, variables, errors=errors)
+    yield flat[-1]
+
+
+def _means(summary: Summary) -> list[str]:
+    """The layout that shows most points within the terminal's width."""
+    variables, points = _variables(summary), summary.rows(MAX_POINTS)
+    if not variables or not points:
+        return _axes(summary)
+    width = shutil.get_terminal_size((WIDTH, MAX_ROWS)).columns
+    layouts = _layouts(points, list(summary.grid.axes), variables)
+    best = max(layouts, key=lambda layout: (-max(*map(len, layout.lines), width), layout.shown))
+    lines = ["", *best.lines, *filter(None, [best.legend])]
+    if more := len(summary.points) - best.shown:
+        return [*_axes(summary), *lines, f"{more:,} more points are in rmtsweep report and rmtsweep show --json."]
     return lines
 
 
@@ -71,7 +147,9 @@ def _progress(summary: Summary) -> list[str]:
         lines.append(f"{label}: {measure}, {count:,} × (as at {summary.examples[key]}): {note}")
     if len(summary.notes) > MAX_NOTES:
         lines.append(f"{len(summary.notes) - MAX_NOTES:,} more reasons are in rmtsweep show --json.")
-    states = [f"{count:,} {name.replace('_', ' ')}" for name, count in summary.counts.items() if count]
+    measures = (summary.request or summary.manifest).measures
+    words = {"not_applicable": "not applicable" + " in some measure" * (len(measures) > 1)}
+    states = [f"{count:,} {words.get(name, name)}" for name, count in summary.counts.items() if count]
     lines.append(f"Trials: {', '.join(states) or 'none'}")
     if summary.damaged:
         lines.append(f"{summary.damaged:,} results are damaged and left out; rmtsweep verify names them.")

@@ -1,15 +1,17 @@
 """A variable along one axis, with its confidence band and its prediction."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from rmtsweep.analysis.captions import meanings
 from rmtsweep.analysis.estimates import CONFIDENCE, ROUNDING, estimate, one_draw, remarks
-from rmtsweep.analysis.plots.predictions import caveats
+from rmtsweep.analysis.plots.predictions import BENT, THRESHOLDS, bent, caveats, companions, threshold_of
 from rmtsweep.analysis.plots.style import MARKERS, PREDICTED, Scale, literal, log_ordinate, series
-from rmtsweep.analysis.points import narrowed, require_axes, variable_of
+from rmtsweep.analysis.points import as_axis, dimension_of, in_order, is_set, narrowed, variable_of
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 
@@ -17,11 +19,8 @@ from rmtsweep.core.errors import InputError
 SCORES = dict.fromkeys(
     ("accuracy", "predicted_accuracy", "bayes_accuracy", "alignment", "predicted_alignment"), (0.0, 1.0)
 ) | {"ari": (-0.5, 1.0)}
-
-
-def companions(variable: str) -> list[str]:
-    """The variables that are drawn beside one, where the dataset has them."""
-    return [f"predicted_{variable}", *(["bayes_accuracy"] if variable == "accuracy" else [])]
+# For each companion of a variable: its line, and its mark where there is no line.
+_REFERENCES = {"predicted": (PREDICTED, "x"), "Bayes rule": ({"linestyle": ":", "linewidth": 1.2}, "_")}
 
 
 def _alone(drawn: Array) -> Array:
@@ -30,21 +29,65 @@ def _alone(drawn: Array) -> Array:
     return ~(drawn & (padded[:-2] | padded[2:]))
 
 
-def _measured(ax: Axes, scale: Scale, places: Array, estimates: xr.Dataset, **style: Any) -> None:
-    mean, lower, upper = (estimates[part].values for part in ("mean", "lower", "upper"))
-    colour = style["color"]
-    ax.plot(places, np.where(scale.joined, mean, np.nan), color=colour, linewidth=1)
-    ax.plot(places, mean, linestyle="", markersize=3.5, **style)
-    banded = scale.joined & np.isfinite(lower)
+@dataclass(frozen=True)
+class _Curve:
+    """The points of one colour. `joined` marks those that a line may pass through."""
+
+    places: Array
+    joined: Array
+    estimates: dict[str, xr.Dataset]
+    threshold: float
+
+    @classmethod
+    def of(cls, part: xr.Dataset, names: list[str], scale: Scale, shift: float) -> "_Curve":
+        part = in_order(as_axis(part, scale.name), scale.name)
+        positions, single = scale.positions(part), one_draw(part)
+        # A companion may lack a dimension of the variable, and is then the same all along it.
+        estimates = {name: estimate(part[name].broadcast_like(part[scale.name]), single) for name in names}
+        threshold = threshold_of(part, scale.name) if scale.joined.any() else np.nan
+        return cls(scale.places[positions] + shift, scale.joined[positions], estimates, threshold)
+
+    def means(self, name: str) -> Array:
+        return self.estimates[name]["mean"].values
+
+    def line(self, name: str) -> tuple[Array, Array]:
+        values = np.where(self.joined, self.means(name), np.nan)
+        return bent(self.places, values, self.threshold) if name in BENT else (self.places, values)
+
+
+def _measured(ax: Axes, curve: _Curve, variable: str, **style: Any) -> None:
+    bounds = SCORES.get(variable, (-np.inf, np.inf))
+    lower, upper = (curve.estimates[variable][part].values.clip(*bounds) for part in ("lower", "upper"))
+    places, colour = curve.places, style["color"]
+    ax.plot(*curve.line(variable), color=colour, linewidth=1)
+    ax.plot(places, curve.means(variable), linestyle="", markersize=3.5, **style)
+    banded = curve.joined & np.isfinite(lower)
     ax.fill_between(places, lower, upper, where=banded.tolist(), color=colour, alpha=0.2, linewidth=0)
     bars = _alone(banded) & np.isfinite(lower)
     ax.vlines(places[bars], lower[bars], upper[bars], color=colour, linewidth=1)
 
 
-def _reference(ax: Axes, scale: Scale, places: Array, values: Array, mark: str, **style: Any) -> None:
-    ax.plot(places, np.where(scale.joined, values, np.nan), **style)
-    alone = _alone(scale.joined & np.isfinite(values)) & np.isfinite(values)
-    ax.plot(places[alone], values[alone], linestyle="", marker=mark, markersize=6, color=style["color"])
+def _reference(ax: Axes, curves: list[_Curve], name: str, label: str, colours: list[Any]) -> None:
+    if all(np.isnan(curve.means(name)).all() for curve in curves):
+        return
+    style, mark = _REFERENCES[label]
+    if label != "predicted" and all(np.array_equal(curve.means(name), curves[0].means(name)) for curve in curves):
+        curves, colours = curves[:1], ["k"]
+    for curve, colour in zip(curves, colours, strict=True):
+        values = curve.means(name)
+        ax.plot(*curve.line(name), color=colour, **style)
+        alone = _alone(curve.joined & np.isfinite(values)) & np.isfinite(values)
+        ax.plot(curve.places[alone], values[alone], linestyle="", marker=mark, markersize=6, color=colour)
+    key = style if any(curve.joined.any() for curve in curves) else {"linestyle": "", "marker": mark}
+    ax.plot([], [], color="k", label=label, **key)
+
+
+def _thresholds(ax: Axes, curves: list[_Curve], colours: list[Any]) -> None:
+    style: dict[str, Any] = {"linestyle": "-.", "linewidth": 0.7}
+    for curve, colour in zip(curves, colours, strict=True):
+        if curve.places[0] < curve.threshold <= curve.places[-1]:
+            ax.axvline(curve.threshold, color=colour, **style)
+            ax.plot([], [], color="k", label="predicted threshold", **style)
 
 
 def _ordinate(ax: Axes, variable: str, means: Array, scale: Scale) -> None:
@@ -60,46 +103,36 @@ def _ordinate(ax: Axes, variable: str, means: Array, scale: Scale) -> None:
 
 
 def draw_curves(ax: Axes, dataset: xr.Dataset, variable: str, x: str, hue: str | None) -> list[str]:
-    shown = [x] if hue is None else [hue, x]
     values = variable_of(dataset, variable)
-    require_axes(values, shown)
+    shown = [dimension_of(values, name) for name in (x, hue) if name is not None]
     if x == hue:
         raise InputError(f"x and hue are both {x}")
-    dataset = narrowed(dataset, values.dims, shown).sortby(x)
-    scale, single, lines = Scale.of(dataset, x), one_draw(dataset), series(dataset, hue)
-    estimates = {
-        name: estimate(dataset[name], single).transpose(*shown).compute()
-        for name in [variable, *companions(variable)]
-        if name in dataset
-    }
-    estimates = {name: one for name, one in estimates.items() if name == variable or one["count"].values.any()}
-    if variable in SCORES:
-        estimates[variable].update(estimates[variable][["lower", "upper"]].clip(*SCORES[variable]))
+    beside = {name: label for name, label in companions(variable).items() if name in dataset}
+    names, repeated = [variable, *beside], "repeat" in values.coords
+    dataset = narrowed(dataset, values.dims, shown)
+    dataset = dataset.isel({shown[0]: is_set(dataset, x)})
+    loaded = dataset[[*names, *([THRESHOLDS[x]] if THRESHOLDS.get(x) in dataset else [])]].compute()
+    scale, (parts, labels, colours) = Scale.of(loaded, x), map(list, zip(*series(loaded, hue, shown[0]), strict=True))
     # Series of separate points stand side by side, so that none hides another.
-    shifts = (np.arange(len(lines)) - (len(lines) - 1) / 2) * (0 if scale.joined.any() else 0.6 / len(lines))
-    repeated = "repeat" in values.coords
-    for index, (selection, label, colour) in enumerate(lines):
-        label = label if hue or repeated else "predicted"
-        style = {"color": colour, "label": label, "marker": MARKERS[index % len(MARKERS)]}
-        _measured(ax, scale, scale.places + shifts[index], estimates[variable].isel(selection), **style)
-    references = (("predicted", "x", PREDICTED), ("Bayes rule", "_", {"linestyle": ":", "linewidth": 1.2}))
-    for name, (label, mark, style) in zip(companions(variable), references, strict=False):
-        if name in estimates:
-            means = estimates[name]["mean"].values.reshape(len(lines), -1)
-            shared = name == "bayes_accuracy" and (means == means[0]).all()
-            for index, (_, _, colour) in enumerate(lines[:1] if shared else lines):
-                places = scale.places + (0 if shared else shifts[index])
-                _reference(ax, scale, places, means[index], mark, color="k" if shared or not hue else colour, **style)
-            key = style if scale.joined.any() else {"linestyle": "", "marker": mark}
-            ax.plot([], [], color="k", label=label, **key)
+    apart = not scale.joined.any() and len(set(shown)) > 1
+    shifts = (np.arange(len(parts)) - (len(parts) - 1) / 2) * (0.6 / len(parts) if apart else 0)
+    curves = [_Curve.of(part, names, scale, shift) for part, shift in zip(parts, shifts, strict=True)]
+    for index, curve in enumerate(curves):
+        label = labels[index] if hue or repeated else "predicted"
+        _measured(ax, curve, variable, color=colours[index], label=label, marker=MARKERS[index % len(MARKERS)])
+    for name, label in beside.items():
+        _reference(ax, curves, name, label, colours if hue else ["k"])
+    if variable in SCORES:
+        _thresholds(ax, curves, colours if hue else ["k"])
     scale.apply(ax, "x")
     if not scale.joined.any():
         ax.set_xlim(-0.5, len(scale.places) - 0.5)
-    everything = np.concatenate([one["mean"].values.ravel() for one in estimates.values()])
+    everything = np.concatenate([curve.means(name) for curve in curves for name in names])
     _ordinate(ax, variable, everything, scale)
 
-    said = remarks(dataset, variable)
-    if (estimates[variable]["standard_error"].values > ROUNDING * np.abs(estimates[variable]["mean"].values)).any():
+    said = [*remarks(dataset, variable), *meanings(loaded[variable])]
+    errors = [curve.estimates[variable]["standard_error"] > ROUNDING * abs(curve.means(variable)) for curve in curves]
+    if any(one.any() for one in errors):
         said.insert(0, f"Means over repeats, with {CONFIDENCE:.0%} confidence intervals.")
     if np.isinf(everything).any():
         said.append("Infinite values are not drawn.")

@@ -9,12 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from rmtsweep.analysis.estimates import estimate, one_draw, remarks
-from rmtsweep.analysis.plots.predictions import caveats
+from rmtsweep.analysis.plots.predictions import THRESHOLDS, caveats
 from rmtsweep.analysis.plots.style import Scale
-from rmtsweep.analysis.points import narrowed, require_axes, variable_of
+from rmtsweep.analysis.points import as_axis, dimension_of, in_order, narrowed, variable_of
 from rmtsweep.core.errors import InputError
-
-THRESHOLDS = {"mean_gap": "mean_gap_threshold", "trace_gap": "trace_gap_threshold"}
 
 
 def _threshold(ax: Axes, dataset: xr.Dataset, x: Scale, y: Scale) -> list[str]:
@@ -41,10 +39,12 @@ def draw_heat_map(
 ) -> list[str]:
     """The mesh is the last of `ax.collections`, for a colour bar."""
     values = variable_of(dataset, variable)
-    require_axes(values, (x, y))
-    if x == y:
-        raise InputError(f"x and y are both {x}")
-    dataset = narrowed(dataset, values.dims, (x, y)).sortby([x, y])
+    shown = [dimension_of(values, name) for name in (x, y)]
+    if shown[0] == shown[1]:
+        raise InputError(f"x and y both lie along {shown[0]}")
+    dataset = narrowed(dataset, values.dims, shown)
+    for name in (x, y):
+        dataset = in_order(as_axis(dataset, name), name)
     means = estimate(dataset[variable], one_draw(dataset))["mean"].transpose(y, x).values
     across, up = Scale.of(dataset, x), Scale.of(dataset, y)
     colours = colormaps["viridis"].with_extremes(bad="0.85")
@@ -53,5 +53,5 @@ def draw_heat_map(
     across.apply(ax, "x")
     up.apply(ax, "y")
     ax.set(xlim=across.edges()[[0, -1]], ylim=up.edges()[[0, -1]])
-    grey = [] if np.isfinite(means).all() else ["Grey cells have no finite result."]
+    grey = [] if np.isfinite(means).all() else ["Grey tiles have no finite result."]
     return [*(["Means over repeats."] if "repeat" in values.dims else []), *grey, *remarks(dataset, variable), *said]

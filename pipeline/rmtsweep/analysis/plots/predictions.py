@@ -1,12 +1,39 @@
-"""What a plot says of the predictions that it shows, or lacks."""
+"""The predictions that a plot shows, and what it says of those that it lacks."""
 
 import numpy as np
 import xarray as xr
 
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.variables import PENDING
 
+THRESHOLDS = {"mean_gap": "mean_gap_threshold", "trace_gap": "trace_gap_threshold"}
+# These stay level up to the threshold, and rise from there.
+BENT = ("predicted_accuracy", "predicted_alignment")
+OUTSIDE = "Some of this data is outside the theory's regime, where predictions may be far off."
 # All that `caveats` reads.
 VARIABLES = ("theory_status", "theory_note", "regime_departure")
+
+
+def companions(variable: str) -> dict[str, str]:
+    """The variables that are shown beside one where the dataset has them, with their labels."""
+    return {f"predicted_{variable}": "predicted"} | ({"bayes_accuracy": "Bayes rule"} if variable == "accuracy" else {})
+
+
+def threshold_of(curve: xr.Dataset, x: str) -> float:
+    """The threshold in x, if that is a gap and the whole curve has one threshold; otherwise NaN."""
+    if THRESHOLDS.get(x) not in curve:
+        return np.nan
+    values = np.ravel(curve[THRESHOLDS[x]].values)
+    values = values[~np.isnan(values)]
+    return values[0] if values.size and np.allclose(values, values[0], rtol=1e-4) else np.nan
+
+
+def bent(places: Array, values: Array, threshold: float) -> tuple[Array, Array]:
+    """A predicted curve that stays level up to a threshold between two of its points."""
+    after = int(np.searchsorted(places, threshold))
+    if not 0 < after < len(places) or places[after] == threshold or np.isnan(values[after - 1 : after + 1]).any():
+        return places, values
+    return np.insert(places, after, threshold), np.insert(values, after, values[after - 1])
 
 
 def caveats(dataset: xr.Dataset) -> list[str]:
@@ -17,5 +44,5 @@ def caveats(dataset: xr.Dataset) -> list[str]:
     if "theory_status" in dataset and (dataset["theory_status"].values == PENDING).any():
         said.append("Some predictions have not been computed.")
     if "regime_departure" in dataset and (dataset["regime_departure"].values > 1).any():
-        said.append("Some of this data is outside the theory's regime, where predictions may be far off.")
+        said.append(OUTSIDE)
     return said

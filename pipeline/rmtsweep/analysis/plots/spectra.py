@@ -1,5 +1,6 @@
 """A spectrum over its limiting law, and against that of the asymptotic equivalent."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from rmtsweep.analysis.estimates import one_draw
-from rmtsweep.analysis.histograms import histogram
+from rmtsweep.analysis.histograms import Bins, edges_of
 from rmtsweep.analysis.plots.bulk import Span, isolated_count
 from rmtsweep.analysis.plots.predictions import caveats
 from rmtsweep.analysis.plots.style import PREDICTED, log_ordinate, plain_log_ticks, series
-from rmtsweep.analysis.points import axes_of, narrowed, require_axes, variable_of
+from rmtsweep.analysis.points import axes_of, dimension_of, narrowed, variable_of
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
 
@@ -23,6 +24,8 @@ LAW = (
     "predicted_support",
     "predicted_isolated_eigenvalues",
 )
+PAIRED = ("eigenvalues", "equivalent_eigenvalues")
+SCALES = ("linear", "log")
 
 
 def _rows(dataset: xr.Dataset, name: str) -> Array:
@@ -30,7 +33,7 @@ def _rows(dataset: xr.Dataset, name: str) -> Array:
     return np.atleast_2d(variable_of(dataset, name).transpose(..., "eigen_index").values)
 
 
-class _Spectrum:
+class Spectrum:
     """What is measured and what is predicted at one point."""
 
     def __init__(self, point: xr.Dataset) -> None:
@@ -57,6 +60,47 @@ class _Spectrum:
     def marks(self) -> Array:
         return np.concatenate([self.means[: self.isolated], self.spikes, self.abscissa[-1:]])
 
+    def heights(self, edges: Array) -> Array:
+        """The measured density in each bin, or else the law's at its centre."""
+        if len(self.rows):
+            # Zeros count towards the total and fall in no bin, as the law's atom is no part of its density.
+            return np.histogram(self.rows[self.rows != 0], edges)[0] / self.rows.size / np.diff(edges)
+        centres = (edges[1:] + edges[:-1]) / 2
+        return np.interp(centres, self.abscissa, self.density, 0, 0) if self.abscissa.size else 0 * centres
+
+    def apart(self, end: float) -> Array:
+        """The mean of each eigenvalue that is isolated, or beyond the last bin."""
+        return self.means[: max(self.isolated, int((self.means > end).sum()))]
+
+    def unseen(self) -> list[str]:
+        """Mass that a density cannot show. The one zero that centring makes is not worth a line."""
+        zeros = self.rows == 0
+        lines = [f"{zeros.mean():.1%} are 0"] if zeros.sum() > len(zeros) else []
+        return lines + [f"law: {mass:.1%} at {atom:.3g}" for atom, mass in zip(self.atoms, self.masses, strict=True)]
+
+    @property
+    def empty(self) -> bool:
+        return not (len(self.rows) or self.abscissa.size or self.atoms.size)
+
+
+def layout(spectra: Sequence[Spectrum], bins: Bins | None = None, *, log: bool = False) -> tuple[Span, Array]:
+    """An axis for these spectra, and the edges of their bins."""
+    bulk, marks = np.concatenate([one.bulk() for one in spectra]), np.concatenate([one.marks() for one in spectra])
+    if bins is None:
+        bins = int(np.clip(1.5 * np.sqrt(bulk.size / len(spectra)), 12, 60))
+    span = Span.of(bulk, marks)
+    if not log:
+        return span, edges_of(bins, span.low, span.cut if span.compressed else span.top)
+    if not (bulk > 0).any():
+        raise InputError("a logarithmic axis needs positive eigenvalues, and this bulk has none")
+    return span, edges_of(bins, bulk[bulk > 0].min(), bulk.max(), log=True)
+
+
+def is_steep(heights: Array) -> bool:
+    """Whether a linear axis would flatten most of a density."""
+    heights = heights[heights > 0]
+    return bool(heights.size and heights.max() > 20 * np.median(heights))
+
 
 def _mark(ax: Axes, places: Array, height: float, label: str, **style: Any) -> None:
     if places.size:
@@ -66,7 +110,7 @@ def _mark(ax: Axes, places: Array, height: float, label: str, **style: Any) -> N
         ax.plot([], [], linestyle="", markersize=5, label=label, **style)
 
 
-def _law(ax: Axes, spectrum: _Spectrum, colour: Any, height: float) -> None:
+def _law(ax: Axes, spectrum: Spectrum, colour: Any, height: float) -> None:
     if spectrum.abscissa.size:
         ax.plot(spectrum.abscissa, spectrum.density, color=colour, linewidth=1.2)
         ax.plot([], [], color="k", linewidth=1.2, label="limiting law")
@@ -74,15 +118,6 @@ def _law(ax: Axes, spectrum: _Spectrum, colour: Any, height: float) -> None:
         ax.axvline(atom, ymax=0.85, color=colour, linestyle=":", linewidth=1.2)
         ax.plot([], [], color="k", linestyle=":", linewidth=1.2, label="atom of the law")
     _mark(ax, spectrum.spikes, height, "isolated, predicted", marker="v", color=colour, markerfacecolor="none")
-
-
-def _masses(spectrum: _Spectrum) -> list[str]:
-    """Mass that a density cannot show. The one zero that centring makes is not worth a line."""
-    zeros = spectrum.rows == 0
-    lines = [f"{zeros.mean():.1%} are 0"] if zeros.sum() > len(zeros) else []
-    return lines + [
-        f"law: {mass:.1%} at {atom:.3g}" for atom, mass in zip(spectrum.atoms, spectrum.masses, strict=True)
-    ]
 
 
 def _annotate(ax: Axes, masses: list[list[str]], colours: list[Any]) -> None:
@@ -95,62 +130,81 @@ def _annotate(ax: Axes, masses: list[list[str]], colours: list[Any]) -> None:
         ax.annotate(text, *place, ha="right", va="top", color=colour, fontsize="small")
 
 
-def _ordinate(ax: Axes, heights: Array) -> None:
-    heights = heights[heights > 0]
-    if heights.size and heights.max() > 20 * np.median(heights):
+def _ordinate(ax: Axes, heights: Array, scale: str | None) -> None:
+    heights = heights[heights > 0] if (heights > 0).any() else np.ones(1)
+    if scale == "log" or (scale is None and is_steep(heights)):
         log_ordinate(ax, heights.min(), 100 * heights.max())
-        ax.set_ylim(max(heights.min() / 1.5, heights.max() / 1e5), 3 * heights.max())
+        ax.set_ylim(max(heights.min() / 1.5, 0 if scale else heights.max() / 1e5), 3 * heights.max())
     else:
-        ax.set_ylim(0, 1.3 * (heights.max() if heights.size else 1))
+        ax.set_ylim(0, 1.3 * heights.max())
 
 
-def draw_spectrum(ax: Axes, dataset: xr.Dataset, hue: str | None) -> list[str]:
+def _abscissa(ax: Axes, span: Span, edges: Array, scale: str | None, *, given: bool) -> list[str]:
+    """`given` edges are the range that the user wants to see."""
+    if scale == "log":
+        ax.set_xscale("log")
+        ax.set_xlim(edges[0] / 1.2, 1.2 * (edges[-1] if given else span.top))
+    elif given:
+        ax.set_xlim(edges[0], edges[-1])
+    elif scale == "linear":
+        Span(span.low, span.top, span.top).apply(ax)
+    else:
+        span.apply(ax)
+        return ["The grey part of an axis is compressed."] if span.compressed else []
+    return []
+
+
+def draw_spectrum(
+    ax: Axes,
+    dataset: xr.Dataset,
+    hue: str | None,
+    bins: Bins | None = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
+) -> list[str]:
     names = [name for name in ("eigenvalues", *LAW) if name in dataset]
     if not names:
         raise unknown("variable", "eigenvalues", map(str, dataset.data_vars))
-    shown = [] if hue is None else [hue]
-    require_axes(dataset[names[0]], shown)
-    dataset = narrowed(dataset, axes_of(dataset), shown)
-    loaded = dataset[names].compute()
-    lines = [(loaded.isel(selection), label, colour) for selection, label, colour in series(dataset, hue)]
-    spectra = [_Spectrum(point) for point, _, _ in lines]
-    if not any(len(one.rows) or one.abscissa.size or one.atoms.size for one in spectra):
+    for scale in (xscale, yscale):
+        if scale not in (None, *SCALES):
+            raise unknown("scale", scale, SCALES)
+    dataset = narrowed(dataset, axes_of(dataset[names]), [] if hue is None else [dimension_of(dataset[names], hue)])
+    lines = [(Spectrum(point), label, colour) for point, label, colour in series(dataset[names].compute(), hue)]
+    spectra = [spectrum for spectrum, _, _ in lines]
+    if all(one.empty for one in spectra):
         raise InputError("no trial here has a spectrum, and none is predicted")
-    bulk = np.concatenate([one.bulk() for one in spectra])
-    span = Span.of(bulk, np.concatenate([one.marks() for one in spectra]))
-    end = span.cut if span.compressed else span.top
-    edges = np.linspace(span.low, end, int(np.clip(1.5 * np.sqrt(bulk.size / len(lines)), 12, 60)) + 1)
-    heights, masses, step = [], [], min(0.16, 0.6 / len(lines))
-    for index, ((point, label, colour), spectrum) in enumerate(zip(lines, spectra, strict=True)):
+    span, edges = layout(spectra, bins, log=xscale == "log")
+    given, step = not isinstance(bins, int | np.integer | None), min(0.16, 0.6 / len(lines))
+    for index, (spectrum, label, colour) in enumerate(lines):
         if len(spectrum.rows):
-            # Zeros count towards the total and fall in no bin, as the law's atom is no part of its density.
-            values = point["eigenvalues"]
-            heights.append(histogram(values.where(values != 0, -np.inf).to_dataset(), "eigenvalues", edges).values)
-            ax.stairs(heights[-1], edges, fill=True, color=colour, alpha=0.45, label=label)
-            apart = spectrum.means[: max(spectrum.isolated, int((spectrum.means > end).sum()))]
+            ax.stairs(spectrum.heights(edges), edges, fill=True, color=colour, alpha=0.45, label=label)
+            apart = spectrum.apart(np.inf if given else edges[-1])
             _mark(ax, apart, 0.04 + step * index, "isolated, mean over repeats", marker="^", color=colour)
-        elif spectrum.abscissa.size:
-            heights.append(np.interp((edges[1:] + edges[:-1]) / 2, spectrum.abscissa, spectrum.density, 0, 0))
         _law(ax, spectrum, colour if hue else "k", 0.11 + step * index)
-        masses.append(_masses(spectrum))
-    _annotate(ax, masses, [colour for _, _, colour in lines])
-    span.apply(ax)
-    _ordinate(ax, np.concatenate([np.zeros(0), *heights]))
-    ax.set(xlabel="eigenvalue", ylabel="density")
+    _annotate(ax, [one.unseen() for one in spectra], [colour for _, _, colour in lines])
     said = ["Histograms pool the repeats, and leave out zeros."] if any(len(one.rows) for one in spectra) else []
-    return said + (["The grey part of an axis is compressed."] if span.compressed else []) + caveats(dataset)
+    said += _abscissa(ax, span, edges, xscale, given=given)
+    _ordinate(ax, np.concatenate([one.heights(edges) for one in spectra]), yscale)
+    ax.set(xlabel="eigenvalue", ylabel="density")
+    return said + caveats(dataset)
+
+
+def paired_means(point: xr.Dataset) -> Array:
+    """The mean spectra of the kernel and of its equivalent, over the repeats that have both; empty if none has."""
+    both = np.array([_rows(point, name) for name in PAIRED])
+    both = both[:, ~np.isnan(both[:, :, 0]).any(axis=0)]
+    if not both.size:
+        return np.zeros((2, 0))
+    means = both.mean(axis=1)
+    # Zeros, to rounding, have no place on a logarithmic axis.
+    return np.where(means > 1e-10 * np.nanmax(means), means, np.nan)
 
 
 def draw_equivalent(ax: Axes, dataset: xr.Dataset) -> list[str]:
     """Each eigenvalue of the centred kernel and of its equivalent, by rank."""
-    dataset = narrowed(dataset, axes_of(dataset), ())
-    both = np.array([_rows(dataset, name) for name in ("eigenvalues", "equivalent_eigenvalues")])
-    both = both[:, ~np.isnan(both[:, :, 0]).any(axis=0)]
-    if not both.size:
+    means = paired_means(narrowed(dataset, axes_of(variable_of(dataset, "eigenvalues")), ()))
+    if not means.size:
         raise InputError("no trial here has both a spectrum and an equivalent")
-    means = both.mean(axis=1)
-    # Zeros, to rounding, have no place on a logarithmic axis.
-    means[~(means > 1e-10 * np.nanmax(means))] = np.nan
     ranks = np.arange(1, means.shape[1] + 1)
     ax.plot(ranks, means[0], marker="o", markersize=3.5, markevery=slice(8), linewidth=1.5, label="kernel")
     ax.plot(ranks, means[1], marker="x", markersize=5, markevery=slice(8), color="k", label="equivalent", **PREDICTED)

@@ -6,8 +6,9 @@ from typing import Any
 import xarray as xr
 from matplotlib.axes import Axes
 
+from rmtsweep.analysis.captions import caption
 from rmtsweep.analysis.plots.style import literal
-from rmtsweep.analysis.points import selectable, settings
+from rmtsweep.analysis.points import axes_of
 
 
 def legend_entries(axes: Iterable[Axes]) -> dict[str, Any]:
@@ -26,10 +27,9 @@ def plot(draw: Callable[..., list[str]], ax: Axes | None, dataset: xr.Dataset, *
 
         ax = pyplot.subplots(layout="constrained")[1]
     said = draw(ax, dataset, *arguments)
-    names = [*selectable(dataset), "repeat"]
-    single = dataset.isel({name: 0 for name in names if dataset.sizes.get(name) == 1 and not name.endswith("_index")})
+    single = dataset.isel({dim: 0 for dim in [*axes_of(dataset), "repeat"] if dataset.sizes.get(dim) == 1})
     width = max(int(15 * ax.bbox.width / ax.figure.dpi), 30)
-    parts = [", ".join(settings(single, names)), " ".join(said)]
+    parts = [caption(single), " ".join(said)]
     ax.set_title("\n".join(literal(part, width, 12) for part in parts if part), fontsize="small")
     if entries := legend_entries([ax]):
         ax.legend(entries.values(), entries.keys(), fontsize="small")

@@ -6,11 +6,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 from matplotlib import colormaps, rcParams, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from rmtsweep.analysis.points import Labelled, is_numeric, is_stand_in, spelled
+from rmtsweep.analysis.points import (
+    Labelled,
+    as_axis,
+    dimension_of,
+    in_order,
+    is_numeric,
+    is_quantity,
+    is_set,
+    setting,
+    spelled,
+    title_of,
+    values_of,
+)
 from rmtsweep.core.arrays import Array
 
 MARKERS = "os^Dv<>"
@@ -28,14 +42,24 @@ def distinct_colours(count: int) -> list[Any]:
     return [palette[index % len(palette)] for index in range(count)]
 
 
-def series(data: Labelled, hue: str | None) -> list[tuple[dict[str, int], str, Any]]:
-    """For each value of an axis: its selection, its label and its colour."""
+def series(dataset: xr.Dataset, hue: str | None, along: str | None = None) -> list[tuple[xr.Dataset, str, Any]]:
+    """For each value of `hue`: its part of the dataset, its label and its colour.
+
+    Where `hue` lies along the dimension `along`, which is drawn, a part keeps all entries of it that have its value.
+    """
     if hue is None:
-        return [({}, "measured", distinct_colours(1)[0])]
-    words = spelled(data, hue)
-    ordered = is_numeric(data, hue) and len(words) > 3
+        return [(dataset, "measured", distinct_colours(1)[0])]
+    if dimension_of(dataset, hue) == along:
+        each = np.array(spelled(in_order(dataset, hue), hue))
+        words = list(filter(None, dict.fromkeys(each.tolist())))
+        parts = [in_order(dataset, hue).isel({along: each == word}) for word in words]
+    else:
+        dataset = as_axis(dataset, hue)
+        words = spelled(dataset, hue)
+        parts = [dataset.isel({hue: position}) for position in range(len(words))]
+    ordered = is_numeric(dataset, hue) and len(words) > 3
     colours = list(colormaps["viridis"](np.linspace(0, 0.85, len(words)))) if ordered else distinct_colours(len(words))
-    return [({hue: index}, literal(f"{hue}={word}", 32), colours[index]) for index, word in enumerate(words)]
+    return list(zip(parts, [literal(setting(hue, word), 32) for word in words], colours, strict=True))
 
 
 def plain_log_ticks(axis: Axis, decades: float) -> None:
@@ -49,7 +73,7 @@ def log_ordinate(ax: Axes, low: float, high: float) -> None:
     plain_log_ticks(ax.yaxis, np.log10(high / low))
 
 
-def _is_geometric(values: Array) -> bool:
+def is_geometric(values: Array) -> bool:
     if len(values) < 3 or values.min() <= 0:
         return False
     even, geometric = (np.std(steps) / np.abs(steps).mean() for steps in (np.diff(values), np.diff(np.log(values))))
@@ -65,6 +89,7 @@ class Scale:
     """
 
     name: str
+    values: Array
     places: Array
     words: Sequence[str]
     joined: Array
@@ -72,21 +97,27 @@ class Scale:
 
     @classmethod
     def of(cls, data: Labelled, name: str) -> "Scale":
-        words, values = spelled(data, name), data[name].values
-        joined = np.array([is_numeric(data, name) and not is_stand_in(name, value) for value in values.tolist()])
+        """Of the distinct values of an axis, or of a parameter that lies along one."""
+        distinct = in_order(xr.Dataset(coords={name: pd.unique(data[name].values[is_set(data, name)])}), name)
+        words, values, joined = spelled(distinct, name), values_of(distinct, name), is_quantity(distinct, name)
         if joined.sum() < 2:
-            return cls(name, np.arange(len(words), dtype=float), words, np.zeros(len(words), bool))
+            return cls(name, values, np.arange(len(words), dtype=float), words, np.zeros(len(words), bool))
         places = values.astype(float)
-        log = _is_geometric(places[joined])
+        log = is_geometric(places[joined])
         even = np.log(places[joined]) if log else places[joined]
         step = np.ptp(even) / min(len(even) - 1, 4)
         for index in np.flatnonzero(~joined):
             place = even.max() + step if np.isinf(places[index]) else even.min() - step
             places[index] = np.exp(place) if log else place
-        return cls(name, places, words, joined, log)
+        return cls(name, values, places, words, joined, log)
+
+    def positions(self, data: Labelled) -> list[int]:
+        """Which of the values some data has, in its order."""
+        lookup = {value: position for position, value in enumerate(self.values.tolist())}
+        return [lookup[value] for value in values_of(data, self.name).tolist()]
 
     def edges(self) -> Array:
-        """Of cells around the places."""
+        """Of tiles around the places."""
         even = np.log(self.places) if self.log else self.places
         steps = np.diff(even) if len(even) > 1 else np.ones(1)
         edges = np.concatenate([even[:1] - steps[0] / 2, (even[1:] + even[:-1]) / 2, even[-1:] + steps[-1] / 2])
@@ -106,7 +137,7 @@ class Scale:
 
     def apply(self, ax: Axes, which: str) -> None:
         axis = ax.xaxis if which == "x" else ax.yaxis
-        ax.set(**{f"{which}label": literal(self.name)} | ({f"{which}scale": "log"} if self.log else {}))
+        ax.set(**{f"{which}label": literal(title_of(self.name))} | ({f"{which}scale": "log"} if self.log else {}))
         axis.set_minor_locator(ticker.NullLocator())
         # About how many letters fit along the axis.
         letters = ax.bbox.width / ax.figure.dpi * 72 / (0.55 * rcParams["font.size"])

@@ -17,8 +17,7 @@ VARIABLES = ("eigenvectors", "eigenvector_alignment", "labels")
 
 def _trial(dataset: xr.Dataset, ranks: Sequence[int]) -> tuple[xr.Dataset, Array]:
     """The one trial selected, and its vectors of these ranks."""
-    variable_of(dataset, "eigenvectors")
-    trial = narrowed(dataset, axes_of(dataset), ())[list(VARIABLES)]
+    trial = narrowed(dataset, axes_of(variable_of(dataset, "eigenvectors")), ())[list(VARIABLES)]
     if "repeat" in trial.dims:
         if trial.sizes["repeat"] != 1:
             raise InputError("eigenvectors are those of one trial; select it first, as in ds.sel(repeat=0)")
@@ -33,12 +32,17 @@ def _trial(dataset: xr.Dataset, ranks: Sequence[int]) -> tuple[xr.Dataset, Array
     ).values
 
 
-def _by_class(ax: Axes, trial: xr.Dataset, x: Array, y: Array) -> None:
-    labels = trial["labels"].values
-    count = labels.max() + 1
+def class_names(trial: xr.Dataset) -> list[str]:
+    count = trial["labels"].values.max() + 1
     names = spelled(trial, "classes")[0].split("+") if "classes" in trial.coords else []
-    known = len(names) == count and names != ["all"]
-    for label, colour in enumerate(distinct_colours(count)):
+    if len(names) == count and names not in (["all"], [""]):
+        return [f"class {name}" for name in names]
+    return [f"class index {label}" for label in range(count)]
+
+
+def _by_class(ax: Axes, trial: xr.Dataset, x: Array, y: Array) -> None:
+    labels, names = trial["labels"].values, class_names(trial)
+    for label, colour in enumerate(distinct_colours(len(names))):
         members = labels == label
         style: dict[str, Any] = {
             "marker": MARKERS[label % len(MARKERS)],
@@ -46,8 +50,7 @@ def _by_class(ax: Axes, trial: xr.Dataset, x: Array, y: Array) -> None:
             "markeredgewidth": 0,
             "alpha": 0.8,
         }
-        text = f"class {names[label]}" if known else f"class index {label}"
-        ax.plot(x[members], y[members], linestyle="", color=colour, label=literal(text, 32), **style)
+        ax.plot(x[members], y[members], linestyle="", color=colour, label=literal(names[label], 32), **style)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(ticker.MaxNLocator(3))
 

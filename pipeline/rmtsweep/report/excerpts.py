@@ -1,26 +1,26 @@
-"""Which part of a grid a figure or a table shows, and the words that name the rest."""
+"""Which part of a grid a figure or the explorer shows, and the words that name the rest."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from rmtsweep.analysis.points import is_numeric, spelled
+from rmtsweep.analysis.points import is_numeric, spelled, title_of
+from rmtsweep.core.arrays import Array
 
 MAX_LISTED = 6
 
 
 @dataclass(frozen=True)
-class View:
+class Excerpt:
     """`selection` is by position. `present` marks the points of it that have a result."""
 
     selection: dict[str, Any]
     facets: list[str]
     present: xr.DataArray
-    fixed: list[str]
     left_out: list[str]
 
     def panels(self) -> Iterator[dict[str, int]]:
@@ -48,11 +48,27 @@ def varied(present: xr.DataArray) -> list[str]:
     return sorted((name for name in lengths if lengths[name] > 1), key=rank)
 
 
-def _thinned(present: xr.DataArray, name: str, limit: int, default: Any) -> list[int]:
+def evenly(length: int, count: int) -> Array:
+    """At most `count` of so many positions, from the first to the last."""
+    return np.unique(np.linspace(0, length - 1, min(count, length)).round().astype(int))
+
+
+def thinned(sizes: Mapping[str, int], fits: Callable[[dict[str, Array]], bool]) -> dict[str, Array]:
+    """The positions along each dimension that are left when the longest have been thinned until they fit."""
+    counts = dict(sizes)
+    while True:
+        positions = {dim: evenly(sizes[dim], count) for dim, count in counts.items()}
+        if fits(positions) or max(counts.values(), default=1) == 1:
+            return positions
+        longest = max(counts, key=counts.__getitem__)
+        counts[longest] = counts[longest] * 9 // 10
+
+
+def _kept(present: xr.DataArray, name: str, limit: int, default: Any) -> list[int]:
     """Numbers evenly, the top eigenvectors, and words from the first on but with the default among them."""
     positions = held(present, name)
     if is_numeric(present, name) and not name.endswith("_index"):
-        return [positions[index] for index in np.unique(np.linspace(0, len(positions) - 1, limit).round().astype(int))]
+        return [positions[index] for index in evenly(len(positions), limit)]
     values = present[name].values.tolist()
     return sorted(sorted(positions, key=lambda position: values[position] != default)[:limit])
 
@@ -91,7 +107,7 @@ def choose(
     panels: int,
     defaults: Mapping[str, Any],
     idle: Collection[str] = (),
-) -> View:
+) -> Excerpt:
     """The axes within each panel keep at most `shown` values, and others are facets as far as `panels` allows.
 
     The rest are fixed where there are most results. `idle` axes make no difference, so nothing is lost by fixing them.
@@ -103,15 +119,13 @@ def choose(
             selection[name] = _typical(present, name, defaults.get(name))
             present = present.isel({name: selection[name]})
     for name, limit in {**limits, **shown}.items():
-        selection[name] = _thinned(present, name, limit, defaults.get(name))
+        selection[name] = _kept(present, name, limit, defaults.get(name))
         present = present.isel({name: selection[name]})
-    fixed, left_out = [], []
+    left_out = []
     for name in map(str, whole.dims):
         words, kept = spelled(whole, name), np.atleast_1d(selection[name]).tolist()
-        if name not in {*shown, *limits} and (len(words) > 1 or not name.endswith("_index")):
-            fixed.append(f"{name}={words[kept[0]]}" + (" (makes no difference)" if name in idle else ""))
         if name not in idle and (others := [words[position] for position in held(whole, name) if position not in kept]):
-            left_out.append(f"{name} = {_listed(others)}")
+            left_out.append(f"{title_of(name)} = {_listed(others)}")
     # The longest facet that fits across the page comes last, and so makes the columns.
     facets = sorted(limits, key=lambda name: present.sizes[name] if present.sizes[name] <= 4 else 0)
-    return View(selection, facets, present, fixed, left_out)
+    return Excerpt(selection, facets, present, left_out)

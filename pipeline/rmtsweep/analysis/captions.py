@@ -1,0 +1,60 @@
+"""What a table or a figure says of the data and the settings behind it, so that it can stand alone."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+
+import xarray as xr
+
+from rmtsweep.analysis.points import Labelled, axes_of, carried, is_numeric, manifest_of, setting, spelled
+
+# These are named even at their defaults.
+_ALWAYS = ("n", "p", "classes", "activation")
+
+
+def origin(dataset: xr.Dataset) -> dict[str, str]:
+    """The data and the model, where the archive has one of each, and the seed."""
+    manifest = manifest_of(dataset)
+    named = {key: str(manifest.identity[key]) for key in ("data", "model") if key not in dataset.coords}
+    if "data" in named:
+        options = {key: value for key, value in manifest.config["data"].items() if key != "name"}
+        if "path" in options:
+            options["path"] = PurePosixPath(options["path"]).name
+        named |= {f"data.{key}": str(value) for key, value in options.items()}
+    return dict(sorted(named.items())) | {"seed": str(manifest.identity["seed"])}
+
+
+def notable(dataset: xr.Dataset) -> list[str]:
+    """The coordinates that are named where they have one value: all but those that the archive left at its default."""
+    manifest = manifest_of(dataset)
+    defaults = {name for name, values in manifest.grid.values.items() if values == (manifest.declared[name].fill,)}
+    plain = defaults - {*manifest.grid.axes, *_ALWAYS}
+    return [name for name in map(str, dataset.coords) if name not in plain]
+
+
+def fixed(data: Labelled, names: Iterable[str]) -> dict[str, str]:
+    """The word for each of these that has been narrowed to one value."""
+    words = {name: spelled(data, name)[0] for name in names if name in data.coords and not data[name].ndim}
+    return {name: word for name, word in words.items() if word}
+
+
+def listed(settings: Mapping[str, str]) -> str:
+    """Without what a case's label has said already."""
+    said = settings.get("case", "").split()
+    texts = {name: setting(name, word) for name, word in settings.items()}
+    return ", ".join(text for name, text in texts.items() if name == "case" or text not in said)
+
+
+def caption(dataset: xr.Dataset) -> str:
+    return listed(origin(dataset) | fixed(dataset, notable(dataset)))
+
+
+def meanings(data: Labelled) -> list[str]:
+    """What each label of a dimension such as `case` stands for, unless it says so itself."""
+    sentences = []
+    for dim in axes_of(data):
+        words = {name: spelled(data, name) for name in carried(data, dim) if not is_numeric(data, dim)}
+        for position, label in enumerate(spelled(data, dim) if words else ()):
+            settings = [setting(name, own[position]) for name, own in words.items() if own[position]]
+            if not set(settings) <= set(label.split()):
+                sentences.append(f"{setting(dim, label)} has {', '.join(settings)}.")
+    return sentences

@@ -1,0 +1,117 @@
+"""Text and tables in LaTeX that fits the page of a plain article."""
+
+import heapq
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+# The line of a 10 pt article is 345 pt wide. The rest is a margin for the error of `_width`.
+LINE = 335
+# A tabular cannot break across pages, so a long table is several.
+MAX_ROWS = 36
+# The width in points of each character of Computer Modern at 10 pt, rounded up within groups.
+_WIDTHS = (
+    dict.fromkeys(" .,:;ijlf'![]|", 3.4)
+    | dict.fromkeys("rstcez()-_I", 4.5)
+    | dict.fromkeys("0123456789agov–", 5.0)
+    | dict.fromkeys("bdhknpquxy", 5.6)
+    | dict.fromkeys("MW…", 10.3)
+)
+_WIDE = 8.4
+_ESCAPES = (
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # After the \\ that ends a row, [ and * would be read as its arguments.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "−": "$-$",
+        "–": "--",
+    }
+)
+_SPECIAL = re.compile("|".join(map(re.escape, _ESCAPES)))
+
+
+def escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda match: _ESCAPES[match[0]], text)
+
+
+def _width(source: str) -> float:
+    """About how wide some LaTeX is set. A command counts as one wide character."""
+    shown = re.sub(r"[\\${}^]", "", re.sub(r"\\[a-zA-Z]+", "@", source))
+    return sum(_WIDTHS.get(character, _WIDE) for character in shown)
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A column in LaTeX: its headings from the top down, and its entries. Equal neighbouring headings are joined."""
+
+    headings: tuple[str, ...]
+    entries: Sequence[str]
+
+    @cached_property
+    def width(self) -> float:
+        longest = heapq.nlargest(100, set(self.entries), key=len)
+        return max(map(_width, [self.headings[-1], *longest]))
+
+
+def spans(headings: Sequence[tuple[str, ...]]) -> list[list[tuple[str, int]]]:
+    """Each row of headings above the last, as texts with the number of columns that they stand over."""
+    return [
+        [(path[-1], len(list(group))) for path, group in itertools.groupby(one[: level + 1] for one in headings)]
+        for level in range(len(headings[0]) - 1)
+    ]
+
+
+def _blocks(keys: Sequence[Stack], groups: Sequence[Sequence[Stack]], scale: float, gap: float) -> list[list[Stack]]:
+    """As many groups of columns side by side as the line has room for. One too wide by itself is taken apart."""
+
+    def width(stacks: Sequence[Stack]) -> float:
+        above = max(map(_width, stacks[0].headings)) if stacks else 0
+        return max(sum(scale * stack.width + gap for stack in stacks), scale * above + gap)
+
+    room, blocks, used = LINE - width(keys), list[list[Stack]](), float("inf")
+    for group in groups:
+        for piece in [group] if width(group) <= room else [[stack] for stack in group]:
+            if used + width(piece) > room:
+                blocks.append([])
+                used = 0
+            blocks[-1] += piece
+            used += width(piece)
+    return blocks
+
+
+def _head(keys: Sequence[Stack], columns: Sequence[Stack], underline: Callable[[int, int], str]) -> Iterator[str]:
+    for row in spans([column.headings for column in columns]):
+        yield " & ".join([""] * len(keys) + [rf"\multicolumn{{{span}}}{{c}}{{{text}}}" for text, span in row]) + r" \\"
+        ends = itertools.accumulate((span for _, span in row), initial=len(keys))
+        yield "".join(underline(before + 1, last) for before, last in itertools.pairwise(ends))
+    yield " & ".join(stack.headings[-1] for stack in [*keys, *columns]) + r" \\"
+
+
+def _tabulars(keys: Sequence[Stack], columns: Sequence[Stack], *, booktabs: bool) -> Iterator[str]:
+    top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else (r"\hline",) * 3
+    underline = r"\cmidrule(lr){{{}-{}}}" if booktabs else r"\cline{{{}-{}}}"
+    head = list(_head(keys, columns, underline.format))
+    rows = [" & ".join(row) + r" \\" for row in zip(*(stack.entries for stack in [*keys, *columns]), strict=True)]
+    begin = rf"\noindent\begin{{tabular}}{{{'l' * len(keys)}{'r' * len(columns)}}}"
+    pieces = -(-len(rows) // MAX_ROWS) or 1
+    for piece in range(pieces):
+        body = rows[piece * len(rows) // pieces : (piece + 1) * len(rows) // pieces]
+        yield "\n".join([begin, top, *head, middle, *body, bottom, r"\end{tabular}\par\smallskip"])
+
+
+def typeset(keys: Sequence[Stack], groups: Sequence[Sequence[Stack]], note: str, *, booktabs: bool) -> str:
+    """A table that is too wide is set smaller, and then in blocks of columns, one below the other."""
+    opening, blocks = r"\begingroup", _blocks(keys, groups, 1, 12)
+    if len(blocks) > 1 or sum(stack.width + 12 for stack in [*keys, *blocks[0]]) > LINE:
+        opening, blocks = r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}", _blocks(keys, groups, 0.85, 6)
+    tabulars = [tabular for block in blocks for tabular in _tabulars(keys, block, booktabs=booktabs)]
+    return "\n".join([opening, *tabulars, rf"\footnotesize\raggedright\noindent {note}\par", r"\endgroup", ""])
