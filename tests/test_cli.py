@@ -41,7 +41,7 @@ def test_predictions_outside_their_regime_say_so(cli):
 
 
 def test_means_over_several_chunks(cli, monkeypatch):
-    monkeypatch.setattr("rmtsweep.archive.schema.CHUNK_CELLS", 3)
+    monkeypatch.setattr("rmtsweep.archive.chunks.CHUNK_CELLS", 3)
     cli("run", *SMALL)
     values = rmtsweep.open("a").ari.values[1]
     row = json.loads(cli("show", "a", "--json").out)["means"][1]["ari"]

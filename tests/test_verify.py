@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import rmtsweep
 from rmtsweep.core.grid import Grid
 from tests.archive.support import KERNEL, SMALL, files, forge, run
+from tests.support import sweep
 
 MINE = "def moment(eigenvalues, power=2):\n    return (eigenvalues**power).mean()\n"
 
@@ -55,27 +57,42 @@ def test_changed_numbers_under_valid_digests_are_found(name, measure, cli, archi
 
 
 def relabelled(manifest):
-    """The numbers are shown as those of mean_gap=0, while the request that would be run again still says 3."""
+    """The numbers are shown as those of mean_gap=0."""
     grid = Grid(manifest.grid.values | {"mean_gap": (0.0,)}, manifest.grid.axes)
-    return replace(manifest, grid=grid, requests=(replace(manifest.requests[0], placed=grid),))
+    return replace(manifest, grid=grid, requests=(replace(manifest.requests[0], grid=grid),))
 
 
-def unasked(manifest):
-    return replace(manifest, requests=(replace(manifest.requests[0], repeats=0),))
-
-
-@pytest.mark.parametrize("change", [relabelled, unasked, lambda held: replace(held, automatic={"embedding": 2})])
+@pytest.mark.parametrize("change", [relabelled, lambda held: replace(held, automatic={"embedding": 2})])
 def test_numbers_under_false_labels_are_found(change, cli, archive):
     forge(archive, change)
     result = cli("verify", archive, "--recompute", 4)
     assert result.code == 1 and "0 agree, 4 differ" in result.out
 
 
-def test_last_bits_agree_and_a_tipped_clustering_is_named(cli, archive):
-    forge(archive, cells=scaling(eigenvalues=1 + 1e-13, top_eigenvalues=1 + 1e-13, accuracy=0.9))
+def test_last_bits_agree_and_another_clustering_does_not(cli, archive):
+    forge(archive, cells=scaling(eigenvalues=1 + 1e-13, top_eigenvalues=1 + 1e-13))
+    assert rmtsweep.verify(archive, recompute=4).trials == {"agree": 4}
+    forge(archive, cells=scaling(accuracy=0.9))
     result = cli("verify", archive, "--recompute", 4)
-    assert result.code == 0 and "clustering is tipped at n=12 repeat=0" in result.out
-    assert "3 agree, 0 differ, and 1 have" in result.out
+    assert result.code == 1 and "clustering differs at n=12 repeat=0" in result.out
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "ari", "verdict"), [(1, 1, "tipped"), (2 / 3, -0.5, "tipped"), (1, -0.5, "differ")]
+)
+def test_only_a_real_near_tie_passes(accuracy, ari, verdict, tmp_path):
+    """Three samples evenly on a line have two best partitions, and one of them is the classes."""
+    data, path = (np.array([[-1.0, -1], [0, 0], [1, 1]]), [0, 0, 1]), tmp_path / "a.zarr"
+    own = sweep(path, "grid.activation=linear", data=data, measures="clustering", repeats=1).accuracy.item()
+
+    def tip(measure, cells):
+        cells.values["top_eigenvalues"] *= 1 + 1e-13
+        cells.values["accuracy"][0], cells.values["ari"][0] = accuracy, ari
+
+    forge(path, cells=tip)
+    found = rmtsweep.verify(path, recompute=1, data=data)
+    assert found.trials == {"agree" if verdict == "tipped" and accuracy == own else verdict: 1}
+    assert found.sound == (verdict == "tipped")
 
 
 def test_data_is_supplied_again_and_must_match(cli, tmp_path):
@@ -101,7 +118,7 @@ def test_functions_are_supplied_again_and_must_match(cli, tmp_path):
     missing = cli("verify", "a.zarr", "--recompute", 2)
     assert missing.code == 2 and "functions=FILE.py:moment" in missing.err
     other = cli("verify", "a.zarr", "--recompute", 2, "functions=other.py:moment")
-    assert other.code == 2 and "the code of your function moment" in other.err
+    assert other.code == 1 and "Skipped moment: its definition has changed" in other.out
     for supplied in ("functions=mine.py:moment", "study.yaml"):
         assert "2 agree" in cli("verify", "a.zarr", "--recompute", 2, supplied).out
 

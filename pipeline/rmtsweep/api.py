@@ -9,16 +9,18 @@ from typing import Any
 import xarray as xr
 
 import rmtsweep.analysis  # noqa: F401  (registers ds.rmt)
+from rmtsweep.analysis.export import export_archive
 from rmtsweep.archive.dataset import as_dataset
-from rmtsweep.archive.export import export_archive
 from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.merge import merge_archives
 from rmtsweep.archive.reader import read
 from rmtsweep.config.arguments import Arguments
+from rmtsweep.core.errors import SweepError
 from rmtsweep.summary.totals import summarise
 from rmtsweep.sweep.plan import Plan, plan_run
 from rmtsweep.sweep.resolve import fresh_sweep, parse
 from rmtsweep.sweep.run import Run
+from rmtsweep.sweep.select import select_part
 from rmtsweep.sweep.verify import Verdict, verify_archive
 
 Argument = Where | Mapping[str, Any] | list[str]
@@ -51,8 +53,14 @@ def run(
     use in place of `cluster`. Failed trials are marked in `status`, with a warning.
     """
     parsed = _parse(arguments, settings)
-    archive, request = Run(parsed, output, reuse, client).execute(["rmtsweep.run", *parsed.words], quiet=not progress)
-    if failures := summarise(archive, request).failures():
+    work = Run(parsed, output, reuse, client)
+    archive, request = work.execute(["rmtsweep.run", *parsed.words], quiet=not progress)
+    for notice in work.notices:
+        warnings.warn(notice, stacklevel=2)
+    summary = summarise(archive, request)
+    if summary.damaged:
+        raise SweepError(f"{archive.location} was damaged during the run; run again to heal it")
+    if failures := summary.failures():
         warnings.warn(f"some trials failed and hold NaN, as with {failures[0]['reason']}", stacklevel=2)
     return as_dataset(read(archive.location), request)
 
@@ -73,8 +81,8 @@ def advise(*arguments: Argument, **settings: Any) -> str:
 def open(path: Where) -> xr.Dataset:
     """An archive, a zip of one or a URL, as a lazy dataset.
 
-    Every read is held against the archive's digests, and raises SweepError if the archive is damaged or has grown
-    since. No code that the archive names is run.
+    Every read is held against the archive's digests, and raises SweepError if the archive is damaged or has been
+    rebuilt since. No code that the archive names is run.
     """
     return as_dataset(read(Location.of(path)))
 
@@ -93,6 +101,13 @@ def merge(*archives: Where | list[Where], output: Where) -> xr.Dataset:
     """Write the union of the archives to `output`, and open it."""
     paths = [path for one in archives for path in (one if isinstance(one, list | tuple) else [one])]
     merge_archives(paths, output, ["rmtsweep.merge", *map(str, paths)])
+    return open(output)
+
+
+def select(archive: Where, *arguments: Argument, output: Where, **settings: Any) -> xr.Dataset:
+    """Copy the part of an archive that overrides and settings name to the new archive `output`, and open it."""
+    parsed = _parse(arguments, settings)
+    select_part(archive, parsed, output, ["rmtsweep.select", os.fspath(archive), *parsed.words])
     return open(output)
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from rmtsweep.archive import schema
+from rmtsweep.archive import chunks
 from rmtsweep.trial import worker
 from tests.archive import plain
 
@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("tests.archive.support")
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Several chunks a variable, some of them cut short by the array's edge."""
-    monkeypatch.setattr(schema, "CHUNK_CELLS", 2)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 2)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """A reader written from docs/format.md alone, with nothing of rmtsweep, Zarr or xarray."""
 
 import hashlib
-import itertools
 import json
 import struct
 import zlib
@@ -20,7 +19,7 @@ def _decode(content, metadata, shape):
 
 
 def array(path, name):
-    metadata = json.loads((path / name / "zarr.json").read_bytes())
+    metadata = json.loads((path / "zarr.json").read_bytes())["consolidated_metadata"]["metadata"][name]
     shape, chunks = metadata["shape"], metadata["chunk_grid"]["configuration"]["chunk_shape"]
     counts = [-(-length // size) for length, size in zip(shape, chunks, strict=True)]
     dtype = object if metadata["data_type"] == "string" else metadata["data_type"]
@@ -45,18 +44,18 @@ def manifest(path):
 def cells(path):
     """(measure, parameters, status, note, digest, values by variable) of every cell."""
     document = manifest(path)
-    grid = document["grid"] | {
-        name: [number] if isinstance(document["grid"][name], list) else number
-        for name, number in document["automatic"].items()
-    }
     for measure, stored in document["measures"].items():
-        values = grid if stored["per_point"] else grid | {"repeat": list(range(document["repeats"]))}
-        axes = {name: held for name, held in values.items() if isinstance(held, list)}
+        grid = document["grid"] | ({} if stored["per_point"] else {"repeat": list(range(document["repeats"]))})
+        axes = [name for name, held in grid.items() if isinstance(held, list)]
         parts = [array(path, f"{measure}_{part}") for part in ("status", "note", "digest")]
         variables = {one["name"]: array(path, one["name"]) for one in stored["variables"]}
-        for index, point in zip(np.ndindex(parts[0].shape), itertools.product(*axes.values()), strict=True):
+        for index in np.ndindex(parts[0].shape):
+            at, parameters = dict(zip(axes, index, strict=True)), {}
+            for name, held in grid.items():
+                [(axis, held)] = held.items() if isinstance(held, dict) else [(name, held)]
+                parameters[name] = held[at[axis]] if axis in at else held
             own = {name: np.asarray(held[index]) for name, held in variables.items()}
-            yield measure, values | dict(zip(axes, point, strict=True)), *(part[index] for part in parts), own
+            yield measure, parameters, *(part[index] for part in parts), own
 
 
 def entries(values):
@@ -66,11 +65,13 @@ def entries(values):
 
 
 def key(measure, parameters):
-    return measure, frozenset(parameters.items())
+    """The same for a trial in any grid or case. The tests that use it tell no two sources or models apart."""
+    kept = {name: value for name, value in parameters.items() if name not in ("case", "data", "model")}
+    return measure, frozenset((name, value) for name, value in kept.items() if value is not None)
 
 
 def finished(path):
-    """The values of every finished cell, by a key that is the same in any grid."""
+    """The values of every finished cell, by its key."""
     return {
         key(measure, parameters): {name: entries(one) for name, one in values.items()}
         for measure, parameters, status, _, _, values in cells(path)
@@ -85,23 +86,38 @@ def mix(word):
     return word ^ word >> 31
 
 
-def digest(identity, parameters, status, note, values):
+def digest(document, parameters, status, note, values):
     def crc(text):
         return zlib.crc32(text.encode())
 
     def bits(number):
         return int.from_bytes(struct.pack("<d", number), "little")
 
+    def hashed(value):
+        return int.from_bytes(hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()[:8], "little")
+
+    def word(name, value):
+        return 0 if value is None else mix(mix(crc(name)) ^ bits(crc(value) if isinstance(value, str) else value))
+
     total = mix(int(status) + (crc(note) << 8))
     if status:
-        address = int.from_bytes(hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).digest()[:8], "little")
+        old, parameters = document["version_1_address"], dict(parameters)
+        source, address = parameters.pop("data"), word("repeat", parameters.pop("repeat", None))
+        if old:
+            del parameters["model"]
+            address += hashed(old["identity"])
+            for name in old["parameters"]:
+                address += word(name, document["automatic"].get(name, parameters[name]))
+                del parameters[name]
+        else:
+            address += hashed(document["identity"]) + hashed(document["sources"][source]["identity"])
         for name, value in parameters.items():
-            address += mix(mix(crc(name)) ^ bits(crc(value) if isinstance(value, str) else value))
+            address += word(name, value) - word(name, document["declared"][name]["fill"])
         total += mix(address)
     for name, held in values.items():
         for index, value in entries(held):
-            word = mix(crc(name))
+            place = mix(crc(name))
             for position in index:
-                word = mix(word + position + 1)
-            total += mix(word ^ (bits(value) if isinstance(value, float) else value % 2**64))
+                place = mix(place + position + 1)
+            total += mix(place ^ (bits(value) if isinstance(value, float) else value % 2**64))
     return total % 2**64

@@ -2,6 +2,8 @@
 
 import json
 import time
+import zipfile
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +11,7 @@ import rmtsweep
 from rmtsweep.archive import status
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import Archive, read
+from rmtsweep.archive.schema import is_own_file
 from rmtsweep.archive.writer import Writer
 from rmtsweep.cli import main
 from tests.archive import plain
@@ -27,6 +30,13 @@ def run(path, *words):
     return path
 
 
+def unpack(name, path):
+    """An archive as the first release wrote it. The zips are never written again."""
+    with zipfile.ZipFile(Path(__file__).with_name(name)) as zipped:
+        zipped.extractall(path)
+    return path
+
+
 def load(path):
     return rmtsweep.open(path).load(scheduler="synchronous")
 
@@ -38,9 +48,14 @@ def files(folder):
 
 
 def results(path):
-    """Every file, timings and provenance aside."""
-    volatile = ("zarr.json", "status/group.json")
-    return {name: held for name, held in files(path).items() if name not in volatile and "seconds/c" not in name}
+    """The dimensions, long name and values of every array but the timings, and the user's own files."""
+    arrays = json.loads((path / "zarr.json").read_bytes())["consolidated_metadata"]["metadata"]
+    held = {name: content for name, content in files(path).items() if not is_own_file(name.rpartition("/")[2])}
+    for name in arrays.keys() - {"seconds"}:
+        values = plain.array(path, name)
+        content = values.tolist() if values.dtype == object else (values.dtype, values.tobytes())
+        held[name] = arrays[name]["dimension_names"], arrays[name]["attributes"], values.shape, content
+    return held
 
 
 def provenance(path):

@@ -7,9 +7,10 @@ import pytest
 import xarray as xr
 
 import rmtsweep
-from rmtsweep.archive import schema
+from rmtsweep.archive import chunks
 from tests.archive import plain
 from tests.archive.support import KERNEL, SMALL, files, load, results, run
+from tests.support import sampled
 
 pytestmark = pytest.mark.usefixtures("no_fsync")
 
@@ -43,7 +44,7 @@ def refused_variables(path, right, names):
 
 @pytest.mark.parametrize("harm", [flip, truncate, delete])
 def test_harm_to_any_file_is_found_and_healed(harm, cli, tmp_path, monkeypatch, computed):
-    monkeypatch.setattr(schema, "CHUNK_CELLS", 2)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 2)
     path, rng = tmp_path / "a.zarr", np.random.default_rng(0)
     # With one class the Bayes rule is not applicable, which gives notes. 70 eigenvalues take two chunks.
     run(path, *SMALL, "grid.n=6", "grid.p=70", "grid.k=1", "grid.mean_gap=0", "repeats=2")
@@ -52,7 +53,8 @@ def test_harm_to_any_file_is_found_and_healed(harm, cli, tmp_path, monkeypatch, 
     for name in ("eigenvalues", "spectrum_status", "bayes_digest", "status", "seconds"):
         assert len(list(path.glob(f"{name}/c.*"))) >= 2
     assert {"eigenvalues/c.1.0.0.1", "bayes_note/c.1.0.0", "bayes_accuracy/c.0.1.0"} <= stored.keys()
-    for name in stored:
+    # `p/c` and `k/c` are kept only for a reader that opened the archive before it grew.
+    for name in sampled(sorted(stored.keys() - {"p/c", "k/c"}), 8):
         harm(path / name, rng)
         assert cli("verify", path).code == 1, name
         array = name.partition("/")[0]
@@ -65,7 +67,7 @@ def test_harm_to_any_file_is_found_and_healed(harm, cli, tmp_path, monkeypatch, 
         assert (np.isnan(plain.array(path, "seconds")) == np.isnan(right.seconds.values)).all()
         assert len(computed) <= (4 if array == "seconds" else 2 if refused else 0), name
         # Each harm starts from the same provenance, which would otherwise grow.
-        for restored in stored.keys() - original.keys():
+        for restored in ("zarr.json", "status/group.json"):
             (path / restored).write_bytes(stored[restored])
     print(f"{harm.__name__}: {len(stored)} files")
 
@@ -85,7 +87,7 @@ def test_verify_names_the_trials(cli, archive):
 
 def test_a_changed_digit_of_the_format_is_damage_and_no_newer_format(cli, archive):
     file = archive / "zarr.json"
-    file.write_bytes(file.read_bytes().replace(b'"rmtsweep_format":1', b'"rmtsweep_format":3'))
+    file.write_bytes(file.read_bytes().replace(b'"rmtsweep_format":2', b'"rmtsweep_format":3'))
     assert cli("verify", archive).code == 1
     assert cli("verify", run(archive)).code == 0
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.io import loadmat
 
-from rmtsweep.archive import export
+from rmtsweep.analysis import export
 from tests.archive import plain
 from tests.archive.support import SMALL, files, forge, load, run
 from tests.support import assert_same_bits
@@ -18,6 +19,10 @@ GRIDS = {
     "ragged": [
         ["grid.n=[8,12]", "grid.ratio=0.5", "grid.k=[1,3]", "repeats=2", "measures=[spectrum,clustering,eigenvectors]"],
         ["grid.n=10", "grid.k=3", "grid.activation=abs", "repeats=1", "measures=[clustering,theory]"],
+    ],
+    "cases": [
+        ["cases=[{n:8,p:4},{name:b,n:10,ratio:0.5}]", "model=[sample_covariance,random_features]", "repeats=2"],
+        ["cases=[{name:a,data:digits,n:20,p:3}]", "repeats=1"],
     ],
     "no axes": [[*SMALL, "grid.n=6", "repeats=1"]],
     "no repeats": [["grid.n=16", "grid.p=8", "grid.mean_gap=[0,3]", "repeats=0", "measures=[theory]"]],
@@ -40,16 +45,17 @@ def test_plain_xarray_reads_the_same(archive):
     for name, variable in opened.variables.items():
         assert variable.attrs["long_name"], name
         assert variable.dtype == dataset[name].dtype or variable.dtype.kind in "OT", name
-    assert all(index.is_monotonic_increasing and index.is_unique for index in opened.indexes.values())
+    for name, index in opened.indexes.items():
+        assert index.is_unique and (index.is_monotonic_increasing or name in ("case", "model"))
 
 
 def test_the_documented_format_gives_every_value_and_digest(archive):
     path, dataset = archive
     for name in dataset.variables:
         np.testing.assert_array_equal(plain.array(path, name), dataset[name].values, err_msg=name)
-    identity = plain.manifest(path)["identity"]
+    document = plain.manifest(path)
     for _, parameters, status, note, digest, values in plain.cells(path):
-        assert plain.digest(identity, parameters, status, note, values) == digest
+        assert plain.digest(document, parameters, status, note, values) == digest
 
 
 def test_csv_has_a_row_for_each_trial(archive, cli, monkeypatch):
@@ -60,7 +66,9 @@ def test_csv_has_a_row_for_each_trial(archive, cli, monkeypatch):
     if not dataset.sizes["repeat"]:
         dataset = dataset.drop_dims("repeat")
     trial = dataset.status if "status" in dataset else dataset.theory_status
-    assert len(table) == trial.size
+    # Every run here has finished, so a trial that is pending was never asked for.
+    asked = trial.values.ravel() != 0
+    assert len(table) == asked.sum()
     expected = {}
     for name, variable in dataset.variables.items():
         inner = set(variable.dims) - set(trial.dims)
@@ -69,9 +77,11 @@ def test_csv_has_a_row_for_each_trial(archive, cli, monkeypatch):
         elif inner in ({"embedding_index"}, {"vector_index"}) and name not in inner:
             [dim] = inner
             expected |= {f"{name}_{at}": dataset[name].isel({dim: at}) for at in range(dataset.sizes[dim])}
+    if "eigenvalues" in dataset:
+        expected["largest_eigenvalue"] = dataset.eigenvalues.isel(eigen_index=0)
     assert set(table) == set(expected)
     for name, variable in expected.items():
-        values = variable.broadcast_like(trial).transpose(*trial.dims).values.ravel()
+        values = variable.broadcast_like(trial).transpose(*trial.dims).values.ravel()[asked]
         if name.endswith("status"):
             values = np.array(["pending", "done", "failed", "not_applicable"])[values]
         # Python writes the shortest text that reads back as the same float.
@@ -85,6 +95,20 @@ def test_netcdf_holds_everything(archive, cli):
         xr.testing.assert_equal(opened.load(), dataset)
         assert opened.attrs["provenance"] == dataset.attrs["provenance"]
         assert all(variable.attrs["long_name"] for variable in opened.variables.values())
+
+
+def test_matlab_holds_every_value_and_its_dimensions(archive, cli):
+    path, dataset = archive
+    assert cli("export", path, "-o", "a.mat").code == 0
+    contents = loadmat("a.mat")
+    for name, variable in dataset.variables.items():
+        if name.endswith("_digest") or not variable.size:
+            continue
+        assert ["".join(dim) for dim in contents["dims_"][name].item().ravel()] == list(variable.dims)
+        if variable.dtype == object:
+            assert ["".join(text) for text in contents[name].ravel()] == variable.values.ravel().tolist(), name
+        else:
+            np.testing.assert_array_equal(contents[name].reshape(variable.shape), variable.values, err_msg=name)
 
 
 def test_a_zip_is_the_archive_without_the_users_files(archive, cli, tmp_path):

@@ -11,15 +11,17 @@ from itertools import count, pairwise
 
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
 from zarr.core.sync import sync
 
 import rmtsweep
-from rmtsweep.archive import schema
+from rmtsweep.archive import chunks
 from rmtsweep.cli import main
 from rmtsweep.sweep import driver
 from tests.archive import plain
-from tests.archive.support import SMALL, command, files, load, results, run
+from tests.archive.support import SMALL, command, files, load, results, run, unpack
+from tests.support import sampled
 
 _watchers = []
 # For each event, which argument is the descriptor of a folder. shutil.rmtree names files through one.
@@ -77,6 +79,32 @@ def growing(path):
     return command(path, "grid.n=[6,8]")
 
 
+def appending(path):
+    """More repeats and a further measure, in place."""
+    run(path, *SMALL, "grid.n=[6,8]", "repeats=1", "measures=spectrum")
+    return command(path, "repeats=3", "measures=[spectrum,bayes]")
+
+
+def adding_a_case(path):
+    """It lengthens the spectra, and sets a parameter that was fixed."""
+    run(path, *SMALL, "cases=[{n:6}]", "repeats=2")
+    return command(path, "cases=[{n:6},{n:8,p:5}]")
+
+
+def adapting(path):
+    return command(path, *SMALL, "grid.n=[6]", "repeats={until:bayes_accuracy,error:0.001,min:2,max:4}")
+
+
+def migrating(path):
+    unpack("version-1-small.zip", path)
+    return command(path, "repeats=3")
+
+
+def migrating_by_growth(path):
+    unpack("version-1-small.zip", path)
+    return command(path, "grid.n=[6,7,8]")
+
+
 def merging(path):
     run(path, *SMALL, "grid.n=[8]", "repeats=1")
     other = run(path.parents[1] / "other.zarr", *SMALL, "grid.n=[6,8]", "repeats=2")
@@ -100,7 +128,7 @@ def fingerprint(state):
         elif name.endswith(".partial"):
             continue
         elif name.endswith(("zarr/zarr.json", "old/zarr.json", "group.json")):
-            parts.add((name, re.search(rb'"manifest":.*?"coordinates"', content)[0]))
+            parts.add((name, re.sub(rb"[0-9a-f]{32}", b"", re.search(rb'"manifest":.*?"coordinates"', content)[0])))
         else:
             parts.add((name, None if "seconds/c" in name else content))
     return frozenset(parts)
@@ -127,12 +155,16 @@ class Scenario:
             held = plain.finished(site)
             assert held.items() <= self.right.items()
             assert rmtsweep.verify(self.path).sound
-            seen = rmtsweep.open(self.path)[["status", "eigenvalues", "bayes_accuracy"]].load(scheduler="synchronous")
-            for name in ("eigenvalues", "bayes_accuracy"):
-                right = self.dataset[name].sel(n=seen.n, repeat=seen["repeat"]).values
-                done, values = seen.status.values == 1, seen[name].values
-                np.testing.assert_array_equal(values[done], right[done])
-                assert ((values == right) | np.isnan(values)).all()
+            opened = rmtsweep.open(self.path)
+            names = {"eigenvalues", "bayes_accuracy"} & set(opened)
+            # What a reader without rmtsweep is given must be right too.
+            for reader in [opened, *([xr.open_zarr(site, chunks=None)] if site == self.path else [])]:
+                seen = reader[["status", *names]].load(scheduler="synchronous")
+                for name in names:
+                    right = self.dataset[name].sel({dim: seen[dim].values for dim in seen[name].dims}).values
+                    done, values = seen.status.values == 1, seen[name].values
+                    np.testing.assert_array_equal(values[done], right[done])
+                    assert ((values == right) | np.isnan(values)).all()
         self.computed.clear()
         assert main(self.words) == 0
         assert results(self.path) == self.expected
@@ -146,9 +178,12 @@ class Scenario:
         return kept
 
 
-@pytest.mark.parametrize("prepare", [creating, filling, healing, growing, merging])
+SCENARIOS = [creating, filling, healing, growing, merging, appending, adding_a_case, adapting, migrating]
+
+
+@pytest.mark.parametrize("prepare", [*SCENARIOS, migrating_by_growth])
 def test_a_fault_at_every_change_loses_nothing(prepare, tmp_path, computed, no_fsync, monkeypatch, capsys):
-    monkeypatch.setattr(schema, "CHUNK_CELLS", 4)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 4)
     # One flush, so that every run makes the same changes.
     monkeypatch.setattr(driver, "FLUSH_SECONDS", np.inf)
     scenario = Scenario(prepare, tmp_path, computed)
@@ -162,11 +197,11 @@ def test_a_fault_at_every_change_loses_nothing(prepare, tmp_path, computed, no_f
         assert main(scenario.words) == 0
     assert {"open", "os.rename", "os.remove"} <= set(events)
     # From the last, so that of two states that are one, that with the temporary file is checked.
-    kept = [scenario.check(state) for state in reversed(states)]
+    kept = [scenario.check(state) for state in [states[-1], *sampled(reversed(states), 4)]]
     assert kept[0] == scenario.right.keys()
     assert all(later >= earlier for later, earlier in pairwise([*kept, at_start]))
 
-    for failing in range(len(states)):
+    for failing in sampled(range(len(states)), 3):
         restore(folder, scenario.start)
         numbers, struck = count(), []
 

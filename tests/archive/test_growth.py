@@ -9,11 +9,8 @@ import pytest
 import xarray as xr
 
 import rmtsweep
-from rmtsweep.archive import root
-from rmtsweep.archive.location import Location
-from rmtsweep.archive.reader import read
 from rmtsweep.core.grid import Grid
-from rmtsweep.sweep import definition
+from rmtsweep.sweep import describing
 from tests.archive import plain
 from tests.archive.support import KERNEL, SMALL, command, files, forge, load, provenance, results, run
 from tests.support import assert_same_bits
@@ -130,16 +127,18 @@ def test_growth_through_a_link_keeps_the_link(path):
 
 def test_an_archive_from_before_a_parameter_existed_grows_along_it(path, computed):
     def without_imbalance(manifest):
-        def cut(grid):
-            return Grid({name: held for name, held in grid.values.items() if name != "imbalance"}, grid.axes)
+        def cut(held):
+            return {name: one for name, one in held.items() if name != "imbalance"}
+
+        grid = Grid(cut(manifest.grid.values), manifest.grid.axes)
 
         [request] = manifest.requests
         return replace(
             manifest,
-            grid=cut(manifest.grid),
-            declared={name: one for name, one in manifest.declared.items() if name != "imbalance"},
-            requests=(replace(request, asked=cut(request.asked), placed=cut(request.placed)),),
-            config=manifest.config | {"grid": cut(manifest.grid).as_config()},
+            grid=grid,
+            declared=cut(manifest.declared),
+            requests=(replace(request, grid=grid),),
+            config=manifest.config | {"grid": cut(manifest.config["grid"])},
         )
 
     words = [*SMALL, "grid.n=8", "grid.mean_gap=[0,1,2]", "repeats=1"]
@@ -198,9 +197,10 @@ def refusal(cli, path, *words):
     [
         (EIGHT, ["seed=7"], "differ in seed: 0 in"),
         ([*EIGHT, f"seed={10**18}"], [f"seed={10**18 + 1}"], f"{10**18 + 1} in this run"),
-        (EIGHT, ["model=distance_kernel"], "model=distance_kernel"),
+        (EIGHT, ["model=distance_kernel"], "ask for model=[random_features,distance_kernel]"),
         ([*EIGHT, "grid.k=4"], ["data.layout=crossed"], "differ in data.layout"),
-        (EIGHT, ["grid.p=null", "grid.ratio=0.5"], "how p is set: grid.p in"),
+        (EIGHT, ["data=generator"], "ask for data=[gmm,generator]"),
+        (EIGHT, ["grid.p=null", "grid.ratio=0.5"], "how p is set: grid."),
         (STORED, ["data.path=other.npz"], "differ in the contents of the data"),
         (STORED, ["data.preprocess=none"], "differ in data.preprocess"),
     ],
@@ -210,27 +210,19 @@ def test_unlike_settings_are_refused_by_name(first, second, named, cli, path):
 
 
 def test_changed_code_is_refused_by_name(cli, path, monkeypatch):
-    words = [*SMALL, "grid.n=6", "repeats=1", "measures=[mine.py:moment]"]
+    words = [*EIGHT, "grid.activation=mine.py:bent"]
     run(path, *words)
-    assert "supply it again" in refusal(cli, path, "repeats=2")
-    (path.parent / "mine.py").write_text(MINE.replace("np.mean", "np.sum"))
-    assert "the code of your function moment" in refusal(cli, path, *words)
+    assert "supply it again" in refusal(cli, path, "repeats=3")
+    (path.parent / "mine.py").write_text(MINE.replace("np.maximum", "np.minimum"))
+    assert "the code of your function bent" in refusal(cli, path, *words)
     (path.parent / "mine.py").write_text("# A comment changes no number.\n" + MINE)
     with monkeypatch.context() as patch:
-        patch.setattr(definition, "NUMERICS_VERSION", 10**6)
-        assert "the version of the numerics" in refusal(cli, path, *words)
+        patch.setattr(describing, "NUMERICS_VERSION", 10**6)
+        assert "the version of the draws" in refusal(cli, path, *words)
     with monkeypatch.context() as patch:
-        patch.setattr(definition, "probe", lambda: "other")
+        patch.setattr(describing, "probe", lambda: "other")
         assert "NumPy's random streams" in refusal(cli, path, *words)
-    run(path, *words, "repeats=2")
-
-
-def test_a_measure_with_other_variables_is_refused_by_name(cli, path):
-    archive = read(Location.of(run(path, *EIGHT)))
-    measures = archive.manifest.measures
-    fewer = replace(measures["clustering"], variables=measures["clustering"].variables[1:])
-    root.save(archive.location.store(), replace(archive.manifest, measures=measures | {"clustering": fewer}))
-    assert "the variable accuracy of clustering: absent" in refusal(cli, path, "repeats=3")
+    run(path, *words, "repeats=3")
 
 
 def test_an_array_never_takes_the_name_of_a_users_file_or_of_another_array(cli, path):

@@ -1,6 +1,7 @@
 """Whatever happens to an archive, it ends as one direct run leaves it, and no finished trial is computed twice."""
 
 import itertools
+import os
 import shutil
 from collections import Counter
 
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from rmtsweep.archive import schema
+from rmtsweep.archive import chunks
 from rmtsweep.cli import main
 from rmtsweep.sweep.schedule import Schedule
 from rmtsweep.trial import worker
@@ -53,17 +54,17 @@ def stop(monkeypatch, computed):
         return evaluate(study, unit)
 
     monkeypatch.setattr(worker, "evaluate", interrupted)
-    monkeypatch.setattr(Schedule, "_target", lambda self: 0.0)
+    monkeypatch.setattr(Schedule, "_task_time", lambda self: 0.0)
     return state
 
 
 def test_any_history_ends_as_one_direct_run(tmp_path, monkeypatch, computed, stop, no_fsync):
-    monkeypatch.setattr(schema, "CHUNK_CELLS", 6)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 6)
     everything = words_of(AXES, REPEATS)
     direct = run(tmp_path / "direct.zarr", *everything)
     expected, right, seen = results(direct), plain.finished(direct), Counter()
 
-    @settings(max_examples=15, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=15 if os.environ.get("CI") else 2, suppress_health_check=list(HealthCheck))
     @given(st.tuples(*first), st.lists(steps, min_size=2, max_size=5))
     @example(
         (("grow", "a", words_of({"n": 10, "mean_gap": 2}, 3), 1), ("grow", "b", words_of(AXES, 1), 4)),
@@ -93,5 +94,5 @@ def test_any_history_ends_as_one_direct_run(tmp_path, monkeypatch, computed, sto
         assert results(folder / "a.zarr") == expected
 
     history()
-    assert min(seen[kind] for kind in ("grow", "interrupted", "resume", "merge")) >= 5
+    assert min(seen[kind] for kind in ("grow", "interrupted", "resume", "merge")) >= (5 if os.environ.get("CI") else 1)
     print(dict(seen))

@@ -10,7 +10,7 @@ import pytest
 from rmtsweep.archive import root
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import read
-from tests.archive.support import KERNEL, files, load, run
+from tests.archive.support import KERNEL, files, forge, load, run
 from tests.support import assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("no_fsync")
@@ -55,20 +55,50 @@ CONFIGS = {
 @pytest.mark.parametrize("changes", CONFIGS.values(), ids=CONFIGS)
 def test_a_stored_config_runs_no_code_and_reads_no_environment(changes, archive, cli):
     def change(group, config, manifest):
-        for target in (config, manifest["requests"][0]):
-            for key, value in changes.items():
-                target[key] = target.get(key, {}) | value if isinstance(value, dict) else value
-        manifest["requests"][0]["measures"] = ["spectrum", "clustering", *changes.get("measures", [])]
+        for key, value in changes.items():
+            config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
 
     right = load(archive)
     rewrite(archive, change)
     assert_same_bits(load(archive), right)
-    for words in (["show", archive, "--json"], ["verify", archive], ["export", archive, "-o", "a.csv"]):
+    for words in (["show", archive, "--json"], COMMANDS[0], ["export", archive, "-o", "a.csv"]):
         result = cli(*words)
         assert result.code == 0 and "31337" not in result.out
-    for words in [*COMMANDS, ["plan", "-o", archive]]:
+    for words in [COMMANDS[1], ["plan", "repeats=3", "-o", archive]]:
         result = cli(*words)
         assert result.code == 2 and "31337" not in result.out + result.err
+
+
+def with_value(name, value):
+    def change(manifest):
+        grid = replace(manifest.grid, values=manifest.grid.values | {name: (value,)})
+        return replace(manifest, grid=grid, requests=(replace(manifest.requests[0], grid=grid),))
+
+    return change
+
+
+def with_source(**section):
+    return lambda manifest: replace(manifest, sources={"gmm": manifest.sources["gmm"] | {"config": section}})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        with_value("activation", "payload.py:evil"),
+        with_value("activation", "payload:evil"),
+        with_value("model", "payload.py:evil"),
+        with_value("noise", "${oc.env:SECRET}"),
+        with_source(name="function", function="payload.py:evil"),
+        with_source(name="file", path="${oc.env:SECRET}.npz"),
+    ],
+)
+def test_trials_are_computed_again_without_running_what_the_manifest_names(change, archive, cli):
+    forge(archive, change)
+    assert cli("verify", archive).code == 0
+    for words in [COMMANDS[0], ["run", "cluster=serial", "-o", archive], ["plan", "-o", archive]]:
+        result = cli(*words)
+        assert result.code == 2 and "31337" not in result.out + result.err
+    assert cli("select", archive, "repeats=1", "-o", "b.zarr").code == 0
 
 
 def test_a_report_runs_no_code(archive, cli):
@@ -117,11 +147,11 @@ def test_stored_text_cannot_drive_the_terminal(archive, cli):
 @pytest.mark.parametrize("checksum", ["valid", "of another kind"])
 def test_a_newer_format_is_refused_by_name(checksum, archive, cli, tmp_path):
     if checksum == "valid":
-        rewrite(archive, lambda group, **_: group["attributes"].update(rmtsweep_format=2))
+        rewrite(archive, lambda group, **_: group["attributes"].update(rmtsweep_format=3))
     else:
-        (archive / root.ROOT).write_text(json.dumps({"attributes": {"rmtsweep_format": 2}}))
+        (archive / root.ROOT).write_text(json.dumps({"attributes": {"rmtsweep_format": 3}}))
     before = files(tmp_path)
     for words in [*COMMANDS, ["show", archive], ["merge", archive, "-o", "b.zarr"], ["export", archive, "-o", "a.nc"]]:
         result = cli(*words)
-        assert result.code == 2 and "archive format 2" in result.err
+        assert result.code == 2 and "archive format 3" in result.err
     assert files(tmp_path) == before and not os.path.exists("b.zarr")

@@ -75,6 +75,17 @@ def test_last_bits_and_tipped_clusterings_are_accepted_and_the_first_is_kept(pai
         np.testing.assert_array_equal(load("c.zarr")[name].sel(n=12), load(pair[0])[name].sel(n=12))
 
 
+def test_many_tipped_clusterings_are_no_near_ties(pair, cli):
+    def tip(measure, cells):
+        if measure == "clustering":
+            cells.values["top_eigenvalues"] *= 1 + 1e-13
+            cells.values["accuracy"] *= 0.9
+
+    forge(pair[1], cells=tip)
+    result = cli("merge", *pair, "-o", "c.zarr")
+    assert result.code == 2 and "too many for near-ties" in result.err and not os.path.exists("c.zarr")
+
+
 def test_unlike_archives_are_refused(cli, tmp_path):
     for seed in (0, 1):
         run(f"{seed}.zarr", *SMALL, "grid.n=6", "repeats=1", f"seed={seed}")

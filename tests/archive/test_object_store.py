@@ -13,9 +13,11 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
+import rmtsweep
 from rmtsweep.archive import lease
 from rmtsweep.archive.location import Location
 from rmtsweep.core.errors import InputError, SweepError
+from tests.archive.support import unpack
 from tests.clusters.rig import MANY, Gate, running, until
 from tests.support import COMMAND, assert_same_bits, sweep
 
@@ -65,6 +67,7 @@ def done(url):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_run_is_resumed_and_equals_the_serial_one(s3, url, cli, tmp_path, monkeypatch, number):
     gate = Gate(tmp_path / "gate")
     words = ["run", gate.measures, *MANY, "cluster=serial", "-o", url]
@@ -87,6 +90,7 @@ def test_an_interrupted_run_is_resumed_and_equals_the_serial_one(s3, url, cli, t
         assert secret.encode() not in s3.cat_file(f"{url}/zarr.json")
 
 
+@pytest.mark.slow
 def test_growth_writes_a_new_archive_with_the_finished_trials(s3, url, cli, tmp_path):
     gate, grown = Gate(tmp_path / "gate", allowed=100), url.replace("a.zarr", "b.zarr")
     sweep(url, gate.measures, *SMALL)
@@ -101,6 +105,17 @@ def test_growth_writes_a_new_archive_with_the_finished_trials(s3, url, cli, tmp_
     gate.assert_as_serial(grown, *wider)
 
 
+def test_repeats_and_measures_are_appended_to_an_archive_of_format_1(s3, url, cli, tmp_path):
+    s3.put(f"{unpack('version-1-small.zip', tmp_path / 'a.zarr')}/", url, recursive=True)
+    stale, plain = rmtsweep.open(url), xr.open_zarr(url)
+    before, more = stale.compute(), ["repeats=4", "measures=[spectrum,bayes,distances]"]
+    assert cli("verify", url).code == 0
+    assert_same_bits(sweep(url, *more), sweep(tmp_path / "a.zarr", *more))
+    assert cli("verify", url, "--recompute", 8).code == 0
+    for dataset in (stale, plain):
+        assert_same_bits(dataset.compute(), before)
+
+
 def test_verify_finds_a_deleted_object_and_a_run_restores_it(s3, url, cli):
     whole = sweep(url, *SMALL)
     s3.rm_file(s3.glob(f"{url}/eigenvalues/c*")[0])
@@ -109,6 +124,7 @@ def test_verify_finds_a_deleted_object_and_a_run_restores_it(s3, url, cli):
     assert cli("verify", url).code == 0
 
 
+@pytest.mark.slow
 def test_a_second_run_is_refused_while_the_lease_is_renewed(s3, url, cli):
     with lease.leased(Location.of(url)) as hold:
         result = cli("run", *SMALL, "cluster=serial", "-o", url)
@@ -119,6 +135,7 @@ def test_a_second_run_is_refused_while_the_lease_is_renewed(s3, url, cli):
     assert len(s3.find(url.removesuffix("a.zarr"))) == 1
 
 
+@pytest.mark.slow
 def test_a_run_that_stalled_and_lost_its_lease_writes_no_more(s3, url, tmp_path, monkeypatch):
     gate = Gate(tmp_path / "gate")
     code = "from rmtsweep.archive import lease; lease.PERIOD = 6; import rmtsweep.__main__"

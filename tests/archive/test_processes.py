@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import rmtsweep
-from rmtsweep.archive import schema
+from rmtsweep.archive import chunks
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.lock import locked
 from rmtsweep.sweep import driver
@@ -22,12 +22,12 @@ from tests.archive import plain
 from tests.archive.support import SMALL, command, load, results, run, wait_for
 from tests.support import COMMAND
 
-KILLS = 36
-STAGES = [["grid.n=[6,10]", "repeats=3"], ["grid.n=[6,8,10]", "repeats=6"]]
+KILLS = 36 if os.environ.get("CI") else 6
+STAGES = [["grid.n=[6,10]", "repeats=3"], ["grid.n=[6,10]", "repeats=5"], ["grid.n=[6,8,10]", "repeats=6"]]
 
 
 def stage(path, words, started):
-    schema.CHUNK_CELLS, driver.FLUSH_SECONDS = 6, 0
+    chunks.CHUNK_CELLS, driver.FLUSH_SECONDS = 6, 0
     started.send(None)
     run(path, *SMALL, *words)
 
@@ -50,7 +50,7 @@ def test_kill_9_at_random_moments(tmp_path, monkeypatch):
         process.join()
         return process.exitcode, time.monotonic() - began
 
-    monkeypatch.setattr(schema, "CHUNK_CELLS", 6)
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 6)
     direct = run(tmp_path / "direct.zarr", *SMALL, *STAGES[-1])
     right, rng, kills = plain.finished(direct), random.Random(0), 0
     folder = tmp_path / "site"

@@ -105,8 +105,8 @@ def test_paths_are_relative_to_the_file(cli):
 
 def test_choosing_another_option_resets_its_section(tmp_path):
     (tmp_path / "mine.yaml").write_text("data: {name: file, path: nowhere.csv}\ncluster: {workers: 3}\n")
-    chosen = defined(str(tmp_path / "mine.yaml"), "data=digits", "cluster=serial")
-    assert (chosen.data, chosen.cluster) == ({"name": "digits"}, {"name": "serial"})
+    chosen = parse([str(tmp_path / "mine.yaml"), "data=digits", "cluster=serial"]).compose()
+    assert (chosen["data"], chosen["cluster"]) == ({"name": "digits"}, {"name": "serial"})
 
 
 def test_interpolation_follows_overrides(tmp_path):
@@ -150,3 +150,9 @@ def test_an_archives_parameter_is_dropped_with_the_measure_that_took_it_unless_i
     assert (sweep("a", "measures=spectrum", "repeats=2").status == 1).all()
     sweep("a", "measures=[spectrum,theory]", "repeats=3")
     assert "has no grid.embedding" in cli("run", "measures=spectrum", "grid.embedding=2", "-o", "a").err
+
+
+@pytest.mark.parametrize("data", ["digits", (np.eye(4), [0, 0, 1, 1])], ids=["name", "samples"])
+def test_an_override_of_a_source_holds_for_the_source_that_a_keyword_chooses(data):
+    [study] = defined("data.preprocess=none", data=data).studies
+    assert study.source.identity["preprocess"] == "none"

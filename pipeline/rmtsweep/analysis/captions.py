@@ -14,9 +14,9 @@ _ALWAYS = ("n", "p", "classes", "activation")
 def origin(dataset: xr.Dataset) -> dict[str, str]:
     """The data and the model, where the archive has one of each, and the seed."""
     manifest = manifest_of(dataset)
-    named = {key: str(manifest.identity[key]) for key in ("data", "model") if key not in dataset.coords}
+    named = {key: manifest.names(key) for key in ("data", "model") if key not in dataset.coords}
     if "data" in named:
-        options = {key: value for key, value in manifest.config["data"].items() if key != "name"}
+        options = {key: value for key, value in manifest.sources[named["data"]]["config"].items() if key != "name"}
         if "path" in options:
             options["path"] = PurePosixPath(options["path"]).name
         named |= {f"data.{key}": str(value) for key, value in options.items()}

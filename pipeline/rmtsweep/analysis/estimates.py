@@ -11,10 +11,9 @@ from scipy import special
 
 from rmtsweep.analysis.captions import notable, origin
 from rmtsweep.analysis.points import as_axis, dimension_of, manifest_of, setting, spelled, variable_of
-from rmtsweep.archive.schema import ORACLE
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
-from rmtsweep.summary.totals import is_one_draw
+from rmtsweep.summary.totals import ORACLE, is_one_draw
 
 CONFIDENCE = 0.95
 # Repeats that agree to this share of their mean have no error to show.

@@ -18,9 +18,9 @@ from rmtsweep.analysis.captions import fixed, listed, meanings
 from rmtsweep.analysis.estimates import ROUNDING
 from rmtsweep.analysis.latex import Stack, escaped, typeset
 from rmtsweep.analysis.points import as_axis, dimension_of, setting, spell, spelled, title_of
-from rmtsweep.archive.export import _as_text as for_spreadsheet
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
+from rmtsweep.core.text import for_spreadsheet
 
 MISSING = "–"
 _SHOWN = ["mean", "standard_error", "count"]

@@ -13,22 +13,20 @@ from rmtsweep.core.grid import coordinate
 from rmtsweep.core.parameters import whole
 from rmtsweep.data.draws import Draws
 from rmtsweep.models.model import KernelModel
-from rmtsweep.sweep.resolve import parse, recreated_sweep
+from rmtsweep.sweep.recreate import Recreator
+from rmtsweep.sweep.resolve import parse
 from rmtsweep.trial.worker import one_blas_thread
 
 
 def _point(dataset: xr.Dataset) -> dict[str, Any]:
-    """Every parameter of the one point selected, as a config has it."""
-    point = {}
-    for name, values in manifest_of(dataset).grid.values.items():
-        if len(values) == 1:
-            point[name] = values[0]
-            continue
-        held = coordinate(name, values)
+    """Every parameter of the one point selected."""
+    grid, allowed = manifest_of(dataset).grid, {}
+    for name in (axis for axis in grid.axes if len(grid.values[axis]) > 1):
+        held = coordinate(name, grid.values[name])
         if name not in dataset.coords or dataset[name].item() not in held:
             raise InputError(f"this dataset has lost the archive's coordinate {name}; select without drop=True")
-        point[name] = values[held.index(dataset[name].item())]
-    return point
+        allowed[name] = [grid.values[name][held.index(dataset[name].item())]]
+    return (grid.narrowed(allowed) or grid).point(0)
 
 
 def _repeat(dataset: xr.Dataset, repeat: int | None) -> int:
@@ -40,15 +38,21 @@ def _repeat(dataset: xr.Dataset, repeat: int | None) -> int:
 
 
 def rebuild(
-    dataset: xr.Dataset, supplied: Sequence[str | os.PathLike[str]], functions: Any, repeat: int | None
+    dataset: xr.Dataset,
+    supplied: Sequence[str | os.PathLike[str]],
+    functions: Any,
+    repeat: int | None,
+    data: Any = None,
 ) -> xr.Dataset:
     dataset = narrowed(dataset, axes_of(dataset), ())
     manifest, repeat = manifest_of(dataset), _repeat(dataset, repeat)
     location = Location.of(dataset.encoding.get("source", "."))
-    arguments = parse([os.fspath(one) for one in supplied], {} if functions is None else {"functions": functions})
+    settings = {"functions": functions, "data": data}
+    arguments = parse(
+        [os.fspath(one) for one in supplied], {key: one for key, one in settings.items() if one is not None}
+    )
     # Without the archive's measures, the functions behind them need not be supplied.
-    config = manifest.config | {"grid": _point(dataset), "repeats": 1, "measures": ["spectrum"]}
-    [study] = recreated_sweep(manifest, location, config, arguments).studies
+    [study] = Recreator(manifest, location, arguments).at(_point(dataset), ("spectrum",)).studies
     with one_blas_thread():
         population = study.population(0)
         draws = Draws(population, study.seed, [repeat])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from zarr.core.sync import sync
 
-from rmtsweep.archive import root, status
+from rmtsweep.archive import root, schema, status
 from rmtsweep.archive.reader import Archive
 from rmtsweep.archive.root import CORRUPT
 from rmtsweep.archive.schema import Region
@@ -15,12 +15,13 @@ from rmtsweep.core.variables import PENDING, finished
 
 @dataclass
 class Findings:
-    """`statuses` are flat, with every cell that cannot be trusted pending.
+    """`statuses` are flat, with every cell that cannot be trusted pending. `summary` is the array `status`, as read.
 
     `damaged` has the cells that were lost, by measure, or under None for the status of trials; `files` names what is
     corrupt or missing. `untidy` lists the blocks to rewrite, which includes what a killed writer left half written.
     """
 
+    summary: Array
     statuses: dict[str, Array] = field(default_factory=dict)
     damaged: dict[str | None, Array] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
@@ -31,21 +32,28 @@ class Findings:
         return not self.files and not any(len(cells) for cells in self.damaged.values())
 
 
+def _damaged_root(archive: Archive) -> list[str]:
+    copies = {key: root.get(archive.store, key) for key in (root.ROOT, root.SPARE)}
+    broken = [key for key, content in copies.items() if not root.is_intact(content)]
+    if not broken and archive.manifest.closed and copies[root.ROOT] != copies[root.SPARE]:
+        return [root.SPARE]
+    return broken
+
+
 def _damaged_structure(archive: Archive) -> list[str]:
     """The metadata and the coordinates, all of which follow from the manifest."""
     store, files = archive.store, []
-    copies = {key: root.get(store, key) for key in (root.ROOT, root.SPARE)}
-    if archive.manifest.closed and copies[root.ROOT] != copies[root.SPARE]:
-        files += [key for key, content in copies.items() if content != root.document(archive.manifest)]
-    elif not archive.manifest.closed:
-        files += [key for key, content in copies.items() if not root.is_intact(content)]
     for name, spec in archive.specs.items():
         if root.get(store, f"{name}/zarr.json") != root.encode(spec.metadata()):
             files.append(f"{name}/zarr.json")
-        if spec.data is not None and spec.data.size:
-            key = ".".join([f"{name}/c", *["0"] * len(spec.shape)])
+        if spec.data is None:
+            continue
+        for region in schema.regions(spec.shape, spec.chunks):
+            numbers = (str(part.start // size) for part, size in zip(region, spec.chunks, strict=True))
+            key, expected = ".".join([f"{name}/c", *numbers]), spec.data[region]
             try:
-                intact = sync(store.exists(key)) and np.array_equal(archive.array(name)[...], spec.data)
+                found = archive.array(name)[region]
+                intact = sync(store.exists(key)) and np.array_equal(found, expected, spec.dtype == "float64")
             except CORRUPT:
                 intact = False
             if not intact:
@@ -55,20 +63,23 @@ def _damaged_structure(archive: Archive) -> list[str]:
 
 def audit(archive: Archive) -> Findings:
     manifest, unreadable = archive.manifest, list[str]()
-    findings = Findings(files=_damaged_structure(archive))
-    summary = archive.whole("status", unreadable)
-    claimed = status.blank(manifest)
+    findings = Findings(archive.whole("status", unreadable), files=_damaged_root(archive))
+    # While it appends, a writer brings the structure ahead of the manifest.
+    if not manifest.appending:
+        findings.files += _damaged_structure(archive)
+    claimed, asked = status.blank(manifest), status.asked(manifest)
     for name in manifest.measures:
-        bad = np.zeros(len(claimed[name]), bool)
+        bad, gone = np.zeros((2, len(claimed[name])), bool)
         for block in archive.blocks(name):
             claimed[name][block.indices], bad[block.indices] = block.cells.status, block.bad
-            unreadable += block.unreadable
+            gone[block.indices] = block.short
+            unreadable += block.unreadable + [f"{name}_status"] * block.short
             if block.bad.any() or block.unreadable:
                 findings.untidy.append((name, block.region))
         # Until a writer closes the archive, a cell that is not finished may be half written.
         lost = bad if manifest.closed else bad & finished(claimed[name])
         findings.statuses[name] = np.where(bad, np.uint8(PENDING), claimed[name])
-        findings.damaged[name] = np.flatnonzero(lost)
+        findings.damaged[name] = np.flatnonzero(lost | (gone & asked[name] & (claimed[name] == PENDING)))
 
     untimed = np.isnan(archive.whole("seconds", unreadable))
     for name, stored in manifest.measures.items():
@@ -77,8 +88,11 @@ def audit(archive: Archive) -> Findings:
             findings.damaged[name] = np.union1d(findings.damaged[name], np.flatnonzero(lost))
             findings.untidy += [(name, region) for region in archive.regions(name)]
 
-    expected = status.combine(manifest, claimed, status.asked(manifest))
-    wrong = summary != expected if manifest.closed else finished(summary) & ~finished(expected)
+    expected = status.combine(manifest, claimed, asked)
+    wrong = findings.summary != expected if manifest.closed else finished(findings.summary) & ~finished(expected)
     findings.damaged[None] = np.flatnonzero(wrong)
     findings.files += [f"a chunk of {name}" for name in dict.fromkeys(unreadable)]
+    if not manifest.finished and manifest.closed and not any(cells.any() for cells in claimed.values()):
+        # Format 1 has no record of what was finished.
+        findings.files.append("every chunk of results, unless the run was stopped before its first trial")
     return findings

@@ -32,7 +32,7 @@ class CheckedReader:
             rows = None
         location = self.archive.location
         if self.archive.is_replaced():
-            raise SweepError(f"{location} has grown or been replaced since this dataset was opened; open it again")
+            raise SweepError(f"{location} has been rebuilt or replaced since this dataset was opened; open it again")
         if rows is None:
             raise SweepError(
                 f"{location} is damaged in {name}: rmtsweep verify names the trials, and rmtsweep run heals them"
@@ -43,40 +43,40 @@ class CheckedReader:
         """Whether no writer can have left a cell half written."""
         return self.archive.manifest.closed and self.archive.current() == self.archive.manifest
 
-    def _is_lost(self, measure: str, indices: Array, statuses: Array) -> bool:
-        """Whether a finished trial lacks this measure. Digests miss that where all files of a block are gone."""
-        if measure not in self._asked:
-            return False
-        return bool((finished(self._status[indices]) & self._asked[measure][indices] & ~finished(statuses)).any())
-
     def _of_measure(self, name: str, region: Region) -> Array | None:
         measure = self.owners[name]
         block = self.archive.block(measure, region)
-        if (
-            block.unreadable
-            or (block.bad & finished(block.cells.status)).any()
-            or (block.bad.any() and self._at_rest())
-            or self._is_lost(measure, block.indices, block.cells.status)
-        ):
+        statuses = block.cells.status
+        if block.unreadable or (block.bad & finished(statuses)).any() or (block.bad.any() and self._at_rest()):
+            return None
+        if self._is_lost(measure, region, statuses):
             return None
         cells = block.trusted()
         if name == f"{measure}_digest":
             return digests(cells, self.archive.addresses.of(region))
         return {f"{measure}_status": cells.status, f"{measure}_note": cells.notes, **cells.values}[name]
 
+    def _is_lost(self, measure: str, region: Region, statuses: Array) -> bool:
+        """Whether cells that read as pending were finished. Digests miss that where all files of a block are gone."""
+        if finished(statuses).all():
+            return False
+        indices = schema.flat_cells(region, self.archive.manifest.shape(measure))[~finished(statuses)]
+        if measure in self._asked and (finished(self._status[indices]) & self._asked[measure][indices]).any():
+            return True
+        name = schema.status_array(measure)
+        chunks = (chunk for chunk, _, _ in schema.by_region(self.archive.specs[name], indices))
+        return any(self.archive.is_short(measure, chunk, self.archive.read(name, chunk)) for chunk in chunks)
+
     def _of_trials(self, name: str, region: Region) -> Array | None:
         manifest = self.archive.manifest
-        indices = schema.flat_cells(region, manifest.shape())
-        held = self._status[indices]
+        held = self._status[schema.flat_cells(region, manifest.shape())]
+        statuses = {measure: self.archive.read(f"{measure}_status", region) for measure in self._asked}
         if name == "seconds":
             seconds = self.archive.read(name, region)
-            return None if np.isnan(seconds[finished(held)]).any() else seconds
-        statuses = {measure: self.archive.read(f"{measure}_status", region) for measure in self._asked}
-        masks = {measure: mask[indices] for measure, mask in self._asked.items()}
-        if (
-            self._unreadable
-            or any(self._is_lost(measure, indices, own) for measure, own in statuses.items())
-            or ((held != status.combine(manifest, statuses, masks, np.arange(len(held)))).any() and self._at_rest())
-        ):
+            is_blank = np.isnan(seconds).all() and any(self._is_lost(key, region, one) for key, one in statuses.items())
+            return None if is_blank or np.isnan(seconds[finished(held)]).any() else seconds
+        if self._unreadable or any(self._is_lost(measure, region, own) for measure, own in statuses.items()):
             return None
-        return held
+        masks = {measure: mask[schema.flat_cells(region, manifest.shape())] for measure, mask in self._asked.items()}
+        is_stale = (held != status.combine(manifest, statuses, masks, np.arange(len(held)))).any()
+        return None if is_stale and self._at_rest() else held

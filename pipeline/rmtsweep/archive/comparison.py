@@ -12,7 +12,7 @@ def compare(first: Cells, second: Cells) -> tuple[Array, Array]:
     The tolerances are those of `first`. A tie can tip only if the other variables differ in their last bits.
     """
     count = len(first.status)
-    both = Cells.concatenate([first, second])
+    both = Cells.concatenate(first.variables, [first, second])
     differ = first.status != second.status
     jumped, perturbed = np.zeros((2, count), bool)
     for variable in first.variables:

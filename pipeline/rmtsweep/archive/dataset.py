@@ -7,10 +7,12 @@ import numpy as np
 import xarray as xr
 from xarray.backends import BackendArray, BackendEntrypoint
 from xarray.core import indexing
+from xarray.indexes import PandasIndex
 
 from rmtsweep.archive import schema
 from rmtsweep.archive.checked import CheckedReader
 from rmtsweep.archive.manifest import Request
+from rmtsweep.archive.near import NearIndex
 from rmtsweep.archive.reader import Archive
 from rmtsweep.core.arrays import Array
 
@@ -69,14 +71,21 @@ def as_dataset(archive: Archive, request: Request | None = None) -> xr.Dataset:
     dataset = xr.open_dataset(_Opened(archive), engine=_Backend, chunks={})  # type: ignore[arg-type]
     for coordinate in dataset.coords.values():
         coordinate.variable.load()
+    for name in archive.manifest.grid.axes:
+        if dataset[name].dtype == float:
+            index = PandasIndex(NearIndex.of(dataset[name].values, name), name)
+            variables = index.create_variables({name: dataset[name].variable})
+            dataset = dataset.assign_coords(xr.Coordinates(variables, {name: index}))
     dataset.encoding["source"] = str(archive.location.path or archive.location)
     if request is None:
         return dataset
     grid, selection = archive.manifest.grid, dict[str, Any](repeat=slice(request.repeats))
     for name in grid.axes:
-        positions = grid.positions(name, request.placed.values[name])
-        if name not in request.asked.axes:
+        positions, dim = grid.positions(name, request.grid.values[name]), request.grid.dim(name)
+        if dim is None:
             selection[name] = int(positions[0])
-        elif len(positions) < len(grid.values[name]):
+        elif dim != name or name in request.grid.tied.values():
+            selection[name] = xr.Variable(dim, positions)
+        elif positions.tolist() != list(range(len(grid.values[name]))):
             selection[name] = positions
     return dataset.isel(selection)

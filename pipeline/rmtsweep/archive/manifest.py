@@ -5,53 +5,57 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from rmtsweep.core.grid import Grid
+from rmtsweep.archive import version_1
+from rmtsweep.core.grid import LABELLED, Grid
 from rmtsweep.core.parameters import Value
 from rmtsweep.core.variables import Variable
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Declared:
-    """A parameter. `fill` is its value in trials that were asked for without it."""
+    """A parameter. `fill` is its value in trials that were asked for without it.
+
+    `caveats` has what must be said of some of its values wherever a tippable variable is shown.
+    """
 
     long_name: str
     fill: Value | None
     user: bool = False
     instead_of: str | None = None
+    caveats: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A measure."""
+    """A measure, with the version of the definition that its cells follow."""
 
     variables: tuple[Variable, ...]
     per_point: bool = False
+    version: int | str = 1
 
 
 @dataclass(frozen=True)
 class Request:
-    """A grid that was asked for: `asked` as its config has it, and `placed` in the archive's parameters."""
+    """A sweep that was asked for, with its grid in the archive's parameters.
 
-    asked: Grid
-    placed: Grid
+    With a rule `until`, `counts` has the number of repeats reached at each of its points, and `repeats` the greatest.
+    """
+
+    grid: Grid
     repeats: int
     measures: tuple[str, ...]
-
-    def as_config(self) -> dict[str, Any]:
-        return {"grid": self.asked.as_config(), "repeats": self.repeats, "measures": list(self.measures)}
+    until: dict[str, Any] | None = None
+    counts: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """`identity` and `functions` hold what must be equal for two results to be alike.
-
-    `lengths` has the least and the greatest length of each inner dimension. `automatic` has the number that "auto"
-    stands for, where that is one number. `closed` is false while a writer is at work, and after one was killed.
-    """
+    """docs/format.md defines each field. Those from `layout` on describe the files, and not the results."""
 
     identity: dict[str, Any]
+    sources: dict[str, dict[str, Any]]
     functions: dict[str, str]
     grid: Grid
     declared: dict[str, Declared]
@@ -62,13 +66,19 @@ class Manifest:
     requests: tuple[Request, ...]
     config: dict[str, Any]
     runs: tuple[dict[str, Any], ...] = ()
-    closed: bool = False
+    inner_values: dict[str, list[float]] = field(default_factory=dict)
+    layout: str = ""
     chunks: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    coordinate_chunks: dict[str, int] = field(default_factory=dict)
+    retired: tuple[int, ...] = ()
+    version_1_address: dict[str, Any] | None = None
+    finished: dict[str, list[int]] = field(default_factory=dict)
+    closed: bool = False
+    appending: bool = False
 
-    def layout(self) -> tuple[Any, ...]:
-        """What decides where each cell lies. A change in it needs a new archive."""
-        longest = {dim: length for dim, (_, length) in self.lengths.items()}
-        return self.grid, self.automatic, self.repeats, self.measures, longest
+    def is_labelled(self, name: str) -> bool:
+        """Whether this is `case`, `data` or `model`. An argument of a user's function may be called `case` too."""
+        return name in LABELLED and name in self.declared and not self.declared[name].user
 
     def dims(self, measure: str | None = None) -> tuple[str, ...]:
         """The dimensions that index a measure's cells, or the trials."""
@@ -92,59 +102,48 @@ class Manifest:
         text = self.grid.label(point)
         return f"{text} repeat={repeat}".strip() if "repeat" in self.dims(measure) else text or "the one point"
 
+    def names(self, axis: str) -> str:
+        """Those of the sources or of the models, for a heading."""
+        return ", ".join(dict.fromkeys(self.grid.values[axis]))
+
     def attributes(self) -> dict[str, Any]:
         """As attributes of the group. Nested values are JSON text, which netCDF can hold too."""
-        document = {
-            "identity": self.identity,
-            "functions": self.functions,
+        document = vars(self) | {
             "grid": self.grid.as_config(),
             "declared": {name: asdict(declared) for name, declared in self.declared.items()},
-            "automatic": self.automatic,
-            "repeats": self.repeats,
             "measures": {name: asdict(stored) for name, stored in self.measures.items()},
-            "lengths": self.lengths,
-            "requests": [request.as_config() | {"placed": request.placed.as_config()} for request in self.requests],
-            "closed": self.closed,
-            "chunks": self.chunks,
+            "requests": [vars(request) | {"grid": request.grid.as_config()} for request in self.requests],
         }
+        config, runs = document.pop("config"), document.pop("runs")
         return {
             "rmtsweep_format": FORMAT,
-            "data": self.identity["data"],
-            "model": self.identity["model"],
-            "config": json.dumps(self.config),
-            "provenance": json.dumps(self.runs),
+            "data": self.names("data"),
+            "model": self.names("model"),
+            "config": json.dumps(config),
+            "provenance": json.dumps(runs),
             "manifest": json.dumps(document),
         }
 
     @classmethod
     def from_attributes(cls, attributes: dict[str, Any]) -> "Manifest":
-        document = json.loads(attributes["manifest"])
-        return cls(
-            identity=document["identity"],
-            functions=document["functions"],
-            grid=Grid.from_config(document["grid"]),
-            declared={name: Declared(**fields) for name, fields in document["declared"].items()},
-            automatic=document["automatic"],
-            repeats=document["repeats"],
-            measures={
-                name: Stored(
-                    tuple(Variable(**fields | {"dims": tuple(fields["dims"])}) for fields in stored["variables"]),
-                    stored["per_point"],
-                )
-                for name, stored in document["measures"].items()
-            },
-            lengths={dim: tuple(bounds) for dim, bounds in document["lengths"].items()},
-            requests=tuple(
-                Request(
-                    Grid.from_config(request["grid"]),
-                    Grid.from_config(request["placed"]),
-                    request["repeats"],
-                    tuple(request["measures"]),
-                )
-                for request in document["requests"]
-            ),
-            config=json.loads(attributes["config"]),
-            runs=tuple(json.loads(attributes["provenance"])),
-            closed=document["closed"],
-            chunks={name: tuple(chunks) for name, chunks in document["chunks"].items()},
-        )
+        document, config = json.loads(attributes["manifest"]), json.loads(attributes["config"])
+        if "sources" not in document:
+            document = version_1.upgraded(document, config)
+        parsed = {
+            "grid": Grid.from_config(document["grid"]),
+            "declared": {name: Declared(**fields) for name, fields in document["declared"].items()},
+            "measures": {name: _stored(**fields) for name, fields in document["measures"].items()},
+            "lengths": {dim: tuple(bounds) for dim, bounds in document["lengths"].items()},
+            "requests": tuple(_request(**fields) for fields in document["requests"]),
+            "chunks": {name: tuple(chunks) for name, chunks in document["chunks"].items()},
+            "retired": tuple(document["retired"]),
+        }
+        return cls(**document | parsed, config=config, runs=tuple(json.loads(attributes["provenance"])))
+
+
+def _stored(variables: list[Any], **rest: Any) -> Stored:
+    return Stored(tuple(Variable(**fields | {"dims": tuple(fields["dims"])}) for fields in variables), **rest)
+
+
+def _request(grid: dict[str, Any], repeats: int, measures: list[str], until: Any = None, counts: Any = ()) -> Request:
+    return Request(Grid.from_config(grid), repeats, tuple(measures), until, tuple(counts))

@@ -12,7 +12,8 @@ from zarr.core.sync import sync
 from zarr.storage import StorePath
 
 from rmtsweep.archive import root, schema
-from rmtsweep.archive.digests import Addresses, digests
+from rmtsweep.archive.addresses import Addresses
+from rmtsweep.archive.digests import digests
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.root import CORRUPT
@@ -21,18 +22,22 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
 from rmtsweep.core.errors import InputError, describe
 from rmtsweep.core.text import printable
-from rmtsweep.core.variables import PENDING, corner
+from rmtsweep.core.variables import PENDING, corner, finished
 
 
 @dataclass(frozen=True)
 class Block:
-    """The cells of one measure in a region. `bad` marks those unlike their digest; `unreadable` names arrays."""
+    """The cells of one measure in a region. `bad` marks those unlike their digest; `unreadable` names arrays.
+
+    It is `short` if it has fewer finished cells than the manifest records, as when all its files are gone.
+    """
 
     region: Region
     indices: Array
     cells: Cells
     bad: Array
     unreadable: list[str]
+    short: bool
 
     def trusted(self) -> Cells:
         """The cells, with the bad ones blank."""
@@ -61,7 +66,7 @@ class Archive:
         return self._arrays[name]
 
     def regions(self, measure: str | None = None) -> Iterator[Region]:
-        spec = self.specs[f"{measure}_status" if measure else "status"]
+        spec = self.specs[schema.status_array(measure)]
         return schema.regions(spec.shape, spec.chunks)
 
     def read(
@@ -93,7 +98,17 @@ class Archive:
         values = {variable.name: self.read(variable.name, region, unreadable) for variable in variables}
         cells = Cells(variables, status, notes, values)
         indices = schema.flat_cells(region, self.manifest.shape(measure))
-        return Block(region, indices, cells, digest != digests(cells, self.addresses.of(region)), unreadable)
+        bad = digest != digests(cells, self.addresses.of(region))
+        return Block(region, indices, cells, bad, unreadable, self.is_short(measure, region, status))
+
+    def is_short(self, measure: str, region: Region, statuses: Array) -> bool:
+        """Whether a chunk's statuses call fewer cells finished than the manifest does."""
+        if measure not in self.manifest.finished:
+            return False
+        spec, number = self.specs[f"{measure}_status"], 0
+        for part, length, size in zip(region, spec.shape, spec.chunks, strict=True):
+            number = number * -(-length // size) + part.start // size
+        return int(finished(statuses).sum()) < self.manifest.finished[measure][number]
 
     def blocks(self, measure: str) -> Iterator[Block]:
         return (self.block(measure, region) for region in self.regions(measure))
@@ -107,10 +122,10 @@ class Archive:
         return cells
 
     def whole(self, name: str, unreadable: list[str]) -> Array:
-        """All of `status` or `seconds`, flat."""
+        """All of an array that has one number for each trial, flat and unchecked."""
         spec = self.specs[name]
         array = spec.blank(spec.shape)
-        for region in self.regions():
+        for region in schema.regions(spec.shape, spec.chunks):
             array[region] = self.read(name, region, unreadable).reshape(schema.extent(region))
         return array.ravel()
 
@@ -121,12 +136,7 @@ class Archive:
     def is_replaced(self) -> bool:
         """Whether growth has put an archive of another layout here."""
         now = self.current()
-        held = self.manifest
-        return (
-            now is None
-            or (now.layout(), now.chunks, now.identity) != (held.layout(), held.chunks, held.identity)
-            or not held.functions.items() <= now.functions.items()
-        )
+        return now is None or now.layout != self.manifest.layout
 
 
 def find(location: Location) -> Archive | None:

@@ -14,6 +14,7 @@ from rmtsweep.archive import schema
 from rmtsweep.archive.manifest import FORMAT, Manifest
 from rmtsweep.core.errors import InputError
 
+READABLE = range(1, FORMAT + 1)
 ROOT = "zarr.json"
 # Inside an array's folder, where Zarr does not take it for a member of the group.
 SPARE = "status/group.json"
@@ -79,7 +80,8 @@ def is_intact(content: bytes | None) -> bool:
 
 
 def _only_version_differs(content: bytes, version: int) -> bool:
-    return is_intact(content.replace(b'"rmtsweep_format":%d' % version, b'"rmtsweep_format":%d' % FORMAT))
+    copies = (content.replace(b'"rmtsweep_format":%d' % version, b'"rmtsweep_format":%d' % one) for one in READABLE)
+    return any(map(is_intact, copies))
 
 
 def load(store: Store, name: str) -> Manifest | None:
@@ -89,7 +91,7 @@ def load(store: Store, name: str) -> Manifest | None:
         content = get(store, key) or b""
         attributes, intact = _attributes(content)
         version = attributes.get("rmtsweep_format")
-        if intact and version == FORMAT:
+        if intact and version in READABLE:
             return Manifest.from_attributes(attributes)
         # A newer format may keep its checksum another way, so the number decides, unless it alone is damaged.
         if isinstance(version, int) and version > FORMAT and (intact or not _only_version_differs(content, version)):

@@ -1,10 +1,10 @@
 """The arrays of an archive and their Zarr v3 metadata, from its manifest."""
 
 import itertools
-import math
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,15 +14,12 @@ from rmtsweep.archive.manifest import Manifest
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import TEXT
 from rmtsweep.core.errors import InputError
-from rmtsweep.core.grid import check_size, coordinate
-from rmtsweep.core.parameters import proportional
+from rmtsweep.core.grid import Grid, check_size, coordinate
+from rmtsweep.core.parameters import PROPORTIONAL_TO, proportional
 from rmtsweep.core.variables import STATUS_NAMES
 
-CHUNK_BYTES = 2**20
-CHUNK_CELLS = 2**15
 Region = tuple[slice, ...]
 
-ORACLE = "kmeans_oracle uses the true labels"
 _FLAGS = {"flag_values": list(range(len(STATUS_NAMES))), "flag_meanings": " ".join(STATUS_NAMES)}
 _OWN_FILE = re.compile(r"(zarr|group)\.json|c(\.\d+)*")
 _FILLS = {"float64": "NaN", "int32": -1, "string": "", "bool": False}
@@ -105,73 +102,81 @@ def by_region(spec: Spec, cells: Array) -> Iterator[tuple[Region, Array, Array]]
         yield region, rows, np.ravel_multi_index(tuple(index[:, rows] - starts[:, None]), extent(region))
 
 
-def _spanning(shape: tuple[int, ...], cells: int) -> tuple[int, ...]:
-    """Chunks of at most this many cells that span the last dimension, then the ones before it."""
-    chunks = []
-    for length in reversed(shape):
-        chunk = math.ceil(max(length, 1) / math.ceil(max(length, 1) / max(cells, 1)))
-        chunks.append(chunk)
-        cells = cells // chunk if chunk >= length else 1
-    return tuple(reversed(chunks))
+def status_array(measure: str | None) -> str:
+    return f"{measure}_status" if measure else "status"
 
 
-def with_chunks(manifest: Manifest) -> Manifest:
-    """Choose chunks. All arrays of a measure chunk their cells alike, so that a block of cells is checked alone."""
-    # A dimension is cut at its shortest length, so that padding is mostly not stored.
-    inner = {
-        dim: min(max(greatest, 1), max(least, math.ceil(greatest / 16), 64), CHUNK_BYTES // 8)
-        for dim, (least, greatest) in manifest.lengths.items()
-    }
-    chunks: dict[str, tuple[int, ...]] = {dim: (length,) for dim, length in inner.items()}
-    chunks["status"] = _spanning(manifest.shape(), CHUNK_CELLS)
-    for name, stored in manifest.measures.items():
-        widest = max(math.prod(inner[dim] for dim in variable.dims) for variable in stored.variables)
-        chunks[f"{name}_status"] = _spanning(manifest.shape(name), min(CHUNK_BYTES // (8 * widest), CHUNK_CELLS))
-    return replace(manifest, chunks=chunks)
-
-
-def _coordinate(dims: tuple[str, ...], data: Any, long_name: str) -> Spec:
+def _coordinate(manifest: Manifest, dims: tuple[str, ...], data: Any, long_name: str) -> Spec:
     array = np.asarray(data)
     dtype = {"U": "string", "b": "bool", "i": "int64"}.get(array.dtype.kind, "float64")
     array = array.astype(TEXT if dtype == "string" else dtype)
-    chunks = tuple(max(length, 1) for length in array.shape)
-    return Spec(dims, array.shape, chunks, dtype, {"long_name": long_name}, array)
+    chunks = [manifest.coordinate_chunks.get(dim, length) for dim, length in zip(dims, array.shape, strict=True)]
+    # An appended case can turn integers to floats, which a reader with old metadata must not take for integers.
+    if dims and manifest.is_labelled(dims[0]) and dtype == "float64":
+        chunks[0] += 1
+    return Spec(dims, array.shape, tuple(chunks), dtype, {"long_name": long_name}, array)
+
+
+def _from_ratio(manifest: Manifest, ratio: str, name: str) -> Spec:
+    """The coordinate of a parameter that is set as a ratio, everywhere or in some of the cases."""
+    grid, used = manifest.grid, (PROPORTIONAL_TO, ratio, name)
+    dims = tuple(axis for axis in grid.axes if axis in map(grid.dim, used))
+    part = Grid({key: held for key, held in grid.values.items() if key in (*used, *dims)}, dims, grid.tied)
+    sizes = []
+    for values in map(part.point, range(part.size)):
+        is_set = ratio in values and not isinstance(values[PROPORTIONAL_TO], str)
+        sizes.append(proportional(values[ratio], values[PROPORTIONAL_TO]) if is_set else values.get(name))
+    return _coordinate(manifest, dims, np.reshape(coordinate(name, sizes), part.shape), f"round({ratio}·n)")
 
 
 def coordinates(manifest: Manifest) -> dict[str, Spec]:
     grid, specs = manifest.grid, {}
+    # Where labels can be appended, "auto" stays a word: a further case may give it another number.
+    numbers = {} if any(map(manifest.is_labelled, grid.axes)) else manifest.automatic
     for name, values in grid.values.items():
-        declared = manifest.declared[name]
-        dims: tuple[str, ...] = (name,) if name in grid.axes else ()
-        data = [manifest.automatic[name]] if name in manifest.automatic else coordinate(name, values)
-        specs[name] = _coordinate(dims, data if dims else data[0], declared.long_name)
+        declared, dim = manifest.declared[name], grid.dim(name)
+        if manifest.is_labelled(name) and dim is None:
+            # One source or model is named in the attributes.
+            continue
+        data = [numbers[name]] if name in numbers else coordinate(name, values)
+        if manifest.is_labelled(name):
+            data = list(values)
+        specs[name] = _coordinate(manifest, (dim,) if dim else (), data if dim else data[0], declared.long_name)
         if declared.instead_of:
-            sizes = np.array([[proportional(ratio, n) for ratio in values] for n in grid.values["n"]])  # type: ignore[arg-type]
-            dims = tuple(axis for axis in ("n", name) if axis in grid.axes)
-            shape = [len(grid.values[axis]) for axis in dims]
-            specs[declared.instead_of] = _coordinate(dims, sizes.reshape(shape), f"round({name}·n)")
-    specs["repeat"] = _coordinate(("repeat",), np.arange(manifest.repeats), "repeat")
+            specs[declared.instead_of] = _from_ratio(manifest, name, declared.instead_of)
+    specs["repeat"] = _coordinate(manifest, ("repeat",), np.arange(manifest.repeats), "repeat")
     for dim, (_, length) in manifest.lengths.items():
-        specs[dim] = _coordinate((dim,), np.arange(length), dim.replace("_", " "))
+        specs[dim] = _coordinate(
+            manifest, (dim,), manifest.inner_values.get(dim, np.arange(length)), dim.replace("_", " ")
+        )
     return specs
+
+
+def caveats(manifest: Manifest, grid: Grid) -> list[str]:
+    """What must be said of the values in a grid, wherever a tippable variable is shown."""
+    return [
+        f"{value} {caveat}"
+        for name, declared in manifest.declared.items()
+        for value, caveat in declared.caveats.items()
+        if value in grid.values[name]
+    ]
 
 
 def results(manifest: Manifest) -> dict[str, Spec]:
     def per_cell(measure: str | None, dtype: str, long_name: str, **attributes: Any) -> Spec:
-        chunks = manifest.chunks[f"{measure}_status" if measure else "status"]
+        chunks = manifest.chunks[status_array(measure)]
         return Spec(
             manifest.dims(measure), manifest.shape(measure), chunks, dtype, {"long_name": long_name} | attributes
         )
 
-    oracle = "kmeans_oracle" in manifest.grid.values.get("clustering", ())
+    said = "".join(f" ({caveat})" for caveat in caveats(manifest, manifest.grid))
     specs = {
         "status": per_cell(None, "uint8", "status of the trial", **_FLAGS),
         "seconds": per_cell(None, "float64", "time to compute the trial", units="s"),
     }
     for name, stored in manifest.measures.items():
         for variable in stored.variables:
-            said = f" ({ORACLE})" if oracle and variable.tippable else ""
-            spec = per_cell(name, variable.dtype, variable.long_name + said)
+            spec = per_cell(name, variable.dtype, variable.long_name + (said if variable.tippable else ""))
             specs[variable.name] = replace(
                 spec,
                 dims=spec.dims + variable.dims,
@@ -199,6 +204,17 @@ def arrays(manifest: Manifest) -> dict[str, Spec]:
         if times > 1:
             raise InputError(f"the archive has an array named {name!r} already; rename your function or its argument")
     return specs | results(manifest)
+
+
+def check_case(names: Collection[str], held: Collection[str]) -> None:
+    """Refuse a new array whose folder would be that of another on macOS or Windows."""
+    folders: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: name not in held):
+        other = folders.setdefault(unicodedata.normalize("NFD", name).casefold(), name)
+        if other != name and name not in held:
+            raise InputError(
+                f"{name!r} and {other!r} would be one folder on macOS and Windows; rename your function or its argument"
+            )
 
 
 def is_own_file(name: str) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE, PENDING
+from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE, PENDING, finished
 
 # A trial's status is the last of these that one of its measures has.
 PRECEDENCE = np.array([DONE, NOT_APPLICABLE, PENDING, FAILED], np.uint8)
@@ -20,28 +20,37 @@ def blank(manifest: Manifest) -> dict[str, Array]:
 
 def requested(manifest: Manifest, request: Request, measure: str | None) -> Array:
     """A flat mask of one request's cells."""
-    mask = np.zeros((manifest.grid.size, manifest.columns(measure)), bool)
-    mask[manifest.grid.offsets(request.placed), : request.repeats if "repeat" in manifest.dims(measure) else 1] = True
-    return mask.ravel()
+    counts = np.zeros(manifest.grid.size, np.int32)
+    has_repeats = "repeat" in manifest.dims(measure)
+    counts[manifest.grid.offsets(request.grid)] = (request.counts or request.repeats) if has_repeats else 1
+    return (np.arange(manifest.columns(measure), dtype=np.int32) < counts[:, None]).ravel()
 
 
 def asked(manifest: Manifest) -> dict[str, Array]:
     """For each measure, a flat mask of the cells that some request asked for."""
-    return {
-        name: np.logical_or.reduce(
-            [requested(manifest, request, name) for request in manifest.requests if name in request.measures]
-        )
-        for name in manifest.measures
-    }
+    masks = {name: cells.view(bool) for name, cells in blank(manifest).items()}
+    for request in manifest.requests:
+        for name in request.measures:
+            masks[name] |= requested(manifest, request, name)
+    return masks
 
 
 def combine(
     manifest: Manifest, statuses: Mapping[str, Array], masks: Mapping[str, Array], cells: Array | slice = slice(None)
 ) -> Array:
-    """The status of trials, from the measures that have repeats and were asked of each."""
+    """The status of trials, from those measures with repeats that were asked of each, or that it has."""
     count = manifest.grid.size * manifest.repeats if isinstance(cells, slice) else len(cells)
     rank = np.full(count, -1, np.int8)
     for name, mask in masks.items():
         if not manifest.measures[name].per_point:
-            np.maximum(rank, _RANK[statuses[name][cells]], out=rank, where=mask[cells])
+            own = statuses[name][cells]
+            np.maximum(rank, _RANK[own], out=rank, where=mask[cells] | (own != PENDING))
     return np.where(rank < 0, np.uint8(PENDING), PRECEDENCE[rank])
+
+
+def finished_by_block(statuses: Array, shape: tuple[int, ...], chunks: tuple[int, ...]) -> list[int]:
+    """How many cells are finished in each chunk, in C order."""
+    counts = finished(statuses).reshape(shape)
+    for axis in reversed(range(len(shape))):
+        counts = np.add.reduceat(counts, np.arange(0, shape[axis], chunks[axis]), axis=axis, dtype=np.int32)
+    return counts.ravel().astype(int).tolist()

@@ -34,7 +34,10 @@ def _sync(folder: Path) -> None:
 def check_room(location: Location, names: Iterable[str]) -> None:
     """Refuse new arrays whose names the user has taken in the archive's folder."""
     for name in names:
-        if os.path.lexists(_paths(location)[0] / name):
+        path = _paths(location)[0] / name
+        # A run that was cut short while it appended may have left the array's own files.
+        is_ours = path.is_dir() and all(is_own_file(file.name) or file.match(PARTIAL) for file in path.iterdir())
+        if os.path.lexists(path) and not is_ours:
             raise InputError(f"{location} needs the name {name!r} for an array; move your {name} out of its folder")
 
 

@@ -1,89 +1,27 @@
-"""The smallest archive that holds several others, and where each one's cells lie in it."""
+"""The smallest archive that holds several others, and where each one's points lie in it."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from rmtsweep.archive.manifest import Declared, Manifest, Request
-from rmtsweep.core.arrays import Array
+from rmtsweep.archive.alike import is_comparable, unlike
+from rmtsweep.archive.configs import source_label
+from rmtsweep.archive.manifest import Declared, Manifest, Request, Stored
 from rmtsweep.core.errors import InputError
-from rmtsweep.core.grid import Grid, check_size, ordered
-from rmtsweep.core.text import printable
+from rmtsweep.core.grid import LABELLED, Grid, check_size, interleaved, ordered
+from rmtsweep.core.parameters import is_near, spelled_values
 
-DIFFERENCES = {
-    "data.checksum": "the contents of the data",
-    "numerics": "the version of the numerics",
-    "streams": "NumPy's random streams",
-}
+ANOTHER_ARCHIVE = "name a new archive with -o, and add --from to reuse the finished trials"
 
 
-def check_alike(old: Manifest, new: Manifest, names: tuple[str, str]) -> None:
-    """Refuse to mix unlike results, naming the difference. `names` says where each comes from."""
-
-    def refuse(what: str, held: Any, brought: Any) -> InputError:
-        # Of two hashes, the beginnings are enough.
-        held, brought = (str(value)[: 16 if len(str(value)) >= 64 else None] for value in (held, brought))
-        difference = f"{what}: {held} in {names[0]}, {brought} in {names[1]}"
-        return InputError(printable(f"unlike results are not mixed, and these differ in {difference}"))
-
-    for key in old.identity | new.identity:
-        if old.identity.get(key) != new.identity.get(key):
-            raise refuse(DIFFERENCES.get(key, key), old.identity.get(key), new.identity.get(key))
-    for name in old.functions.keys() & new.functions.keys():
-        if old.functions[name] != new.functions[name]:
-            raise refuse(f"the code of your function {name}", old.functions[name], new.functions[name])
-    for name in old.measures.keys() & new.measures.keys():
-        held, brought = ({(one.name, one.dims) for one in side.measures[name].variables} for side in (old, new))
-        if held != brought:
-            variable = min(held ^ brought)
-            ways = ["present" if variable in side else "absent" for side in (held, brought)]
-            raise refuse(f"the variable {variable[0]} of {name}", *ways)
-    for name, declared in (old.declared | new.declared).items():
-        if declared.instead_of and (name in old.declared) != (name in new.declared):
-            ways = [f"grid.{name if name in side.declared else declared.instead_of}" for side in (old, new)]
-            raise refuse(f"how {declared.instead_of} is set", *ways)
-
-
-def _numbered(grid: Grid, automatic: dict[str, int]) -> Grid:
+def numbered(grid: Grid, automatic: dict[str, int]) -> Grid:
     """A grid with "auto" as the number that it means."""
     numbers = {name: (number,) for name, number in automatic.items() if grid.values.get(name) == ("auto",)}
-    return Grid(grid.values | numbers, grid.axes)
+    return replace(grid, values=grid.values | numbers)
 
 
-def _filled(grid: Grid, declared: dict[str, Declared]) -> Grid:
-    """A grid with the parameters that it lacks at their fill. Its points keep their order."""
-    lacking: dict[str, Any] = {name: (one.fill,) for name, one in declared.items() if name not in grid.values}
-    return Grid(grid.values | lacking, grid.axes)
-
-
-def place(part: Manifest, union: Manifest) -> Grid:
-    """The grid of a manifest that went into a union, in the union's terms."""
-    numbers = {name: number for name, number in part.automatic.items() if "auto" not in union.grid.values[name]}
-    return _filled(_numbered(part.grid, numbers), union.declared)
-
-
-def cell_map(part: Manifest, union: Manifest, measure: str | None, cells: Array) -> Array:
-    """The flat indices in the union of a part's cells."""
-    points, repeats = np.divmod(cells, max(part.columns(measure), 1))
-    return union.grid.offsets(place(part, union))[points] * union.columns(measure) + repeats
-
-
-def _declared(parts: Sequence[Manifest]) -> dict[str, Declared]:
-    """Each parameter as its first part declares it. One that a later release brings takes its declared place."""
-    names: list[str] = []
-    for part in parts:
-        position = 0
-        for name in part.declared:
-            if name not in names:
-                names.insert(position, name)
-            position = names.index(name) + 1
-    first = {name: one for part in reversed(parts) for name, one in part.declared.items()}
-    return {name: first[name] for name in sorted(names, key=lambda name: name if first[name].user else "")}
-
-
-def _numbers(part: Manifest, parts: Sequence[Manifest]) -> dict[str, int]:
+def numbers_for_auto(part: Manifest, parts: Sequence[Manifest]) -> dict[str, int]:
     """Where a part's "auto" becomes its number: another part names a number, and none needs the word."""
     return {
         name: number
@@ -93,46 +31,183 @@ def _numbers(part: Manifest, parts: Sequence[Manifest]) -> dict[str, int]:
     }
 
 
-def unite(parts: Sequence[Manifest]) -> Manifest:
-    """The union of manifests that are alike. The config is the last one's, and chunks are left to be chosen."""
-    declared = _declared(parts)
-    grids, requests, runs = list[Grid](), list[Request](), list[dict[str, Any]]()
-    lengths: dict[str, tuple[int, int]] = {}
-    for part in parts:
-        numbers = _numbers(part, parts)
-        grids.append(_filled(_numbered(part.grid, numbers), declared))
-        for request in part.requests:
-            # The number is written into what was asked too, so that running it again always reaches the same cells.
-            placed = _filled(_numbered(request.placed, numbers), declared)
-            request = replace(request, asked=_numbered(request.asked, numbers), placed=placed)
-            requests += [] if request in requests else [request]
-        runs += [run for run in part.runs if run not in runs]
-        for dim, (least, greatest) in part.lengths.items():
+def _declared(parts: Sequence[Manifest]) -> dict[str, Declared]:
+    """Each parameter as its first part declares it. One that a later part brings takes its declared place."""
+    first = {name: one for part in reversed(parts) for name, one in part.declared.items()}
+    names = interleaved(part.declared for part in parts)
+    return {name: first[name] for name in sorted(names, key=lambda name: name if first[name].user else "")}
+
+
+def _sources(parts: Sequence[Manifest]) -> dict[str, dict[str, Any]]:
+    """Each source once, with its latest settings. A label that is a coordinate already stays."""
+    latest = [one for part in reversed(parts) for one in part.sources.values()]
+    sources: dict[str, dict[str, Any]] = {}
+    for part in sorted(parts, key=lambda part: part.grid.dim("data") is None):
+        for label, source in part.sources.items():
+            if all(source["identity"] != one["identity"] for one in sources.values()):
+                if label in sources:
+                    label = source_label(source["config"], [one["config"] for one in sources.values()], [*sources])
+                sources[label] = next(one for one in latest if one["identity"] == source["identity"])
+    return sources
+
+
+def _measures(parts: Sequence[Manifest]) -> dict[str, Stored]:
+    """Each measure under the definition of its first part. One model may give it variables that another does not."""
+    measures: dict[str, Stored] = {}
+    for name, stored in itertools.chain.from_iterable(part.measures.items() for part in parts):
+        held = measures.setdefault(name, stored)
+        if held.version == stored.version or not is_comparable(held.version, stored.version):
+            known = {variable.name for variable in held.variables}
+            more = tuple(variable for variable in stored.variables if variable.name not in known)
+            measures[name] = replace(stored, variables=held.variables + more)
+    return measures
+
+
+class Union:
+    """Of manifests that are alike; `names` says where each comes from. The config is the last one's.
+
+    `manifest` has no layout yet. `grids` has each part's grid in its terms, and `requests` each part's requests.
+    """
+
+    def __init__(self, parts: Sequence[Manifest], names: Sequence[str]) -> None:
+        self._parts, self._names = parts, names
+        self._declared, self._sources = _declared(parts), _sources(parts)
+        self._labelled = [name for name in LABELLED if any(part.is_labelled(name) for part in parts)]
+        self.grids = [self._translated(part, part.grid) for part in parts]
+        if "case" in self._labelled:
+            self._give_cases()
+        self.requests = [
+            [replace(one, grid=self._translated(part, one.grid, placed)) for one in part.requests]
+            for part, placed in zip(parts, self.grids, strict=True)
+        ]
+        grid = self._grid()
+        check_size(grid.size, "the union of these grids")
+        lengths: dict[str, tuple[int, int]] = {}
+        for dim, (least, greatest) in itertools.chain.from_iterable(part.lengths.items() for part in parts):
             held = lengths.get(dim, (least, greatest))
             lengths[dim] = (min(held[0], least), max(held[1], greatest))
+        functions = {name: digest for part in parts for name, digest in part.functions.items()}
+        measures = _measures(parts)
+        runs = [run for part in parts for run in part.runs]
+        self.manifest = Manifest(
+            identity=parts[0].identity,
+            sources=self._sources,
+            functions=functions | {name: str(one.version) for name, one in measures.items() if name in functions},
+            grid=grid,
+            declared=self._declared,
+            automatic={
+                name: number
+                for part in parts
+                for name, number in part.automatic.items()
+                if all(other.automatic.get(name) == number for other in parts if name in other.declared)
+            },
+            repeats=max(part.repeats for part in parts),
+            measures=measures,
+            lengths=lengths,
+            requests=latest_of_each([one for requests in self.requests for one in requests]),
+            config=parts[-1].config,
+            runs=tuple(run for index, run in enumerate(runs) if run not in runs[:index]),
+            inner_values={dim: values for part in parts for dim, values in part.inner_values.items()},
+        )
 
-    values = {name: ordered(name, [value for grid in grids for value in grid.values[name]]) for name in declared}
-    axes = tuple(name for name in values if len(values[name]) > 1 or any(name in grid.axes for grid in grids))
-    grid, repeats = Grid(values, axes), max(part.repeats for part in parts)
-    check_size(grid.size * max(repeats, 1), "the union of these grids")
-    return Manifest(
-        identity=parts[0].identity,
-        functions={name: digest for part in parts for name, digest in part.functions.items()},
-        grid=grid,
-        declared=declared,
-        automatic={
-            name: number
-            for name, number in parts[0].automatic.items()
-            if all(part.automatic.get(name) == number for part in parts)
-        },
-        repeats=repeats,
-        measures={
-            name: next(first.measures[name] for first in parts if name in first.measures)
-            for part in parts
-            for name in part.measures
-        },
-        lengths=lengths,
-        requests=tuple(requests),
-        config=parts[-1].config,
-        runs=tuple(runs),
-    )
+    def _translated(self, part: Manifest, grid: Grid, placed: Grid | None = None) -> Grid:
+        """With the union's labels, and with the parameters that it lacks at their fill. Points keep their order."""
+        grid = numbered(grid, numbers_for_auto(part, self._parts))
+        labels = {
+            own: next(label for label, one in self._sources.items() if one["identity"] == source["identity"])
+            for own, source in part.sources.items()
+        }
+        values = grid.values | {"data": tuple(labels[own] for own in grid.values["data"])}
+        replaced = {one.instead_of for one in part.declared.values()}
+        for name, declared in self._declared.items():
+            if name not in values:
+                values[name] = placed.values[name] if placed else (None if name in replaced else declared.fill,)
+        return replace(grid, values=values)
+
+    def _give_cases(self) -> None:
+        """A part without cases is the case that has its values, or else a new one."""
+        of_case = [name for name in self._declared if any(grid.tied.get(name) == "case" for grid in self.grids)]
+        for grid, name in zip(self.grids, self._names, strict=True):
+            for axis in (one for one in of_case if grid.dim(one) not in (None, "case")):
+                raise InputError(f"{axis} is an axis in {name}, so a case cannot set it too; {ANOTHER_ARCHIVE}")
+        for grid in (grid for grid in self.grids if grid.values["case"] == (None,)):
+            own = {name: grid.values[name][0] for name in of_case}
+            alike = (other.narrowed({name: [value] for name, value in own.items()}) for other in self.grids)
+            known = [label for other in alike if other for label in other.values["case"] if label]
+            grid.values["case"] = (known[0] if known else spelled_values(own),)
+
+    def _along(self, name: str, axis: str) -> dict[Any, dict[Any, str]] | None:
+        """For each label of an axis, a parameter's values there and who gives each; None if it is itself an axis."""
+        found: dict[Any, dict[Any, str]] = {}
+        for grid, origin in zip(self.grids, self._names, strict=True):
+            if grid.dim(name) not in (None, grid.dim(axis)):
+                return None
+            for label, value in zip(grid.values[axis], itertools.cycle(grid.values[name])):
+                found.setdefault(label, {}).setdefault(value, origin)
+        return found
+
+    def _tie(self, name: str, axes: Sequence[str]) -> tuple[str, tuple[Any, ...]] | None:
+        """The labelled axis that a parameter follows, if any, and its value for each label."""
+        ties = {grid.tied.get(name) for grid in self.grids}
+        if "case" in ties:
+            axis = "case"
+        elif "data" in axes and ("data" in ties or self._differs_by_source(name)):
+            axis = "data"
+        else:
+            return None
+        found = self._along(name, axis)
+        clash = next((label for label, values in (found or {}).items() if len(values) > 1), None)
+        if found and clash is None:
+            return axis, tuple(next(iter(values)) for values in found.values())
+        if found and axis == "case":
+            (held, first), (brought, second), *_ = found[clash].items()
+            raise unlike(f"{name} of the case {clash!r}", (held, brought), (first, second), "; give it another name")
+        return None
+
+    def _differs_by_source(self, name: str) -> bool:
+        """As the dimension does when archives of one source each are joined."""
+        return name not in LABELLED and len({grid.values[name] for grid in self.grids}) > 1
+
+    def _axis(self, name: str) -> tuple[Any, ...]:
+        origins: dict[Any, str] = {}
+        for grid, origin in zip(self.grids, self._names, strict=True):
+            origins |= {value: origin for value in grid.values[name] if value not in origins}
+        if name in self._labelled or list(origins) == [None]:
+            return tuple(origins)
+        if None in origins:
+            direct = self._declared[name].instead_of
+            other = direct or next((key for key, one in self._declared.items() if one.instead_of == name), None)
+            has, lacks = next(one for value, one in origins.items() if value is not None), origins[None]
+            ways = f"grid.{name}", f"grid.{other}" if other else "unset"
+            raise unlike(f"how {direct or name} is set", ways, (has, lacks), f"; {ANOTHER_ARCHIVE}")
+        values = ordered(name, origins)
+        for pair in itertools.pairwise(values):
+            if is_near(*pair) and not any(set(pair) <= set(grid.values[name]) for grid in self.grids):
+                raise unlike(f"the last digits of {name}", pair, (origins[pair[0]], origins[pair[1]]))
+        return values
+
+    def _grid(self) -> Grid:
+        values: dict[str, tuple[Any, ...]] = {}
+        axes, tied = list[str](), dict[str, str]()
+        for name in self._declared:
+            if tie := self._tie(name, axes):
+                tied[name], values[name] = tie
+            else:
+                values[name] = self._axis(name)
+                if len(values[name]) > 1 or any(name in grid.axes for grid in self.grids):
+                    axes.append(name)
+        return Grid(values, tuple(axes), tied)
+
+
+def latest_of_each(requests: Sequence[Request]) -> tuple[Request, ...]:
+    """Without those that a later one asks again in full. An adaptive one takes over the counts reached so far."""
+    kept: list[Request] = []
+    for request in requests:
+        for earlier in list(kept):
+            same = (earlier.grid, earlier.measures, earlier.until) == (request.grid, request.measures, request.until)
+            if same and (request.until or earlier.repeats <= request.repeats):
+                kept.remove(earlier)
+                counts = tuple(map(max, earlier.counts, request.counts))
+                request = replace(request, repeats=max(earlier.repeats, request.repeats), counts=counts)
+        kept.append(request)
+    return tuple(kept)

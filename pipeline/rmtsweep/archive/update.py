@@ -1,155 +1,220 @@
 """Creating, resuming, growing and merging archives: one routine."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rmtsweep.archive import schema, status, swap
+from rmtsweep.archive import chunks, schema, status, swap
+from rmtsweep.archive.alike import changed_measures, check_alike, outdated
 from rmtsweep.archive.audit import Findings, audit
-from rmtsweep.archive.comparison import compare
+from rmtsweep.archive.building import Hold, anchored, building
+from rmtsweep.archive.configs import moved
+from rmtsweep.archive.copying import Origin, matching_points
 from rmtsweep.archive.location import Location
-from rmtsweep.archive.lock import locked
-from rmtsweep.archive.manifest import Manifest
+from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, find
-from rmtsweep.archive.union import cell_map, check_alike, unite
+from rmtsweep.archive.union import ANOTHER_ARCHIVE, Union, latest_of_each
 from rmtsweep.archive.writer import Writer
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.cells import Cells
 from rmtsweep.core.errors import InputError
+from rmtsweep.core.grid import check_size
 from rmtsweep.core.variables import PENDING, finished
 
 
-def _seen_from(location: Location, archive: Archive) -> Manifest:
-    """An archive's manifest, with the path of its data as an archive at this location records it."""
-    manifest = archive.manifest
-    data = manifest.config["data"]
-    if "path" not in data or archive.location == location:
-        return manifest
-    path = location.portable(archive.location.locate(data["path"]))
-    return replace(manifest, config=manifest.config | {"data": data | {"path": path}})
+def _others(location: Location, archives: Sequence[Archive]) -> list[Archive]:
+    return [one for one in archives if (one.location.path or one.location) != (location.path or location)]
 
 
 class Update:
-    """What a location will hold once it takes in other archives and new requests. Making one writes nothing."""
+    """What a location will hold once it takes in sweeps, or other archives. Making one writes nothing.
 
-    def __init__(self, location: Location, sources: Sequence[Archive], requests: Sequence[Manifest]) -> None:
-        self.location, self.existing = location, find(location)
-        self.sources = [
-            source for source in sources if (source.location.path or source.location) != (location.path or location)
-        ]
-        self.archives = [*([self.existing] if self.existing else []), *self.sources]
-        self.tipped = 0
-        named = [(_seen_from(location, one), str(one.location)) for one in self.archives]
-        named += [(one, "this run") for one in requests]
-        for index, (manifest, name) in enumerate(named):
-            for earlier, earlier_name in named[:index]:
-                check_alike(earlier, manifest, (earlier_name, name))
-        union = unite([manifest for manifest, _ in named])
-        self.in_place = self.existing is not None and union.layout() == self.existing.manifest.layout()
-        if self.existing and self.in_place:
-            self.manifest = replace(union, chunks=self.existing.manifest.chunks, closed=False)
-        elif self.existing and location.path is None:
-            raise InputError(
-                f"{location} cannot grow in place, since it is no local folder; "
-                f"name a new archive with -o, and add --from {location} to reuse its trials"
+    `asked` has the manifest of each sweep. All of a `merged` archive is taken in, and of a `reused` one only the
+    results that are asked for. With the lock's `hold`, the update can begin.
+    """
+
+    def __init__(
+        self,
+        location: Location,
+        asked: Sequence[Manifest] = (),
+        *,
+        merged: Sequence[Archive] = (),
+        reused: Sequence[Archive] = (),
+        hold: Hold | None = None,
+    ) -> None:
+        self.location, self.existing, self.tipped = location, find(location), 0
+        self._hold = anchored(location, hold) if hold and self.existing else hold
+        self._lock, self._merged, self.reused = hold, _others(location, merged), _others(location, reused)
+        self.archives = [*([self.existing] if self.existing else []), *self._merged]
+        parts = [moved(one.manifest, one.location, location) for one in self.archives]
+        names = [str(one.location) for one in self.archives]
+        self._check_alike(parts, names, asked)
+        # The measures whose stored cells follow another definition than the one asked for.
+        self.outdated = sorted({name for one in asked for part in parts for name in changed_measures(part, one)})
+        if empty := [name for name in self.outdated if not finished(self.findings[0].statuses[name]).any()]:
+            parts[0] = self._redefined(parts[0], empty, asked)
+        self._union = Union([*parts, *asked], [*names, *["this run"] * len(asked)])
+        self.manifest = self._laid_out(self._superseded(self._union.manifest))
+
+    def _check_alike(self, parts: Sequence[Manifest], names: Sequence[str], asked: Sequence[Manifest]) -> None:
+        for index, part in enumerate(parts):
+            for earlier, name in zip(parts[:index], names, strict=False):
+                check_alike(earlier, part, (name, names[index]), merging=True)
+                if changed := changed_measures(earlier, part):
+                    raise outdated(names[index], part, changed)
+        lent = [(moved(one.manifest, one.location, self.location), str(one.location)) for one in self.reused]
+        for part, name in [*zip(parts, names, strict=True), *lent]:
+            for sweep in asked:
+                check_alike(part, sweep, (name, "this run"))
+
+    def _redefined(self, part: Manifest, names: Sequence[str], asked: Sequence[Manifest]) -> Manifest:
+        """A measure without any result takes on its new definition."""
+        self.outdated = [name for name in self.outdated if name not in names]
+        versions = {name: one.measures[name].version for one in asked for name in names if name in one.measures}
+        renewed = {name: replace(part.measures[name], version=version) for name, version in versions.items()}
+        return replace(part, measures=part.measures | renewed)
+
+    @property
+    def requests(self) -> list[Request]:
+        """Those of the sweeps, in the archive's terms."""
+        return [latest_of_each([*self.manifest.requests, own])[-1] for [own] in self._asked]
+
+    @property
+    def _asked(self) -> list[list[Request]]:
+        return self._union.requests[len(self.archives) :]
+
+    def _superseded(self, union: Manifest) -> Manifest:
+        """A sweep that covers an unfinished request and asks for fewer repeats withdraws the rest of that request.
+
+        So a mistyped count is undone by running the command again with the right one.
+        """
+        own = [request for [request] in self._asked]
+        if not (self.existing and own) or union.repeats <= own[-1].repeats:
+            return union
+        old, findings, points = self.existing.manifest, self.findings[0], union.grid.offsets(own[-1].grid)
+        tried = {name: cells != PENDING for name, cells in findings.statuses.items() if old.columns(name)}
+        tried = {name: cells for name, cells in tried.items() if not old.measures[name].per_point}
+        for name, cells in tried.items():
+            cells[findings.damaged[name]] = True
+        requests = []
+        for request, placed in zip(old.requests, self._union.requests[0], strict=True):
+            covered = (
+                set(placed.measures) <= set(own[-1].measures) and np.isin(union.grid.offsets(placed.grid), points).all()
             )
-        else:
-            self.manifest = schema.with_chunks(replace(union, closed=False))
-            names = schema.arrays(self.manifest).keys()
-            if self.existing:
-                swap.check_room(location, names - self.existing.specs.keys())
+            if covered and placed.repeats > own[-1].repeats and not (placed.until and placed.until == own[-1].until):
+                missing = np.zeros(old.repeats, bool)
+                for name in tried.keys() & set(request.measures):
+                    missing |= (
+                        (status.requested(old, request, name) & ~tried[name]).reshape(-1, old.repeats).any(axis=0)
+                    )
+                if missing.any():
+                    placed = Request(placed.grid, int(missing.argmax()), placed.measures)
+            requests += [] if covered and placed.repeats < own[-1].repeats and not placed.until else [placed]
+        reached = [
+            np.flatnonzero(cells.reshape(-1, old.repeats).any(axis=0)).max(initial=-1) + 1 for cells in tried.values()
+        ]
+        kept = latest_of_each([*requests, *own])
+        return replace(union, requests=kept, repeats=int(max(0, *reached, *(request.repeats for request in kept))))
+
+    def _laid_out(self, union: Manifest) -> Manifest:
+        old, is_local = self.existing.manifest if self.existing else None, self.location.path is not None
+        cure = f"split the sweep, or leave out repeats with rmtsweep select {self.location} repeats=N -o NEW.zarr"
+        check_size(union.grid.size * max(union.repeats, 1), "the union of these grids", cure)
+        # A local merge is built aside, so that a refusal leaves nothing behind; and fewer repeats need other chunks.
+        prefers_new = old is None or (is_local and (bool(self._merged) or union.repeats < old.repeats))
+        self.in_place = old is not None and not prefers_new and chunks.is_appendable(old, union)
+        if old is not None and not self.in_place and not is_local:
+            raise InputError(
+                f"{self.location} is no local folder, so only repeats, measures and cases can be added to it; "
+                + ANOTHER_ARCHIVE.replace("--from", f"--from {self.location}")
+            )
+        manifest = chunks.appended(union, old) if old is not None and self.in_place else chunks.laid_out(union, old)
+        names, held = schema.arrays(manifest).keys(), self.existing.specs.keys() if self.existing else set()
+        schema.check_case(names, held)
+        if is_local:
+            swap.check_room(self.location, names - held)
+        return manifest
 
     @cached_property
     def findings(self) -> list[Findings]:
         """One for each of `archives`."""
         return [audit(archive) for archive in self.archives]
 
+    @cached_property
+    def _origins(self) -> list[Origin]:
+        origins = []
+        for archive, findings, grid in zip(self.archives, self.findings, self._union.grids, strict=False):
+            points = np.full(self.manifest.grid.size, -1)
+            points[self.manifest.grid.offsets(grid)] = np.arange(grid.size)
+            origins.append(Origin(archive, findings, points))
+        return origins
+
+    @cached_property
+    def _lenders(self) -> list[Origin]:
+        audits = [(one, audit(one)) for one in self.reused]
+        return [
+            Origin(one, found, matching_points(one.manifest, found.statuses, self.manifest)) for one, found in audits
+        ]
+
+    def _wanted(self, manifest: Manifest, requests: Sequence[Request], held: Mapping[str, Array]) -> dict[str, Array]:
+        asked = status.asked(replace(manifest, requests=tuple(requests)))
+        return {name: mask & ~finished(held[name]) for name, mask in asked.items()}
+
     def statuses(self) -> dict[str, Array]:
         """Which cells will be finished before anything is computed."""
         statuses = status.blank(self.manifest)
-        for archive, findings in zip(self.archives, self.findings, strict=True):
-            for name, held in findings.statuses.items():
-                cells = np.flatnonzero(finished(held))
-                statuses[name][cell_map(archive.manifest, self.manifest, name, cells)] = held[cells]
+
+        def take(origin: Origin, wanted: Mapping[str, Array]) -> None:
+            for name, cells in statuses.items():
+                for here, there in origin.pairs(self.manifest, name, wanted[name]):
+                    cells[there] = origin.findings.statuses[name][here]
+
+        for origin in self._origins:
+            take(origin, {name: ~finished(cells) for name, cells in statuses.items()})
+        for lender in self._lenders:
+            take(lender, self._wanted(self.manifest, self.requests, statuses))
         return statuses
 
     @property
     def needed(self) -> bool:
         """Whether there is something to write even if there is nothing to compute."""
-        return not (
-            self.existing
-            and self.in_place
-            and not self.sources
-            and self.existing.manifest.closed
-            and self.findings[0].sound
+        if not (self.existing and self.in_place) or self._merged or self.reused:
+            return True
+        old, new = self.existing.manifest, self.manifest
+        withdrawn = any((mask & ~more).any() for mask, more in self._asked_before_and_after())
+        changed = (old.functions, old.measures, old.grid) != (new.functions, new.measures, new.grid)
+        return (
+            changed
+            or withdrawn
+            or self.existing.specs != schema.arrays(new)
+            or not old.closed
+            or not self.findings[0].sound
         )
 
-    def begin(self, run: dict[str, Any], hold: Callable[[], None]) -> Writer:
+    def _asked_before_and_after(self) -> list[tuple[Array, Array]]:
+        before = status.asked(replace(self.manifest, requests=tuple(self._union.requests[0])))
+        return [(before[name], mask) for name, mask in status.asked(self.manifest).items()]
+
+    def begin(self, run: dict[str, Any]) -> Writer:
         """Bring the archive to its new shape, with all that is finished in it, and record the run."""
-        manifest = replace(self.manifest, runs=(*self.manifest.runs, run))
-        inputs = list(zip(self.archives, self.findings, strict=True))
-        # On local disk, cells are moved and merged in a sibling; elsewhere there is no rename to swap one in.
-        if self.existing and self.in_place and not (self.sources and self.location.path):
-            writer = Writer(self._writable(self.location, self.existing.manifest), self.findings[0].statuses, hold)
-            writer.repair(self.findings[0], manifest)
-            self._absorb(writer, inputs[1:])
-            return writer
-        with swap.replacing(self.location) if self.location.path else nullcontext(self.location) as site:
-            writer = Writer(self._writable(site, manifest), status.blank(manifest), hold)
-            writer.save(manifest)
-            writer.write_structure()
-            self._absorb(writer, inputs)
-        writer.archive = self._writable(self.location, manifest)
+        assert self._lock and self._hold
+        lent = [one for archive in self.reused for one in archive.manifest.runs if one not in self.manifest.runs]
+        manifest = replace(self.manifest, runs=(*self.manifest.runs, *lent, run))
+        if self.existing and self.in_place:
+            archive = Archive(self.location, self.location.store(), self.existing.manifest)
+            writer = Writer(archive, dict(self.findings[0].statuses), self._hold)
+            writer.append(manifest, self.findings[0])
+            self.tipped = sum(origin.copy(writer) for origin in self._origins[1:])
+        else:
+            self._hold()
+            with building(self.location, manifest, self._lock, self.existing) as writer:
+                self.tipped = sum(origin.copy(writer) for origin in self._origins)
+        self.reuse(writer, self.requests)
         return writer
 
-    def _writable(self, site: Location, manifest: Manifest) -> Archive:
-        return Archive(self.location, site.store(), manifest)
-
-    def _absorb(self, writer: Writer, inputs: Sequence[tuple[Archive, Findings]]) -> None:
-        for archive, findings in inputs:
-            seconds = archive.whole("seconds", [])
-            for name, trusted in findings.statuses.items():
-                for region in archive.regions(name):
-                    if not trusted[schema.flat_cells(region, archive.manifest.shape(name))].any():
-                        continue
-                    block = archive.block(name, region)
-                    rows = np.flatnonzero((trusted[block.indices] != PENDING) & ~block.bad)
-                    cells, source = block.cells.take(rows), block.indices[rows]
-                    target = cell_map(archive.manifest, writer.manifest, name, source)
-                    held = finished(writer.statuses[name][target])
-                    overlap = held & finished(cells.status)
-                    if overlap.any():
-                        self._agree(writer.archive, name, target[overlap], cells.take(overlap), archive)
-                    if not held.all():
-                        times = None if archive.manifest.measures[name].per_point else seconds[source[~held]]
-                        writer.add(name, target[~held], cells.take(~held), times)
-                    if writer.full:
-                        writer.flush()
-            writer.flush()
-            if archive.is_replaced():
-                raise InputError(f"{archive.location} was replaced while it was read; try again")
-
-    def _agree(self, merged: Archive, name: str, indices: Array, cells: Cells, source: Archive) -> None:
-        differ, tipped = compare(merged.take(name, indices), cells)
-        if differ.any():
-            raise InputError(
-                f"{source.location} disagrees with an archive before it on {name} at "
-                f"{merged.manifest.label(name, int(indices[differ][0]))}; overlapping trials must agree"
-            )
-        self.tipped += int(tipped.sum())
-
-
-@contextmanager
-def updating(
-    location: Location, sources: Sequence[Archive], requests: Sequence[Manifest]
-) -> Iterator[tuple[Update, Callable[[], None]]]:
-    """An update under the location's lock. What can be refused is refused before the lock is taken."""
-    Update(location, sources, requests)
-    with locked(location) as hold:
-        if location.path:
-            swap.recover(location)
-        yield Update(location, sources, requests), hold
+    def reuse(self, writer: Writer, requests: Sequence[Request]) -> None:
+        """Copy what these requests lack from the reused archives."""
+        for lender in self._lenders:
+            lender.copy(writer, self._wanted(writer.manifest, requests, writer.statuses))

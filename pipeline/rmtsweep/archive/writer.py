@@ -1,6 +1,7 @@
 """The one writer of an archive. It writes a cell's values, then its digest, then its status."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -16,32 +17,46 @@ from rmtsweep.core.cells import Cells
 from rmtsweep.core.variables import PENDING, corner, finished
 
 BUFFER_BYTES = 64 * 2**20
+# The manifest's record of what is finished is renewed this often, so that it also serves after a kill.
+RECORD_SECONDS = 30.0
+
+
+def _resized(statuses: Array, shape: tuple[int, ...], new: tuple[int, ...]) -> Array:
+    resized, common = np.zeros(new, np.uint8), corner(tuple(map(min, shape, new)))
+    resized[common] = statuses.reshape(shape)[common]
+    return resized.ravel()
 
 
 class Writer:
     """Buffers results until `flush`. `statuses` are flat, and as stored. `hold` raises if the lock has been lost."""
 
     def __init__(self, archive: Archive, statuses: dict[str, Array], hold: Callable[[], None]) -> None:
-        self.archive, self.statuses, self._hold = archive, statuses, hold
+        self.archive, self.statuses, self.hold = archive, statuses, hold
         self._asked = status.asked(archive.manifest)
         self._results: dict[str, list[tuple[Array, Cells]]] = {}
         self._seconds: list[tuple[Array, Array]] = []
-        self._buffered = 0
+        self._buffered, self._recorded = 0, time.monotonic()
 
     @property
     def manifest(self) -> Manifest:
         return self.archive.manifest
 
     def save(self, manifest: Manifest) -> None:
-        """Record a manifest of the same layout."""
-        self._hold()
+        """Record a manifest of the same arrays, with how many cells are finished."""
+        counts = {
+            name: status.finished_by_block(cells, manifest.shape(name), manifest.chunks[f"{name}_status"])
+            for name, cells in self.statuses.items()
+        }
+        manifest = replace(manifest, finished=counts)
+        self.hold()
         root.save(self.archive.store, manifest)
-        self.archive.manifest = manifest
+        self.archive.manifest, self._recorded = manifest, time.monotonic()
 
-    def write_structure(self) -> None:
-        """Write the metadata of every array, and the coordinates."""
-        for name, spec in self.archive.specs.items():
-            self._hold()
+    def write_structure(self, names: Iterable[str] | None = None) -> None:
+        """Write the metadata of these arrays or of all, and the values of the coordinates among them."""
+        for name in self.archive.specs if names is None else names:
+            spec = self.archive.specs[name]
+            self.hold()
             root.put(self.archive.store, f"{name}/zarr.json", root.encode(spec.metadata()))
             if spec.data is not None and spec.data.size:
                 self.archive.array(name)[...] = spec.data
@@ -60,7 +75,7 @@ class Writer:
         return self._buffered > BUFFER_BYTES
 
     def _write(self, name: str, region: Region, rows: Array) -> None:
-        self._hold()
+        self.hold()
         shape = schema.extent(region) + rows.shape[1:]
         self.archive.array(name)[(*region, *corner(rows.shape[1:]))] = rows.reshape(shape)
 
@@ -96,15 +111,16 @@ class Writer:
             for region, rows, positions in schema.by_region(specs[f"{measure}_status"], indices):
                 # Joined block by block, since one trial's long spectrum would pad all the others.
                 owners = np.searchsorted(starts, rows, side="right") - 1
-                cells = Cells.concatenate(
-                    [parts[owner][1].take(rows[owners == owner] - starts[owner]) for owner in np.unique(owners)]
-                )
+                pieces = [parts[owner][1].take(rows[owners == owner] - starts[owner]) for owner in np.unique(owners)]
+                cells = Cells.concatenate(self.manifest.measures[measure].variables, pieces)
                 self._write_cells(measure, region, positions, indices[rows], cells)
             if not self.manifest.measures[measure].per_point:
                 touched.append(indices)
         if touched:
             for region, _, _ in schema.by_region(specs["status"], np.concatenate(touched)):
                 self._write_status(None, region)
+        if results and time.monotonic() - self._recorded > RECORD_SECONDS:
+            self.save(self.manifest)
 
     def _write_cells(self, measure: str, region: Region, positions: Array, indices: Array, cells: Cells) -> None:
         for name, rows in cells.values.items():
@@ -117,13 +133,43 @@ class Writer:
         self.statuses[measure][indices] = cells.status
         self._write_status(measure, region)
 
-    def repair(self, findings: Findings, manifest: Manifest) -> None:
-        """Blank all that cannot be trusted, statuses first, and take on a manifest of the same layout."""
+    def widened(self, manifest: Manifest) -> dict[str, Array]:
+        """The statuses in a manifest in which every cell keeps its place."""
+        held = self.manifest
+        resized = {
+            name: _resized(cells, held.shape(name), manifest.shape(name)) for name, cells in self.statuses.items()
+        }
+        return status.blank(manifest) | resized
+
+    def append(self, manifest: Manifest, findings: Findings | None = None) -> None:
+        """Take on a manifest in which every cell keeps its place, and blank what the findings do not trust.
+
+        The root is written last, so a reader meets the new shape only when all of it is there.
+        """
+        old, before = self.archive, status.combine(self.manifest, self.statuses, self._asked)
+        is_torn = old.manifest.appending or bool(findings and findings.files)
+        self.save(replace(old.manifest, closed=False, appending=True))
+        if findings is not None and (findings.untidy or not findings.sound):
+            self._repair(findings)
+        elif findings is not None:
+            before = findings.summary
+
+        self.statuses = self.widened(manifest)
+        self.archive, self._asked = Archive(old.location, old.store, manifest), status.asked(manifest)
+        changed = _resized(before, old.manifest.shape(), manifest.shape()) != status.combine(
+            manifest, self.statuses, self._asked
+        )
+        for region in self.archive.regions():
+            if changed[schema.flat_cells(region, manifest.shape())].any():
+                self._write_status(None, region)
+        self.write_structure(
+            name for name, spec in self.archive.specs.items() if is_torn or spec != old.specs.get(name)
+        )
+        self.save(manifest)
+
+    def _repair(self, findings: Findings) -> None:
+        """Blank all that cannot be trusted, statuses first."""
         archive = self.archive
-        self.save(replace(archive.manifest, closed=False))
-        if findings.files:
-            self.write_structure()
-        self._asked = status.asked(manifest)
         for region in archive.regions():
             self._write_status(None, region)
             unreadable: list[str] = []
@@ -137,7 +183,6 @@ class Writer:
             for name, rows in (*cells.values.items(), (f"{measure}_note", cells.notes)):
                 self._write(name, region, rows)
             self._write(f"{measure}_digest", region, digests(cells, archive.addresses.of(region)))
-        self.save(manifest)
 
     def close(self) -> None:
         self.flush()

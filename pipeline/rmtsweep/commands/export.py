@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from rmtsweep.archive.export import export_archive
+from rmtsweep.analysis.export import export_archive
 
 
 def main(options: Namespace) -> bool:

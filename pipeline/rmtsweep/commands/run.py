@@ -17,7 +17,7 @@ def main(options: Namespace) -> bool:
     run = Run(arguments, options.output, options.reuse)
     archive, request = run.execute(options.command)
     summary = summarise(archive, request)
-    print(summary_text(summary))
+    print(summary_text(summary), *run.notices, sep="\n")
     if arguments.experiment == "quickstart":
         from rmtsweep.commands import report
 

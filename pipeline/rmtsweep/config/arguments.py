@@ -47,6 +47,9 @@ class Arguments:
         folders = [Path(one).expanduser().absolute() for one in (self.file and self.file.parent, config_dir) if one]
         self._groups = Groups(folders, options)
         typed = [*overrides.parse([word for word in words if word not in files]), from_python(settings)]
+        if "data" in settings and not any(word.lstrip("+").startswith("data=") for word in words):
+            # Chosen last, the source would reset what overrides such as data.preprocess=none have set.
+            typed.insert(0, {"data": typed[-1]["data"]})
         self.keys = {dotted for layer in typed for item in layer.items() for dotted in _dotted(*item)}
         (self._base, *self._layers), self.experiment = self._groups.layers(self.file, typed)
         check_keys(self._layers, parameters)

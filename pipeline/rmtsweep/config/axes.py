@@ -1,5 +1,7 @@
 """The `grid` section: from lists, ranges and single values to a validated grid."""
 
+import bisect
+import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,13 +12,16 @@ import numpy as np
 from rmtsweep.config.values import tidy
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.grid import Grid, ordered
-from rmtsweep.core.parameters import Parameter, Value, number, whole
+from rmtsweep.core.parameters import Parameter, Value, is_near, listed, number, whole
 
 GENERATORS = ("linspace", "geomspace", "range")
 MAX_VALUES = 10**6
 
+# The values that each parameter has in an archive.
+Known = Mapping[str, Sequence[Any]]
 
-def _generated(key: str, spec: dict[str, Any]) -> list[float]:
+
+def generated(key: str, spec: dict[str, Any]) -> list[float]:
     if len(spec) != 1:
         raise InputError(f"{key} takes one of {', '.join(GENERATORS)}, not {list(spec)}")
     [(kind, raw)] = spec.items()
@@ -40,19 +45,36 @@ def _generated(key: str, spec: dict[str, Any]) -> list[float]:
     return tidy(np.linspace(start, stop, count))
 
 
-def _values(parameter: Parameter, raw: Any) -> tuple[Value, ...]:
+def _spelled(value: Value, held: Sequence[float]) -> Value:
+    """A float as the sorted `held` spell it, or else without its rounding error: 0.1 + 0.2 is 0.3."""
+    if not isinstance(value, float):
+        return value
+    position = bisect.bisect_left(held, value)
+    near = [one for one in held[max(position - 1, 0) : position + 1] if is_near(one, value)]
+    if near:
+        return min(near, key=lambda one: abs(one - value))
+    short = float(f"{value:.9g}")
+    return short if abs(short - value) <= 8 * math.ulp(value) else value
+
+
+def _values(parameter: Parameter, raw: Any, known: Sequence[Any]) -> tuple[Value, ...]:
     key = f"grid.{parameter.name}"
     if isinstance(raw, dict):
-        raw = _generated(key, raw)
+        raw = generated(key, raw)
         if not parameter.user and _takes_whole_numbers(parameter):
             raw = [round(value) for value in raw]
-    values = [parameter.parse(key, value) for value in (raw if isinstance(raw, list) else [raw])]
+    held = sorted(value for value in known if isinstance(value, float))
+    values = [_spelled(parameter.parse(key, value), held) for value in listed(raw)]
     if not values:
         raise InputError(f"{key} has no values")
     value, times = Counter(values).most_common(1)[0]
     if times > 1:
         raise InputError(f"{key} has a duplicate value: {value}")
-    return ordered(parameter.name, values)
+    axis = ordered(parameter.name, values)
+    for value, following in itertools.pairwise(axis):
+        if is_near(value, following) and not {value, following} <= set(held):
+            raise InputError(f"{key} has a duplicate value, but for rounding: {value} and {following}")
+    return axis
 
 
 def _takes_whole_numbers(parameter: Parameter) -> bool:
@@ -62,7 +84,7 @@ def _takes_whole_numbers(parameter: Parameter) -> bool:
         return False
 
 
-def build_grid(section: Mapping[str, Any], parameters: Sequence[Parameter]) -> Grid:
+def build_grid(section: Mapping[str, Any], parameters: Sequence[Parameter], known: Known | None = None) -> Grid:
     """The grid of every parameter, defaults included. The section's keys are known to be among them."""
     replaced = {one.instead_of: one.name for one in parameters if one.instead_of and one.name in section}
     values = {}
@@ -71,7 +93,7 @@ def build_grid(section: Mapping[str, Any], parameters: Sequence[Parameter]) -> G
         if name in section and name in replaced:
             raise InputError(f"both grid.{name} and grid.{replaced[name]} are set; keep one, and set the other to null")
         if name in section:
-            values[name] = _values(parameter, section[name])
+            values[name] = _values(parameter, section[name], (known or {}).get(name, ()))
         elif parameter.default is not None and name not in replaced:
             values[name] = (parameter.default,)
         elif parameter.user:

@@ -1,6 +1,6 @@
 """The results of one measure for a list of trials, as they travel from a worker to the archive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +34,22 @@ class Cells:
         values = {name: array[rows] for name, array in self.values.items()}
         return Cells(self.variables, self.status[rows], self.notes[rows], values)
 
+    def lengths(self) -> Iterator[tuple[str, int]]:
+        """Each inner dimension of each variable, with how far along it anything but padding lies."""
+        for variable in self.variables:
+            values = self.values[variable.name]
+            present = np.nonzero(~np.isnan(values) if variable.dtype == "float64" else values != variable.fill)
+            for dim, positions in zip(variable.dims, present[1:], strict=True):
+                yield dim, int(positions.max(initial=-1)) + 1
+
+    def within(self, lengths: Mapping[str, tuple[int, int]]) -> "Cells":
+        """Without the padding that lies beyond the greatest length of each inner dimension."""
+        values = {
+            variable.name: self.values[variable.name][:, *corner(tuple(lengths[dim][1] for dim in variable.dims))]
+            for variable in self.variables
+        }
+        return Cells(self.variables, self.status, self.notes, values)
+
     def put(self, rows: Array, status: Any, notes: Any, results: Mapping[str, Array]) -> None:
         """Set blank rows, widening the inner dimensions as needed. Results broadcast against `rows`."""
         for variable in self.variables:
@@ -48,8 +64,9 @@ class Cells:
         self.status[rows], self.notes[rows] = status, notes
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Cells"]) -> "Cells":
-        joined = cls.blank(parts[0].variables, sum(len(part.status) for part in parts))
+    def concatenate(cls, variables: Sequence[Variable], parts: Sequence["Cells"]) -> "Cells":
+        """A part may lack some of the variables."""
+        joined = cls.blank(variables, sum(len(part.status) for part in parts))
         start = 0
         for part in parts:
             joined.put(np.arange(start, start + len(part.status)), part.status, part.notes, part.values)

@@ -12,6 +12,9 @@ Value = bool | int | float | str
 Values = Mapping[str, Any]
 Parser = Callable[[str, object], Value]
 
+# Two floats this close, relatively, are one value of a parameter. Generated ones are rounded to twelve digits.
+NEAR = 1e-11
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -19,7 +22,7 @@ class Parameter:
 
     `parse(key, raw)` gives the canonical value or raises InputError. A parameter with `instead_of` is another way to
     set that one. Without a default, it has a value only where the user gives one. `automatic(point)` gives the
-    number that the value "auto" stands for.
+    number that the value "auto" stands for. `caveats` has what must be said of some values beside a result.
     """
 
     name: str
@@ -30,6 +33,28 @@ class Parameter:
     instead_of: str | None = None
     user: bool = False
     automatic: Callable[[Any], int] | None = field(default=None, compare=False)
+    caveats: dict[str, str] = field(default_factory=dict, compare=False)
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def is_near(first: object, second: object) -> bool:
+    """Whether two values differ by rounding at most."""
+    if not (isinstance(first, float) or isinstance(second, float)) or str in (type(first), type(second)):
+        return first == second
+    return first is not None and second is not None and math.isclose(first, second, rel_tol=NEAR)  # type: ignore[arg-type]
+
+
+def spelled_values(values: Values) -> str:
+    """As in "n=128 mean_gap=3", which labels a case that has no name."""
+    words = []
+    for name, value in values.items():
+        if value is not None:
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            words.append(f"{name}={text.removesuffix('.0') if isinstance(value, float) else text}")
+    return " ".join(words) or "default"
 
 
 def number(key: str, raw: object) -> float:
@@ -107,6 +132,10 @@ def changed(values: Values, parameters: Iterable[Parameter]) -> dict[str, Any]:
         for parameter in parameters
         if parameter.instead_of is None and values.get(parameter.name, parameter.default) != parameter.default
     }
+
+
+# What a parameter with `instead_of` is a ratio to.
+PROPORTIONAL_TO = "n"
 
 
 def proportional(ratio: float, n: int) -> int:

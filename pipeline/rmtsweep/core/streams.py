@@ -7,7 +7,7 @@ import numpy as np
 
 from rmtsweep.core.parameters import Values
 
-# Raise this with any change that moves a stored number. tests/test_numerics.py holds the pinned values of each version.
+# Raise this with any change to what a trial draws or to the matrix built from it. Each measure has its own version.
 NUMERICS_VERSION = 1
 
 

@@ -31,6 +31,7 @@ METHOD = Parameter(
     "kmeans",
     "clustering method (kmeans_oracle uses the true labels)",
     choice(["kmeans", "em", "kmeans_oracle"]),
+    caveats={"kmeans_oracle": "uses the true labels"},
 )
 
 

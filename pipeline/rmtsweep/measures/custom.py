@@ -48,4 +48,5 @@ def user_measure(user: UserFunction) -> Measure:
         cost=cost,
         parameters=user.parameters(supplied=OFFERED),
         needs="matrix" if {"matrix", "eigenvalues"} & set(wanted) else "draw",
+        version=user.fingerprint,
     )

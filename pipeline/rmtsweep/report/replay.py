@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from rmtsweep.archive.configs import config_of
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest
 
@@ -54,7 +55,7 @@ def replays(manifest: Manifest, archive: Location, folder: Path) -> list[Replay]
     found = []
     for number, request in enumerate(manifest.requests, 1):
         name, paths = f"sweep-{number}.yaml", list[str]()
-        config = _moved(manifest.config | request.as_config(), archive, folder, paths)
+        config = _moved(config_of(manifest, request), archive, folder, paths)
         text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
         words = ["rmtsweep", "run", name, "-o", "again.zarr"]
         if manifest.functions:

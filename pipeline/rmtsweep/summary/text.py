@@ -30,11 +30,12 @@ class _Layout:
 
 def _heading(summary: Summary) -> list[str]:
     manifest, grid = summary.manifest, summary.grid
-    named = " ".join(f"{key}={manifest.identity[key]}" for key in ("data", "model", "seed"))
+    named = f"data={manifest.names('data')} model={manifest.names('model')} seed={manifest.identity['seed']}"
     fixed = [
         f"{name}={values[0]}"
         for name, values in grid.values.items()
-        if name not in grid.axes and (name == "n" or values[0] != manifest.declared[name].fill)
+        if not (grid.dim(name) or manifest.is_labelled(name))
+        and (name == "n" or values[0] != manifest.declared[name].fill)
     ]
     return [
         f"{named} repeats={(summary.request or manifest).repeats}",

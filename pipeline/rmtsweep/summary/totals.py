@@ -10,18 +10,21 @@ import numpy as np
 from rmtsweep.archive import status
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, Block
-from rmtsweep.archive.schema import ORACLE, flat_cells
+from rmtsweep.archive.schema import caveats, flat_cells
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.grid import Grid
 from rmtsweep.core.parameters import Values
 from rmtsweep.core.variables import FAILED, NOT_APPLICABLE, PENDING, STATUS_NAMES, finished
 
 LARGEST = "largest_eigenvalue"
+ORACLE = "kmeans_oracle uses the true labels"
 
 
 def is_one_draw(point: Values) -> bool:
     """Whether all repeats at a point are the same trial, and so have no sampling error."""
-    random_features = "width_ratio" in point or point.get("width", "inf") not in ("inf", math.inf)
+    is_finite = "width_ratio" in point or point.get("width", "inf") not in ("inf", math.inf)
+    # Beside another model, the width is a coordinate of both.
+    random_features = is_finite and point.get("model", "random_features") == "random_features"
     return point["n"] in ("all", math.inf) and not point["twin"] and not random_features
 
 
@@ -72,11 +75,12 @@ class Summary:
 
     @property
     def grid(self) -> Grid:
-        return self.request.placed if self.request else self.manifest.grid
+        return self.request.grid if self.request else self.manifest.grid
 
     def _add(self, name: str, block: Block, asked: Array) -> None:
         cells, points = block.trusted(), block.indices // self.manifest.columns(name)
-        self.damaged += int((block.bad & (self.manifest.closed | finished(block.cells.status)) & asked).sum())
+        lost = block.bad & (self.manifest.closed | finished(block.cells.status))
+        self.damaged += int(((lost | block.short & (cells.status == PENDING)) & asked).sum())
         for row in np.flatnonzero(np.isin(cells.status, (FAILED, NOT_APPLICABLE)) & asked):
             key = (int(cells.status[row]), name, cells.notes[row])
             self.notes[key] += 1
@@ -109,11 +113,14 @@ class Summary:
         grid = self.grid.as_config()
         return {
             "archive": self.location,
-            "data": self.manifest.identity["data"],
-            "model": self.manifest.identity["model"],
+            "data": self.manifest.names("data"),
+            "model": self.manifest.names("model"),
             "seed": self.manifest.identity["seed"],
             "axes": {name: grid[name] for name in self.grid.axes},
-            "fixed": {name: value for name, value in grid.items() if name not in self.grid.axes},
+            "tied": {name: grid[name] for name in self.grid.tied},
+            "fixed": {
+                name: grid[name] for name in grid if not (self.grid.dim(name) or self.manifest.is_labelled(name))
+            },
             "repeats": (self.request or self.manifest).repeats,
             "measures": list((self.request or self.manifest).measures),
             "trials": self.counts,
@@ -125,10 +132,27 @@ class Summary:
             "provenance": self.manifest.runs,
         }
 
+    def _shortfall(self, request: Request, rule: dict[str, Any]) -> str:
+        """How a rule `until` has fared."""
+        points, moments = (
+            self.manifest.grid.offsets(request.grid),
+            self.moments.get(rule["until"], _Moments(self.manifest.grid.size)),
+        )
+        count = moments.count[points]
+        met = int(
+            ((count > 1) & (moments.squares[points] <= rule["error"] ** 2 * (1 + 1e-9) * count * (count - 1))).sum()
+        )
+        said = (
+            f"The standard error of {rule['until']} is at most {rule['error']:g} at {met:,} of {len(points):,} points"
+        )
+        said += f", with {min(request.counts):,} to {max(request.counts):,} repeats."
+        at_most = int((np.array(request.counts) == rule["max"]).sum())
+        return said + (f" {at_most:,} have reached repeats.max." if at_most and met < len(points) else "")
+
     def remarks(self) -> list[str]:
-        remarks = []
-        if "kmeans_oracle" in self.grid.values.get("clustering", ()) and "accuracy" in self.moments:
-            remarks.append(f"{ORACLE}: it starts k-means at the class means.")
+        remarks = [f"{caveat}." for caveat in caveats(self.manifest, self.grid) if "accuracy" in self.moments]
+        for request in [self.request] if self.request else self.manifest.requests:
+            remarks += [self._shortfall(request, request.until)] if request.until else []
         if "all" in self.grid.values["n"]:
             remarks.append(
                 "n=all is one draw however many repeats; any error shown is that of the weights or the twin."
@@ -149,8 +173,10 @@ def summarise(archive: Archive, request: Request | None = None) -> Summary:
     for name, mask in masks.items():
         for region in archive.regions(name):
             indices = flat_cells(region, manifest.shape(name))
-            if mask[indices].any():
+            if mask[indices].any() or not request:
                 block = archive.block(name, region)
+                # An archive keeps what was finished of a request that has been withdrawn.
+                mask[indices] |= (block.cells.status != PENDING) & (not request)
                 statuses[name][indices] = np.where(block.bad, PENDING, block.cells.status)
                 summary._add(name, block, mask[indices])
         points |= mask.reshape(manifest.grid.size, -1 if len(mask) else 0).any(axis=1)

@@ -1,220 +1,234 @@
-"""A merged config, validated into a sweep."""
+"""A config, validated into a sweep."""
 
-import inspect
-from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from rmtsweep.archive.location import Location
-from rmtsweep.archive.manifest import Declared, Manifest, Request, Stored
-from rmtsweep.config.axes import build_grid
+from rmtsweep.archive.configs import source_label, with_sources
+from rmtsweep.archive.manifest import Stored
+from rmtsweep.config.axes import Known, build_grid
 from rmtsweep.core.errors import InputError, unknown
-from rmtsweep.core.grid import Grid, check_size
-from rmtsweep.core.parameters import Parameter, choice, whole
-from rmtsweep.core.streams import NUMERICS_VERSION, probe
+from rmtsweep.core.grid import Grid, check_size, interleaved
+from rmtsweep.core.parameters import Parameter, listed, spelled_values, whole
 from rmtsweep.data.population import Source
-from rmtsweep.measures.custom import OFFERED, user_measure
 from rmtsweep.measures.measure import Measure
 from rmtsweep.models.model import KernelModel, Model
+from rmtsweep.sweep import parts
+from rmtsweep.sweep.adaptive import parse_rule
+from rmtsweep.sweep.cases import SECTIONS, Case, cases_of, check_distinct, joined, own_values, section_of
 from rmtsweep.sweep.costs import Costs
-from rmtsweep.trial.catalogue import MEASURES, MODELS, SOURCES, built_in
+from rmtsweep.trial.catalogue import built_in
 from rmtsweep.trial.study import Study
 from rmtsweep.user.library import Library
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """One grid asked for. `data` is its config's section, and `functions` the fingerprints of the user's in use."""
+    """What one config asks for. It has a study for each case, source and model, in the order of its grid.
+
+    `repeats` is the least number if there is a rule `until`. `sources` has the section and the identity of each source,
+    by its label, and `functions` the fingerprint of each of the user's that is in use. `config` is the resolved config:
+    plain values that decide the numbers, with functions by name only.
+    """
 
     studies: list[Study]
     grid: Grid
     repeats: int
+    until: dict[str, Any] | None
     parameters: dict[str, Parameter]
-    data: dict[str, Any]
-    cluster: dict[str, Any]
-    library: Library
+    measures: dict[str, Stored]
+    sources: dict[str, dict[str, Any]]
     functions: dict[str, str]
+    config: dict[str, Any]
 
     @cached_property
     def costs(self) -> list[Costs]:
         return [Costs(study) for study in self.studies]
 
-    def config(self) -> dict[str, Any]:
-        """The resolved config: plain values that decide the numbers, with functions by name only."""
-        return {
-            "data": self.data,
-            "model": {"name": self.studies[0].model.name},
-            "grid": self.grid.as_config(),
-            "repeats": self.repeats,
-            "seed": self.studies[0].seed,
-            "measures": list(self.studies[0].measures),
-        }
 
-    def manifest(self, location: Location) -> Manifest:
-        """That of an archive at this location which holds this sweep alone."""
-        [study], [costs], grid, config = self.studies, self.costs, self.grid, self.config()
-        if "path" in self.data:
-            config["data"] = self.data | {"path": location.portable(self.data["path"])}
-        declared, automatic = {}, {}
-        for name, values in grid.values.items():
-            parameter = self.parameters[name]
-            # Trials without the user's function do not depend on its parameter, so they add no value to its axis.
-            fill = values[0] if parameter.user and parameter.default not in values else parameter.default
-            declared[name] = Declared(parameter.meaning, fill, parameter.user, parameter.instead_of)
-            if parameter.automatic and values == ("auto",):
-                points = (study.point(one, setting) for one in costs.examples for setting in costs.settings)
-                if len(numbers := set(map(parameter.automatic, points))) == 1:
-                    [automatic[name]] = numbers
-        lengths: dict[str, set[int]] = {}
-        for cost in (cost for each in costs.by_shape.values() for cost in each):
-            for dim, met in cost.lengths.items():
-                lengths.setdefault(dim, set()).update(met)
-        return Manifest(
-            identity={
-                "seed": study.seed,
-                "data": study.source.name,
-                **{f"data.{key}": value for key, value in study.source.identity.items()},
-                "model": study.model.name,
-                "numerics": NUMERICS_VERSION,
-                "streams": probe(),
-            },
-            functions=self.functions,
-            grid=grid,
-            declared=declared,
-            automatic=automatic,
-            repeats=self.repeats,
-            measures={name: Stored(one.variables(study.model), one.per_point) for name, one in study.measures.items()},
-            lengths={dim: (min(met), max(met)) for dim, met in lengths.items()},
-            requests=(Request(grid, grid, self.repeats, tuple(study.measures)),),
-            config=config,
-        )
+@dataclass(frozen=True)
+class Inherited:
+    """The keys of `grid` that come from an archive and were not typed. They are dropped if nothing takes them now.
+
+    `source` names the archive's source if it has just one. Its defaults do not bind the sources compared with it.
+    """
+
+    keys: Collection[str] = ()
+    source: str | None = None
 
 
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _named(values: Mapping[str, Any], library: Library) -> dict[str, Any]:
+    """With each activation that is a function, or a reference to one, as its name."""
+    if "activation" not in values:
+        return dict(values)
+    raw = values["activation"]
+    return {**values, "activation": [library.name(one) for one in raw] if isinstance(raw, list) else library.name(raw)}
 
 
-def _data(section: Mapping[str, Any], library: Library) -> dict[str, Any]:
-    kind = SOURCES[choice(SOURCES)("data", section["name"])]
-    data = {key: value for key, value in section.items() if value is not None}
-    for key in data.keys() - {"name", *kind.options}:
-        others = [f"data={name}" for name, source in SOURCES.items() if key in source.options]
-        if others:
-            raise InputError(f"data={kind.name} has no data.{key}; it belongs to {', '.join(others)}")
-        if key in built_in():
-            raise InputError(f"unknown key 'data.{key}'. Did you mean 'grid.{key}'?")
-        raise unknown("key", f"data.{key}", [f"data.{name}" for name in kind.options])
-    if "path" in data:
-        data["path"] = str(Path(str(data["path"])).expanduser().absolute())
-    if "function" in data:
-        reference = data["function"]
-        data["function"] = reference if str(reference) in library.functions else library.add(reference)
-    return data
+def _labelled_sources(made: Sequence[tuple[Source, dict[str, Any]]]) -> dict[str, dict[str, Any]]:
+    distinct = list({repr(parts.identity_of(source)): (source, section) for source, section in made}.values())
+    sources: dict[str, dict[str, Any]] = {}
+    for source, section in distinct:
+        label = source_label(section, [other for one, other in distinct if one is not source], [*sources])
+        sources[label] = {"config": section, "identity": parts.identity_of(source)}
+    return sources
 
 
-def _source(data: Mapping[str, Any], library: Library, seed: int) -> Source:
-    options = dict(data)
-    if "function" in options:
-        options["function"] = library.functions[options["function"]]
-    return SOURCES[options.pop("name")](options, seed)
+def _default_measures(combinations: Sequence[tuple[Case, Source, Model]], section: Mapping[str, Any]) -> list[str]:
+    for case, source, model in combinations:
+        deciding = [parameter for parameter in source.parameters if parameter.name in ("k", "classes")]
+        grid = build_grid({**section, **case}, deciding)
+        if isinstance(model, KernelModel) and any(source.class_count(grid.point(at)) > 1 for at in range(grid.size)):
+            return ["spectrum", "clustering"]
+    return ["spectrum"]
 
 
-def _model(section: Mapping[str, Any], activations: list[Any], library: Library) -> Model:
-    for key in section.keys() - {"name"}:
-        raise InputError(f"unknown key 'model.{key}'; a model's parameters go under grid, as in grid.{key}")
-    own = {name: function for name, function in sorted(library.functions.items()) if name in activations}
-    return MODELS[choice(MODELS)("model", section["name"])](own)
+def _lacking(parameter: Parameter) -> Parameter:
+    """A parameter as it stands in a study that does not have it, where it changes nothing."""
+    default = built_in()[parameter.name][0].default if parameter.name in built_in() else parameter.default
+    return replace(parameter, default=default, user=False)
 
 
-def _measures(names: list[Any], library: Library, model: Model) -> dict[str, Measure]:
-    own = {name: function for name, function in sorted(library.functions.items()) if name in names}
-    for name in own.keys() & MEASURES.keys():
-        raise InputError(f"your measure {name!r} has the name of a built-in one; rename it")
-    for name, function in own.items():
-        if not function.arguments.keys() & OFFERED.keys() and inspect.Parameter.empty in function.arguments.values():
-            raise InputError(f"a measure's arguments are matched by name; {name} takes none of {', '.join(OFFERED)}")
-    available = MEASURES | {name: user_measure(function) for name, function in own.items()}
-    asked = {choice(available)("measure", name) for name in names}
-    if not asked:
-        raise InputError("measures is empty")
-    for name in asked:
-        if available[name].needs == "kernel" and not isinstance(model, KernelModel):
-            raise InputError(f"the measure {name} needs a kernel model, and model={model.name} is none")
-    return {name: measure for name, measure in available.items() if name in asked}
+def _check_keys(keys: Collection[str], parameters: Collection[str], owners: str, where: str) -> None:
+    for name in keys:
+        if name in built_in() and name not in parameters:
+            raise InputError(f"{owners} has no grid.{name}; it belongs to {built_in()[name][1]}")
+        if name not in parameters:
+            raise unknown(f"parameter in {where}:", name, parameters)
 
 
-def _parameters(source: Source, model: Model, measures: Mapping[str, Measure]) -> dict[str, Parameter]:
-    """In the archive's order: the built-in ones as declared, then the user's by name."""
-    # A kernel model always has the clustering parameters, so that adding that measure later moves no cell.
-    relevant = [*(MEASURES.values() if isinstance(model, KernelModel) else ()), *measures.values()]
-    settings = [*model.parameters, *(parameter for measure in relevant for parameter in measure.parameters)]
-    of_data = {parameter.name for parameter in source.parameters}
-    parameters: dict[str, Parameter] = {}
-    for parameter in [*source.parameters, *settings]:
-        name, first = parameter.name, parameters.setdefault(parameter.name, parameter)
-        # Two activations or measures may share a parameter on which they agree.
-        clash = first is not parameter and (name in of_data or first.default != parameter.default or not first.user)
-        if clash and (parameter.user or first.user):
-            raise InputError(f"{name}, an {(parameter if parameter.user else first).meaning}, is taken; rename it")
-    return dict(sorted(parameters.items(), key=lambda item: item[0] if item[1].user else ""))
+def _stored(measures: Mapping[str, Measure], studies: Sequence[Study]) -> dict[str, Stored]:
+    stored = {}
+    for name, measure in measures.items():
+        variables = {one.name: one for study in studies for one in study.measures[name].variables(study.model)}
+        stored[name] = Stored(tuple(variables.values()), measure.per_point, measure.version)
+    return stored
 
 
-def _check_keys(section: Mapping[str, Any], parameters: Collection[str], source: Source, model: Model) -> None:
-    for name in section:
-        if name in parameters:
-            continue
-        if name in built_in():
-            raise InputError(
-                f"data={source.name} with model={model.name} has no grid.{name}; it belongs to {built_in()[name][1]}"
+class _Builder:
+    """The steps from a config to its sweep. `combinations` has the case, source and model of each study."""
+
+    def __init__(self, config: Mapping[str, Any], sources: parts.Sources, inherited: Inherited | None) -> None:
+        self.config, self.library, self.inherited = config, sources.library, inherited
+        self.seed = whole(0)("seed", config["seed"])
+        self.section = _named(config["grid"], self.library)
+        self.cases = [_named(case, self.library) for case in cases_of(config)]
+        self.activations = [one for values in (self.section, *self.cases) for one in listed(values.get("activation"))]
+        self.combinations: list[tuple[Case, Source, Model]] = []
+        self._sources, made = sources, []
+        for case in self.cases or [{}]:
+            for data, model in itertools.product(*(listed(case.get(key, config[key])) for key in SECTIONS)):
+                made.append(sources.get(data, self.seed))
+                self.combinations.append((case, made[-1][0], parts.model_of(model, self.activations, self.library)))
+        if not made:
+            raise InputError("data and model each need at least one value")
+        self.sources = _labelled_sources(made)
+
+    def label(self, source: Source) -> str:
+        return next(label for label, one in self.sources.items() if one["identity"] == parts.identity_of(source))
+
+    def measures(self) -> dict[str, Measure]:
+        names = self.config["measures"]
+        names = _default_measures(self.combinations, self.section) if names is None else listed(names)
+        measures = parts.measures_of([self.library.name(name) for name in names], self.library)
+        if self.inherited is None or self.inherited.source is not None:
+            parts.check_suited(measures, [model for _, _, model in self.combinations])
+        return measures
+
+    def drop_inherited(self, parameters: Collection[str]) -> None:
+        keys, source = (self.inherited.keys, self.inherited.source) if self.inherited else ((), None)
+        stale = {name for name in keys if name not in parameters}
+        first = next((one for _, one, _ in self.combinations if one.name == source), None)
+        if first is not None and len(self.sources) > 1:
+            stale |= {
+                one.name for one in first.parameters if one.name in keys and self.section[one.name] == one.default
+            }
+        self.section = {name: value for name, value in self.section.items() if name not in stale}
+        for case in self.cases if self.inherited and "cases" in keys else ():
+            for name in own_values(case).keys() - set(parameters):
+                del case[name]
+
+    def grids(self, declared: Sequence[dict[str, Parameter]], every: dict[str, Parameter], known: Known) -> list[Grid]:
+        """The grid of each study, with its source and model as parameters."""
+        data = ", ".join(dict.fromkeys(source.name for _, source, _ in self.combinations))
+        models = ", ".join(dict.fromkeys(model.name for _, _, model in self.combinations))
+        _check_keys(self.section, every, f"data={data} with model={models}", "grid")
+        lacking, grids = {name: _lacking(parameter) for name, parameter in every.items()}, []
+        for (case, source, model), own in zip(self.combinations, declared, strict=True):
+            # A case may set what only one of the models that it is crossed with has.
+            alike = [one for other, one in zip(self.combinations, declared, strict=True) if other[0] is case]
+            allowed = (
+                every if self.inherited and "cases" in self.inherited.keys else {key for one in alike for key in one}
             )
-        raise unknown("parameter in grid:", name, parameters)
+            _check_keys(own_values(case), allowed, f"a case of data={source.name} with model={model.name}", "a case")
+            grid = build_grid(section_of(case, self.section, every), list((lacking | own).values()), known)
+            grids.append(replace(grid, values={"data": (self.label(source),), "model": (model.name,), **grid.values}))
+        return grids
+
+    def labels(self, grids: Sequence[Grid]) -> dict[str, list[str]]:
+        """The values of each labelled axis."""
+        labels, step = dict[str, list[str]](), len(grids) // max(len(self.cases), 1)
+        for case, grid in zip(self.cases, grids[::step], strict=False):
+            values = {name: held[0] for name, held in grid.values.items() if name in case}
+            labels.setdefault("case", []).append(str(case.get("name", spelled_values(values))))
+        models = len(listed(self.config["model"]))
+        if isinstance(self.config["data"], list):
+            labels["data"] = [grid.values["data"][0] for grid in grids[:step:models]]
+        if isinstance(self.config["model"], list):
+            labels["model"] = [grid.values["model"][0] for grid in grids[:models]]
+        for axis, own in labels.items():
+            check_distinct("cases" if axis == "case" else axis, own)
+        return labels
+
+    def resolved(self, grid: Grid, grids: Sequence[Grid]) -> dict[str, Any]:
+        """The config's data, model, cases and grid, in the one spelling that each value has."""
+        typed, step = self.config, len(grids) // max(len(self.cases), 1)
+        free = {name: value for name, value in grid.as_config().items() if name not in (*grid.tied, *SECTIONS)}
+        if self.cases:
+            del free["case"]
+        config = {"data": typed["data"], "model": typed["model"]}
+        config["grid"] = free | {name: self.section[name] for name in grid.tied if name in self.section}
+        for case, own in zip(self.cases, grids[::step], strict=False):
+            config.setdefault("cases", []).append(case | {name: own.values[name][0] for name in own_values(case)})
+        if all("data" in case for case in self.cases or [{}]):
+            # Nothing uses the config's own source, which may not even be readable.
+            config["data"] = self.cases[0]["data"]
+        return with_sources(config, lambda section: self._sources.get(section, self.seed)[1])
 
 
-def _check_names(study: Study, parameters: Collection[str]) -> None:
-    """A user's name may not be that of any array that this archive has, or may come to have."""
-    taken = ["status", "seconds", "repeat", "data", "model", "seed", *(built_in().keys() | set(parameters))]
-    for name, measure in {**MEASURES, **study.measures}.items():
-        variables = measure.variables(study.model)
-        taken += [variable.name for variable in variables] + [f"{name}_{part}" for part in ("status", "digest", "note")]
-    for name, times in Counter(taken).items():
-        if times > 1 or name.endswith("_index"):
-            raise InputError(f"the archive keeps the name {name!r} for itself; rename your function or its argument")
+def build_sweep(
+    config: Mapping[str, Any], sources: parts.Sources, inherited: Inherited | None = None, known: Known | None = None
+) -> Sweep:
+    """Validate all but the points themselves. `known` has the values that the archive holds already."""
+    builder = _Builder(config, sources, inherited)
+    measures = builder.measures()
+    declared = [parts.parameters_of(source, model, measures) for _, source, model in builder.combinations]
+    first = {name: parameter for own in reversed(declared) for name, parameter in own.items()}
+    names = sorted(interleaved(declared), key=lambda name: name if first[name].user else "")
+    parameters = {name: first[name] for name in names}
+    builder.drop_inherited(parameters)
+    for model in {model.name: model for _, _, model in builder.combinations}.values():
+        parts.check_names(model, measures, parameters, ["case"] if builder.cases else [])
 
+    grids = builder.grids(declared, parameters, known or {})
+    labels, of_case = builder.labels(grids), {key for case in builder.cases for key in case}
+    grid = joined(labels, grids, [*(["case"] if builder.cases else []), *SECTIONS, *names], of_case)
+    titles = itertools.product(*([f"{axis}={label}" for label in own] for axis, own in labels.items()))
+    studies = []
+    for (_, source, model), own, title in zip(builder.combinations, grids, titles, strict=True):
+        suited = {name: parts.for_model(measure, model) for name, measure in measures.items()}
+        studies.append(Study(builder.seed, source, model, suited, own.restricted(names), " ".join(title)))
 
-def _default_measures(source: Source, model: Model, section: Mapping[str, Any]) -> list[str]:
-    deciding = [parameter for parameter in source.parameters if parameter.name in ("k", "classes")]
-    [(name, values)] = build_grid(section, deciding).values.items()
-    classes = any(source.class_count({name: value}) > 1 for value in values)
-    return ["spectrum", "clustering"] if classes and isinstance(model, KernelModel) else ["spectrum"]
-
-
-def build_sweep(config: Mapping[str, Any], library: Library, inherited: Collection[str] = ()) -> Sweep:
-    """Validate all but the points themselves. `inherited` grid keys are dropped if nothing takes them now."""
-    seed, repeats = whole(0)("seed", config["seed"]), whole(0)("repeats", config["repeats"])
-    section = dict(config["grid"])
-    if "activation" in section:
-        raw = section["activation"]
-        section["activation"] = [library.name(one) for one in raw] if isinstance(raw, list) else library.name(raw)
-    activations = listed(section.get("activation"))
-    model = _model(config["model"], activations, library)
-    data = _data(config["data"], library)
-    source = _source(data, library, seed)
-    names = _default_measures(source, model, section) if config["measures"] is None else listed(config["measures"])
-    measures = _measures([library.name(name) for name in names], library, model)
+    stored = _stored(measures, studies)
+    until = parse_rule(config["repeats"], stored) if isinstance(config["repeats"], dict) else None
+    repeats = until["min"] if until else whole(0)("repeats", config["repeats"])
     if not repeats and not any(measure.per_point for measure in measures.values()):
         raise InputError("repeats=0 computes nothing without the measure theory")
-
-    parameters = _parameters(source, model, measures)
-    section = {name: value for name, value in section.items() if name in parameters or name not in inherited}
-    _check_keys(section, parameters, source, model)
-    grid = build_grid(section, list(parameters.values()))
-    study = Study(seed, source, model, measures, grid)
-    _check_names(study, parameters)
-    check_size(grid.size * max(repeats, 1), "the grid")
-    used = [*activations, *measures, data.get("function")]
-    functions = {name: function.fingerprint for name, function in library.functions.items() if name in used}
-    data = {key: value for key, value in data.items() if key not in source.transient}
-    return Sweep([study], grid, repeats, parameters, data, config["cluster"], library, functions)
+    check_size(grid.size * max(until["max"] if until else repeats, 1), "the grid")
+    used = [*builder.activations, *measures, *(one["config"].get("function") for one in builder.sources.values())]
+    functions = {name: function.fingerprint for name, function in sources.library.functions.items() if name in used}
+    resolved = builder.resolved(grid, grids)
+    resolved |= {"repeats": until or repeats, "seed": builder.seed, "measures": list(measures)}
+    return Sweep(studies, grid, repeats, until, parameters, stored, builder.sources, functions, resolved)

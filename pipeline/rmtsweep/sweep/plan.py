@@ -67,11 +67,15 @@ def _core_seconds(part: Pending) -> float:
 
 @dataclass(frozen=True)
 class Plan:
-    """Sizes are in bytes. `workers` is how many trials run at once, or None where the cluster must be asked."""
+    """Sizes are in bytes. `workers` is how many trials run at once, or None where the cluster must be asked.
+
+    A rule `until` may ask for up to `further` trials beyond the `pending` ones, which the other figures leave out.
+    """
 
     location: str
     trials: int
     pending: int
+    further: int
     predictions: int
     memory: float
     disk: float
@@ -84,6 +88,8 @@ class Plan:
 
     def __str__(self) -> str:
         lines = [f"Archive: {self.location}", f"Trials:  {self.pending:,} to do, {self.trials - self.pending:,} done"]
+        if self.further:
+            lines.append(f"Until:   at most {self.further:,} more, which the figures below leave out")
         if self.predictions:
             lines.append(f"Theory:  {self.predictions:,} points to do")
         if self.pending or self.predictions:
@@ -99,16 +105,19 @@ class Plan:
 def plan_run(run: Run) -> Plan:
     """What a run would do. It refuses what the run would refuse."""
     update = run.update()
-    schedule = run.schedule(update.manifest, update.statuses())
-    run.check_fit(schedule)
+    schedule, union = run.first_schedule(update), update.manifest
     memory, capacity, workers = limits.peak_memory(schedule)[0], run.cluster.capacity(), None
     if capacity is not None:
         fitting = (capacity.memory - capacity.workers * WORKER_BYTES) / max(memory - WORKER_BYTES, 1)
         workers = max(int(min(capacity.workers, fitting, schedule.count)), 1)
+    nothing = {name: cells.view(bool) for name, cells in status.blank(union).items()}
+    open_rules = [] if not schedule.count and run.is_settled(update) else [one for one in update.requests if one.until]
+    further = sum(one.until["max"] * len(one.counts) - sum(one.counts) for one in open_rules if one.until)
     return Plan(
         location=str(run.location),
-        trials=run.schedule(update.manifest, status.blank(update.manifest)).trials,
+        trials=run.schedule(union, update.requests, nothing).trials,
         pending=schedule.trials,
+        further=further,
         predictions=schedule.count - schedule.trials,
         memory=memory,
         disk=schedule.stored,

@@ -19,6 +19,11 @@ class Progress:
         self._done = self._failed = 0
         self._work, self._began = 0.0, time.monotonic()
 
+    def add(self, trials: int, seconds: float) -> None:
+        """Raise the totals, for work that was not known at the start."""
+        self._trials += trials
+        self._seconds += seconds
+
     def advance(self, trials: int, seconds: float, failed: int) -> None:
         self._done += trials
         self._work += seconds

@@ -1,24 +1,31 @@
 """A whole run: check, lock, bring the archive to its shape, compute what is missing, and close."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rmtsweep.archive import provenance, status
+from rmtsweep.archive.alike import outdated
+from rmtsweep.archive.building import Hold, writing
 from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, read
-from rmtsweep.archive.union import place
-from rmtsweep.archive.update import Update, updating
+from rmtsweep.archive.union import latest_of_each
+from rmtsweep.archive.update import Update
 from rmtsweep.archive.writer import Writer
 from rmtsweep.clusters.choice import choose
+from rmtsweep.clusters.executor import Executor
 from rmtsweep.clusters.interrupts import interruptible, uninterrupted
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
-from rmtsweep.core.variables import finished
+from rmtsweep.core.variables import PENDING, finished
 from rmtsweep.sweep import limits
+from rmtsweep.sweep.adaptive import advanced
+from rmtsweep.sweep.describing import manifest_of
 from rmtsweep.sweep.driver import Driver
 from rmtsweep.sweep.pending import Pending
 from rmtsweep.sweep.progress import showing
@@ -48,79 +55,130 @@ class Run:
     def __init__(
         self, arguments: Arguments, output: Where | None = None, reuse: Where | None = None, client: Any = None
     ) -> None:
-        self.sweeps, self.location = resolve(arguments, output, reuse)
-        self.cluster = choose(self.sweeps[-1].cluster, client)
-        self.manifests = [sweep.manifest(self.location) for sweep in self.sweeps]
+        self.sweeps, self.location, cluster, self.library = resolve(arguments, output, reuse)
+        self.cluster = choose(cluster, client)
+        self.studies = [study for sweep in self.sweeps for study in sweep.studies]
+        self.manifests = [manifest_of(sweep, self.location) for sweep in self.sweeps]
+        # What the user must know of the results that are returned.
+        self.notices: list[str] = []
         self.reused = [read(Location.of(reuse))] if reuse else []
 
-    def update(self) -> Update:
-        return Update(self.location, self.reused, self.manifests)
+    def update(self, hold: Hold | None = None) -> Update:
+        return Update(self.location, self.manifests, reused=self.reused, hold=hold)
 
-    def requests(self, union: Manifest) -> list[Request]:
-        """What each sweep asks for, in the archive's terms."""
-        return [replace(own.requests[0], placed=place(own, union)) for own in self.manifests]
-
-    def schedule(self, union: Manifest, statuses: Mapping[str, Array]) -> Schedule:
+    def schedule(self, union: Manifest, requests: Sequence[Request], taken: Mapping[str, Array]) -> Schedule:
+        """Of the cells that each sweep's request asks for, and that the flat masks `taken` leave."""
         pending: list[Pending] = []
-        taken = {name: finished(cells) for name, cells in statuses.items()}
-        for number, (sweep, request) in enumerate(zip(self.sweeps, self.requests(union), strict=True)):
+        taken, number = dict(taken), 0
+        for sweep, request in zip(self.sweeps, requests, strict=True):
             wanted = {}
             for name in request.measures:
                 asked = status.requested(union, request, name)
                 wanted[name] = (asked & ~taken[name]).reshape(union.grid.size, union.columns(name))
-                taken[name] |= asked
-            [costs] = sweep.costs
-            of_data, placed = costs.study.populations.values.keys(), request.placed
-            points = union.grid.offsets(placed.restricted(of_data))[:, None]
-            points = points + union.grid.offsets(placed.restricted(placed.values.keys() - of_data))
-            pending += [Pending(number, costs, per_point, points, wanted) for per_point in costs.by_shape]
+                taken[name] = taken[name] | asked
+            # The labelled axes come first, so each study has one stretch of the sweep's points.
+            for costs, points in zip(
+                sweep.costs, union.grid.offsets(request.grid).reshape(len(sweep.costs), -1), strict=True
+            ):
+                study = costs.study
+                placed = points[np.add.outer(study.grid.offsets(study.populations), study.grid.offsets(study.settings))]
+                pending += [Pending(number, costs, per_point, placed, wanted) for per_point in costs.by_shape]
+                number += 1
         return Schedule(pending, unknown_cost=any(sweep.functions for sweep in self.sweeps))
 
-    def check_fit(self, schedule: Schedule) -> None:
-        capacity = self.cluster.capacity()
-        if capacity is not None:
-            limits.check_memory(schedule, capacity)
-        limits.check_disk(schedule, self.location)
+    def first_schedule(self, update: Update) -> Schedule:
+        """What is known to be missing before anything is computed. It refuses what cannot be done."""
+        done = {name: finished(cells) for name, cells in update.statuses().items()}
+        schedule = self.schedule(update.manifest, update.requests, done)
+        self._check_definitions(update, schedule)
+        if schedule.count:
+            capacity = self.cluster.capacity()
+            if capacity is not None:
+                limits.check_memory(schedule, capacity)
+            limits.check_disk(schedule, self.location)
+        return schedule
+
+    def _check_definitions(self, update: Update, schedule: Schedule) -> None:
+        if changed := [name for name in update.outdated if schedule.needs(name)]:
+            raise outdated(self.location, update.manifest, changed)
+
+    def is_settled(self, update: Update) -> bool:
+        """Whether no rule `until` asks for repeats beyond those that are known."""
+        if update.existing is None or update.needed:
+            return not any(request.until for request in update.requests)
+        statuses = update.findings[0].statuses
+        return all(advanced(request, update.existing, statuses) == request for request in update.requests)
 
     def execute(self, command: Sequence[str], *, quiet: bool = False) -> tuple[Archive, Request]:
         """Compute what is missing, and give the archive and the last request."""
+        # What can be refused is refused before the lock is taken.
         before = self.update()
-        if not before.archives:
-            self.check_fit(self.schedule(before.manifest, status.blank(before.manifest)))
+        if not before.archives and not before.reused:
+            self.first_schedule(before)
         try:
-            with interruptible(), updating(self.location, self.reused, self.manifests) as (update, hold):
-                return self._compute(update, hold, command, quiet), self.requests(update.manifest)[-1]
+            with interruptible(), writing(self.location) as hold:
+                return self._compute(self.update(hold), command, quiet)
         except OSError as error:
             raise SweepError(
                 f"cannot write {self.location}: {error.strerror or error}. Finished trials are kept; "
                 "the same command carries on"
             ) from error
 
-    def _compute(self, update: Update, hold: Callable[[], None], command: Sequence[str], quiet: bool) -> Archive:
-        union, statuses = update.manifest, update.statuses()
-        schedule = self.schedule(union, statuses)
-        if not schedule.count and not update.needed:
-            return read(self.location)
-        with ExitStack() as stack:
-            if schedule.count:
-                self.check_fit(schedule)
-                executor = stack.enter_context(self.cluster.start(schedule.count, schedule.seconds))
-                limits.check_memory(schedule, executor.capacity)
-            record = provenance.record(
-                command,
-                self.location,
-                config=union.config,
-                cluster=self.cluster.name,
-                numerics=union.identity["numerics"],
-                data_checksum=union.identity.get("data.checksum"),
-                functions=self.manifests[-1].functions,
-            )
-            writer = update.begin(record, hold)
+    def _record(self, command: Sequence[str], union: Manifest) -> dict[str, Any]:
+        checksums = [source["identity"].get("checksum") for source in self.sweeps[-1].sources.values()]
+        return provenance.record(
+            command,
+            self.location,
+            config=union.config,
+            cluster=self.cluster.name,
+            numerics=union.identity["numerics"],
+            measures={name: stored.version for name, stored in self.sweeps[-1].measures.items()},
+            data_checksum=checksums[0] if len(checksums) == 1 else checksums,
+            functions=self.sweeps[-1].functions,
+        )
+
+    def _start(self, schedule: Schedule, stack: ExitStack) -> Executor:
+        # A rule `until` can keep more workers busy than its first round does.
+        most = sum(sweep.grid.size * sweep.until["max"] for sweep in self.sweeps if sweep.until)
+        executor = stack.enter_context(self.cluster.start(schedule.count + most, schedule.seconds))
+        limits.check_memory(schedule, executor.capacity)
+        executor.load(self.studies, self.library)
+        return executor
+
+    def _compute(self, update: Update, command: Sequence[str], quiet: bool) -> tuple[Archive, Request]:
+        schedule, requests = self.first_schedule(update), update.requests
+        if update.outdated:
+            self.notices.append(str(outdated(self.location, update.manifest, update.outdated)))
+        if not schedule.count and not update.needed and self.is_settled(update):
+            return read(self.location), requests[-1]
+        with ExitStack() as cluster, ExitStack() as stack:
+            # The cluster comes first, so that nothing is written if it cannot start.
+            executor = self._start(schedule, cluster) if schedule.count else None
+            writer = update.begin(self._record(command, update.manifest))
             stack.enter_context(_closing(writer))
-            if schedule.count:
-                studies = [study for sweep in self.sweeps for study in sweep.studies]
-                progress = stack.enter_context(showing(schedule.trials, schedule.seconds, quiet=quiet))
-                executor.load(studies, self.sweeps[-1].library)
-                proven = schedule.trials < self.sweeps[-1].grid.size * self.sweeps[-1].repeats
-                Driver(studies, schedule, executor, writer, progress, proven=proven).run()
-        return writer.archive
+            progress = stack.enter_context(showing(0, 0, quiet=quiet or not (schedule.count or requests[-1].until)))
+            proven = schedule.trials < self.sweeps[-1].grid.size * self.sweeps[-1].repeats
+            while True:
+                if schedule.count:
+                    executor = executor or self._start(schedule, cluster)
+                    progress.add(schedule.trials, schedule.seconds)
+                    Driver(self.studies, schedule, executor, writer, progress, proven=proven).run()
+                earlier, requests = requests, [advanced(one, writer.archive, writer.statuses) for one in requests]
+                if requests == earlier:
+                    return writer.archive, requests[-1]
+                schedule, proven = self._next_round(update, writer, requests), True
+
+    def _next_round(self, update: Update, writer: Writer, requests: Sequence[Request]) -> Schedule:
+        """Make room for the repeats that are now asked for. Trials that have failed in this run are not tried again."""
+        held = writer.manifest
+        repeats = max(held.repeats, *(request.repeats for request in requests))
+        grown = replace(held, repeats=repeats, requests=latest_of_each([*held.requests, *requests]))
+
+        def schedule_of(statuses: Mapping[str, Array]) -> Schedule:
+            return self.schedule(grown, requests, {name: cells != PENDING for name, cells in statuses.items()})
+
+        self._check_definitions(update, schedule_of(writer.widened(grown)))
+        with uninterrupted():
+            writer.append(grown)
+        update.reuse(writer, requests)
+        return schedule_of(writer.statuses)

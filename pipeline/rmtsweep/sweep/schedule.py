@@ -74,6 +74,11 @@ class Schedule:
         self._measured = 0.7 * self._measured + measured
         self._trust = min(max(2 * self._trust, 1 / 8), 1)
 
+    def needs(self, measure: str) -> bool:
+        """Whether any cell of a measure is left."""
+        parts = (part for part in self.pending if measure in part.measures)
+        return any((part.needs >> part.measures.index(measure) & 1).any() for part in parts)
+
     def is_ending(self, slots: int) -> bool:
         """Whether so little is left that a task queued behind another could leave some worker idle at the end."""
         return self._left < 2 * slots * self._last_task

@@ -18,6 +18,8 @@ class Study:
     model: Model
     measures: Mapping[str, Measure]
     grid: Grid
+    # Its case, source and model, where a sweep has several studies.
+    label: str = ""
 
     @cached_property
     def populations(self) -> Grid:

@@ -1,33 +1,33 @@
-"""An archive as one file: tidy CSV, netCDF, or a zip that `rmtsweep.open` reads."""
+"""An archive as one file: tidy CSV, netCDF, MATLAB, or a zip that `rmtsweep.open` reads."""
 
 import csv
 import os
+import re
 import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.io import savemat
 from zarr.core.sync import sync
 
 from rmtsweep.archive import root, schema, status
 from rmtsweep.archive.audit import audit
+from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.reader import Archive, read
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, SweepError, unknown
-from rmtsweep.core.variables import STATUS_NAMES
-
-
-def _as_text(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+from rmtsweep.core.text import for_spreadsheet
+from rmtsweep.core.variables import PENDING, STATUS_NAMES
+from rmtsweep.summary.totals import LARGEST
 
 
 def _column(values: Array) -> list[Any]:
     if values.dtype.kind == "f":
         return [None if value != value else value for value in values.tolist()]
-    return [_as_text(value) for value in values.tolist()]
+    return [for_spreadsheet(value) for value in values.tolist()]
 
 
 def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dict[str, Array]:
@@ -49,6 +49,8 @@ def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dic
             values = cells.values[variable.name]
             if not variable.dims:
                 measured[variable.name] = values
+            elif variable.name == "eigenvalues":
+                measured[LARGEST] = values[:, 0]
             elif variable.dims in SHORT:
                 measured |= {f"{variable.name}_{index}": column for index, column in enumerate(values.T)}
         measured |= {f"{name}_status": np.array(STATUS_NAMES)[cells.status], f"{name}_note": cells.notes}
@@ -66,28 +68,54 @@ SHORT = (("embedding_index",), ("vector_index",))
 ROWS = 4096
 
 
+def _rows(archive: Archive, masks: dict[str, Array]) -> Array:
+    """The flat trials that were asked for or have a result. A point that has only predictions gets one row."""
+    manifest = archive.manifest
+    rows, predicted = np.zeros((manifest.grid.size, max(manifest.repeats, 1)), bool), np.zeros(manifest.grid.size, bool)
+    for name, mask in masks.items():
+        if manifest.measures[name].per_point:
+            predicted |= mask
+        elif manifest.repeats:
+            rows |= (mask | (archive.whole(f"{name}_status", []) != PENDING)).reshape(rows.shape)
+    rows[:, 0] |= predicted & ~rows.any(axis=1)
+    return np.flatnonzero(rows)
+
+
 def _csv(archive: Archive, path: Path) -> None:
-    manifest, masks = archive.manifest, status.asked(archive.manifest)
-    count = manifest.grid.size * max(manifest.repeats, 1)
+    masks = status.asked(archive.manifest)
+    trials = _rows(archive, masks)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        for start in range(0, count, ROWS):
-            columns = _tidy_block(archive, np.arange(start, min(start + ROWS, count)), masks)
+        for start in range(0, len(trials), ROWS):
+            columns = _tidy_block(archive, trials[start : start + ROWS], masks)
             if not start:
                 writer.writerow(columns)
             writer.writerows(zip(*map(_column, columns.values()), strict=True))
 
 
 def _netcdf(archive: Archive, path: Path) -> None:
-    # The other formats start faster without xarray.
-    from rmtsweep.archive.dataset import as_dataset
-
     dataset = as_dataset(archive).drop_encoding()
     for name, spec in archive.specs.items():
         if spec.dtype == "string" and spec.data is None:
             # Left lazy, xarray would warn that it reads the notes to learn their type.
             dataset[name].load()
     dataset.to_netcdf(path, engine="h5netcdf")
+
+
+def _matlab(archive: Archive, path: Path) -> None:
+    """Each variable and coordinate as an array, with the names of its dimensions in the struct `dims_`."""
+    dataset = as_dataset(archive)
+    contents: dict[str, Any] = {"dims_": {}, "attributes_": dataset.attrs}
+    for name, variable in dataset.variables.items():
+        if not re.fullmatch(r"[A-Za-z]\w{0,62}", str(name), re.ASCII):
+            raise InputError(f"MATLAB cannot have a variable named {name!r}; export to .nc, which it also reads")
+        if variable.nbytes >= 2**31:
+            raise InputError(f"{name} is too large for a .mat file; export to .nc, or copy a part with rmtsweep select")
+        if not str(name).endswith("_digest"):
+            values = variable.values
+            contents[str(name)] = values.item() if values.dtype == object and not values.ndim else values
+            contents["dims_"][name] = np.array(variable.dims, object)
+    savemat(path, contents, long_field_names=True, do_compression=True, oned_as="column")
 
 
 def _zip(archive: Archive, path: Path) -> None:
@@ -106,7 +134,7 @@ def _zip(archive: Archive, path: Path) -> None:
             raise SweepError(f"{archive.location} changed while it was exported; try again once no run is writing it")
 
 
-WRITERS = {".csv": _csv, ".nc": _netcdf, ".zip": _zip}
+WRITERS = {".csv": _csv, ".nc": _netcdf, ".mat": _matlab, ".zip": _zip}
 
 
 def export_archive(source: Where, output: Where) -> Path:
@@ -125,6 +153,6 @@ def export_archive(source: Where, output: Where) -> Path:
         draft = Path(folder) / f"draft{target.suffix.lower()}"
         WRITERS[draft.suffix](archive, draft)
         if archive.is_replaced():
-            raise SweepError(f"{source} has grown while it was exported; try again")
+            raise SweepError(f"{source} was rebuilt while it was exported; try again")
         draft.rename(target)
     return target

@@ -1,0 +1,89 @@
+"""Choosing chunks: so that appending rewrites little, and a reader with old metadata never misreads."""
+
+import math
+import uuid
+from dataclasses import replace
+
+from rmtsweep.archive import schema
+from rmtsweep.archive.manifest import Manifest
+
+CHUNK_BYTES = 2**20
+CHUNK_CELLS = 2**15
+# A further repeat rewrites the last chunks along `repeat`: a sixteenth of the archive, or about this many cells.
+PIECES = 16
+APPENDED_CELLS = 2**12
+LEAST_REPEATS = 32
+COORDINATE_CHUNK = 1024
+
+
+def _spanning(shape: tuple[int, ...], cells: int) -> tuple[int, ...]:
+    """Chunks of at most this many cells that span the last dimension, then the ones before it."""
+    chunks = []
+    for length in reversed(shape):
+        chunk = math.ceil(length / math.ceil(length / max(cells, 1)))
+        chunks.append(chunk)
+        cells = cells // chunk if chunk >= length else 1
+    return tuple(reversed(chunks))
+
+
+def _of_cells(manifest: Manifest, measure: str | None, cells: int) -> tuple[int, ...]:
+    grid, repeats = manifest.grid, manifest.repeats
+    if "repeat" not in manifest.dims(measure):
+        return _spanning(grid.shape, cells)
+    along = max(math.ceil(repeats / PIECES), min(cells, APPENDED_CELLS) // grid.size, min(repeats, LEAST_REPEATS), 1)
+    along = min(along, cells)
+    return *_spanning(grid.shape, cells // along), along
+
+
+def _completed(manifest: Manifest) -> Manifest:
+    """With chunks for all that has none. A measure's arrays chunk their cells alike, so a block is checked alone."""
+    chunks = dict(manifest.chunks)
+    for dim, (least, greatest) in manifest.lengths.items():
+        # A dimension is cut at its shortest length, so that padding is mostly not stored.
+        chunks.setdefault(dim, (min(max(greatest, 1), max(least, math.ceil(greatest / 16), 64), CHUNK_BYTES // 8),))
+    for name in (None, *manifest.measures):
+        variables = manifest.measures[name].variables if name else ()
+        widths = {1, *(math.prod(chunks[dim][0] for dim in variable.dims) for variable in variables)}
+        if schema.status_array(name) not in chunks:
+            shape = _of_cells(manifest, name, min(max(CHUNK_BYTES // (8 * max(widths)), 1), CHUNK_CELLS))
+            # Zarr fails on a chunk of the wrong size, and would misread one of the right size whose cells have moved.
+            while shape and any(math.prod(shape) * width in manifest.retired for width in widths):
+                shape = (*shape[:-1], shape[-1] + 1)
+            chunks[schema.status_array(name)] = shape
+    growing = {"repeat": max(manifest.repeats, COORDINATE_CHUNK)}
+    growing |= {dim: max(greatest, COORDINATE_CHUNK) for dim, (_, greatest) in manifest.lengths.items()}
+    growing |= {axis: COORDINATE_CHUNK for axis in manifest.grid.axes if manifest.is_labelled(axis)}
+    return replace(manifest, chunks=chunks, coordinate_chunks=growing | manifest.coordinate_chunks)
+
+
+def laid_out(manifest: Manifest, replaced: Manifest | None) -> Manifest:
+    """For a new archive, which may take the place of another."""
+    retired: set[int] = set()
+    if replaced is not None:
+        retired = {*replaced.retired, *(math.prod(spec.chunks) for spec in schema.results(replaced).values())}
+    blank = replace(manifest, chunks={}, coordinate_chunks={}, version_1_address=None, finished={})
+    return _completed(replace(blank, layout=uuid.uuid4().hex, retired=tuple(sorted(retired))))
+
+
+def appended(manifest: Manifest, old: Manifest) -> Manifest:
+    """For an archive that grows in place from `old`."""
+    kept = ("layout", "chunks", "coordinate_chunks", "retired", "version_1_address")
+    return _completed(replace(manifest, **{name: getattr(old, name) for name in kept}))
+
+
+def _numbers(manifest: Manifest, old: Manifest) -> dict[str, int]:
+    """What "auto" stands for in the parameters of `old`. The digests of format 1 depend on that."""
+    return {name: number for name, number in manifest.automatic.items() if name in old.declared}
+
+
+def is_appendable(old: Manifest, new: Manifest) -> bool:
+    """Whether every cell of `old` has the same place and the same digest in `new`."""
+    if new.grid.axes != old.grid.axes or (old.version_1_address and _numbers(old, old) != _numbers(new, old)):
+        return False
+    for name, held in old.grid.values.items():
+        values = new.grid.values[name]
+        if old.grid.dim(name) is None and new.grid.dim(name):
+            held = held * len(old.grid.values[new.grid.tied[name]])
+        if values != held and not (new.is_labelled(new.grid.dim(name) or "") and values[: len(held)] == held):
+            return False
+    return True

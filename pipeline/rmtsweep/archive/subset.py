@@ -1,0 +1,98 @@
+"""A new archive that holds a part of another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rmtsweep.archive import chunks, provenance, schema
+from rmtsweep.archive.audit import audit
+from rmtsweep.archive.building import building, writing
+from rmtsweep.archive.configs import config_of, moved
+from rmtsweep.archive.copying import Origin
+from rmtsweep.archive.location import Location
+from rmtsweep.archive.manifest import Manifest, Request
+from rmtsweep.archive.reader import Archive, find
+from rmtsweep.archive.union import latest_of_each
+from rmtsweep.core.errors import InputError, SweepError
+from rmtsweep.core.grid import Grid
+
+
+def _within(manifest: Manifest, request: Request, part: Request) -> Request | None:
+    """What a request asks of a part of the archive, if anything."""
+    allowed = {axis: set(part.grid.values[axis]) for axis in manifest.grid.axes}
+    grid = request.grid.narrowed(allowed, set(manifest.grid.axes) - set(part.grid.axes))
+    repeats = min(request.repeats, part.repeats)
+    measures = [name for name in request.measures if name in part.measures]
+    measures = [name for name in measures if repeats or manifest.measures[name].per_point]
+    if grid is None or not measures:
+        return None
+    if request.until is None:
+        return Request(grid, repeats, tuple(measures))
+    counts = np.minimum(np.array(request.counts)[request.grid.offsets(grid)], repeats)
+    variables = {variable.name for name in measures for variable in manifest.measures[name].variables}
+    if request.until["until"] not in variables or repeats <= request.until["min"]:
+        return Request(grid, int(counts.min()), tuple(measures))
+    until = request.until | {"max": min(request.until["max"], repeats if repeats < request.repeats else np.inf)}
+    return Request(grid, int(counts.max()), tuple(measures), until, tuple(counts.tolist()))
+
+
+def _without_unset(grid: Grid, unset: Sequence[str]) -> Grid:
+    values = {name: values for name, values in grid.values.items() if name not in unset}
+    return Grid(values, grid.axes, {name: axis for name, axis in grid.tied.items() if name not in unset})
+
+
+def _manifest(held: Manifest, part: Request) -> Manifest:
+    requests = [one for request in held.requests if (one := _within(held, request, part))]
+    if not requests:
+        raise InputError("no trial of that part was ever asked for")
+    # Of `p` and `ratio`, the cases that are left may all use the same one.
+    unset = [name for name, values in part.grid.values.items() if set(values) == {None}]
+    measures = {name: one for name, one in held.measures.items() if name in part.measures}
+    dims = {dim for stored in measures.values() for variable in stored.variables for dim in variable.dims}
+    manifest = replace(
+        held,
+        sources={label: one for label, one in held.sources.items() if label in part.grid.values["data"]},
+        functions={name: one for name, one in held.functions.items() if name in measures or name not in held.measures},
+        grid=_without_unset(part.grid, unset),
+        declared={name: one for name, one in held.declared.items() if name not in unset},
+        repeats=part.repeats,
+        measures=measures,
+        lengths={dim: bounds for dim, bounds in held.lengths.items() if dim in dims},
+        inner_values={dim: values for dim, values in held.inner_values.items() if dim in dims},
+        requests=latest_of_each([replace(one, grid=_without_unset(one.grid, unset)) for one in requests]),
+        closed=False,
+        appending=False,
+    )
+    return replace(manifest, config=config_of(manifest, manifest.requests[-1]))
+
+
+def _trimmed(manifest: Manifest, origin: Origin) -> Manifest:
+    """With no more padding than the results that are kept need."""
+    needed = {dim: least for dim, (least, _) in manifest.lengths.items()}
+    for name, stored in manifest.measures.items():
+        if any(len(set(manifest.lengths[dim])) > 1 for variable in stored.variables for dim in variable.dims):
+            for here, _ in origin.pairs(manifest, name):
+                for region, _, positions in schema.by_region(origin.archive.specs[f"{name}_status"], here):
+                    for dim, length in origin.archive.block(name, region).trusted().take(positions).lengths():
+                        needed[dim] = max(needed[dim], length)
+    return replace(manifest, lengths={dim: (least, needed[dim]) for dim, (least, _) in manifest.lengths.items()})
+
+
+def copy_part(archive: Archive, part: Request, location: Location, command: Sequence[str]) -> Archive:
+    """Write the part of an archive that a request names, where there is nothing yet."""
+    held, findings = archive.manifest, audit(archive)
+    origin = Origin(archive, findings, held.grid.offsets(part.grid))
+    manifest = _manifest(moved(held, archive.location, location), part)
+    for name in manifest.measures:
+        point, repeat = np.divmod(findings.damaged[name], max(held.columns(name), 1))
+        if (np.isin(point, origin.points) & (repeat < manifest.columns(name))).any():
+            raise SweepError(f"{archive.location} is damaged in {name}: heal it with rmtsweep run, or leave that out")
+    manifest = replace(_trimmed(manifest, origin), runs=(*held.runs, provenance.record(command, location)))
+    with writing(location) as hold:
+        if find(location) is not None:
+            raise InputError(f"{location} exists already; remove it or choose another name")
+        with building(location, chunks.laid_out(manifest, None), hold) as writer:
+            origin.copy(writer)
+        writer.close()
+    return writer.archive

@@ -1,0 +1,62 @@
+"""A sweep as the manifest of an archive that holds it alone."""
+
+from rmtsweep.archive.configs import with_paths
+from rmtsweep.archive.location import Location
+from rmtsweep.archive.manifest import Declared, Manifest, Request
+from rmtsweep.core.streams import NUMERICS_VERSION, probe
+from rmtsweep.sweep.definition import Sweep
+from rmtsweep.trial.catalogue import built_in
+
+
+def _declared(sweep: Sweep, name: str) -> Declared:
+    if name not in sweep.parameters:
+        return Declared(name, None)
+    parameter, values = sweep.parameters[name], sweep.grid.values[name]
+    if parameter.user:
+        # Trials without the user's function do not depend on its parameter, so they add no value to its axis.
+        fill = parameter.default if parameter.default in values else values[0]
+    else:
+        fill = built_in().get(name, (parameter,))[0].default
+    return Declared(parameter.meaning, fill, parameter.user, parameter.instead_of, parameter.caveats)
+
+
+def _automatic(sweep: Sweep) -> dict[str, int]:
+    """The number that "auto" stands for, where that is the same throughout."""
+    automatic = {}
+    for name, parameter in sweep.parameters.items():
+        if parameter.automatic and sweep.grid.values.get(name) == ("auto",) and name not in sweep.grid.tied:
+            numbers = {
+                parameter.automatic(costs.study.point(population, setting))
+                for costs in sweep.costs
+                for population in costs.examples
+                for setting in costs.settings
+            }
+            if len(numbers) == 1:
+                [automatic[name]] = numbers
+    return automatic
+
+
+def _lengths(sweep: Sweep) -> dict[str, tuple[int, int]]:
+    lengths: dict[str, set[int]] = {}
+    for cost in (cost for costs in sweep.costs for each in costs.by_shape.values() for cost in each):
+        for dim, met in cost.lengths.items():
+            lengths.setdefault(dim, set()).update(met)
+    return {dim: (min(met), max(met)) for dim, met in lengths.items()}
+
+
+def manifest_of(sweep: Sweep, location: Location) -> Manifest:
+    counts = (sweep.repeats,) * sweep.grid.size if sweep.until else ()
+    manifest = Manifest(
+        identity={"seed": sweep.config["seed"], "numerics": NUMERICS_VERSION, "streams": probe()},
+        sources=sweep.sources,
+        functions=sweep.functions,
+        grid=sweep.grid,
+        declared={name: _declared(sweep, name) for name in sweep.grid.values},
+        automatic=_automatic(sweep),
+        repeats=sweep.repeats,
+        measures=sweep.measures,
+        lengths=_lengths(sweep),
+        requests=(Request(sweep.grid, sweep.repeats, tuple(sweep.measures), sweep.until, counts),),
+        config=sweep.config,
+    )
+    return with_paths(manifest, location.portable)

@@ -1,0 +1,78 @@
+"""Stored trials computed again, at the coordinates that a reader sees, and judged by this program's tolerances."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.archive.comparison import compare
+from rmtsweep.archive.manifest import Manifest
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.cells import Cells
+from rmtsweep.data.draws import Draws
+from rmtsweep.measures.measure import Trials
+from rmtsweep.trial.study import Study
+from rmtsweep.trial.unit import Unit
+from rmtsweep.trial.worker import one_blas_thread
+
+AGREE, TIPPED, DIFFER = "agree", "tipped", "differ"
+# Another BLAS or solver moves the entries of an eigenvector by less than this share of their usual size.
+NUDGE = 1e-7
+NUDGES = 64
+
+
+def shown_values(manifest: Manifest, point: int) -> dict[str, Any]:
+    return manifest.grid.point(point) | manifest.automatic
+
+
+def measures_with(manifest: Manifest, name: str, point: int, repeat: int) -> tuple[str, ...]:
+    """The measures of the first request that asked for a cell. They choose the solver, and so the last bits."""
+    values = manifest.grid.point(point)
+    for request in manifest.requests:
+        covers = request.grid.narrowed({axis: [values[axis]] for axis in manifest.grid.axes}) is not None
+        if covers and name in request.measures and repeat < max(request.repeats, 1):
+            return request.measures
+    return (name,)
+
+
+def unit_of(study: Study, name: str, repeat: int) -> Unit:
+    """One cell of a study of one point."""
+    return Unit(study.populations.point(0), [study.settings.point(0)], [repeat], (name,))
+
+
+@dataclass(frozen=True, eq=False)
+class _Nudged(Trials):
+    rng: np.random.Generator
+
+    def top(self, count: int) -> tuple[Array, Array]:
+        values, vectors = super().top(count)
+        noise = self.rng.standard_normal(vectors.shape) * (NUDGE / np.sqrt(vectors.shape[-1]))
+        return values, vectors + noise * (vectors != 0).any(axis=-1, keepdims=True)
+
+
+def _is_near_tie(study: Study, unit: Unit, computed: Cells, stored: Cells) -> bool:
+    """Whether rounding errors in the eigenvectors can give the stored values of the variables that have jumped."""
+    measure, population, [setting] = study.measures[unit.measures[0]], study.population(0), unit.settings
+    point, tippable = study.point(population, setting), [one for one in computed.variables if one.tippable]
+    trials = _Nudged(**vars(point), draws=Draws(population, study.seed, unit.repeats), rng=np.random.default_rng(0))
+    with one_blas_thread(), np.errstate(all="ignore"):
+        for _ in range(NUDGES):
+            nudged = Cells.blank(tippable, 1)
+            nudged.put(np.arange(1), stored.status, "", measure.compute(trials, **measure.arguments(setting)))
+            if not compare(nudged, replace(stored, variables=tippable))[0][0]:
+                return True
+    return False
+
+
+def judge(study: Study, unit: Unit, computed: Mapping[str, Cells], stored: Cells) -> str:
+    """AGREE, DIFFER, or TIPPED if the cells differ only because a near-tie has fallen the other way."""
+    cells = computed[unit.measures[0]]
+    differ, jumped = compare(cells, stored)
+    if not jumped[0]:
+        return DIFFER if differ[0] else AGREE
+    return (
+        TIPPED
+        if not study.measures[unit.measures[0]].per_point and _is_near_tie(study, unit, cells, stored)
+        else DIFFER
+    )

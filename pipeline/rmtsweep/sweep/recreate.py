@@ -1,0 +1,119 @@
+"""The sweeps behind an archive's trials, from its manifest and from the data and functions that the user supplies."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from rmtsweep.archive.alike import check_alike, check_source
+from rmtsweep.archive.configs import Section, config_of, with_path, with_sources
+from rmtsweep.archive.location import Location
+from rmtsweep.archive.manifest import Manifest, Request
+from rmtsweep.config.arguments import Arguments
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.grid import Grid
+from rmtsweep.core.parameters import listed
+from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
+from rmtsweep.sweep.describing import manifest_of
+from rmtsweep.sweep.parts import Sources, identity_of
+from rmtsweep.user.library import Library
+
+Config = Mapping[str, Any]
+SUPPLIED = ("path", "function", "samples")
+
+
+def only_resupplies(arguments: Arguments) -> bool:
+    """Whether the overrides say no more than where to run, and where the data and the functions are."""
+    rest = arguments.keys - {f"data.{key}" for key in SUPPLIED}
+    return all(key.partition(".")[0] in ("cluster", "functions") for key in rest)
+
+
+def _sections(config: Config) -> list[Section]:
+    holders = (config, *(config.get("cases") or ()))
+    return [section for holder in holders if "data" in holder for section in listed(holder["data"])]
+
+
+def function_slots(config: Config) -> list[Any]:
+    """Every value of a config that may name a function."""
+    slots = [values.get("activation") for values in (config["grid"], *(config.get("cases") or ()))]
+    slots += [config["measures"], *(section.get("function") for section in _sections(config))]
+    return [value for slot in slots for value in listed(slot)]
+
+
+def check_harmless(config: Config, location: Location) -> None:
+    """An archive's config may name functions, and no code to load."""
+    if not all(str(name).isidentifier() for name in function_slots(config)):
+        raise InputError(f"{location} names code to load, which no archive written by rmtsweep does")
+
+
+def located(config: Config, location: Location) -> dict[str, Any]:
+    """An archive's config with paths that can be opened."""
+    check_harmless(config, location)
+    kept = {
+        key: config[key] for key in ("data", "model", "cases", "grid", "repeats", "seed", "measures") if key in config
+    }
+    return with_sources(kept, lambda section: with_path(section, location.locate))
+
+
+def check_supplied(config: Config, library: Library, manifest: Manifest, location: Location) -> None:
+    names = [library.name(value) for value in function_slots(config)]
+    for name in manifest.functions.keys() - library.functions.keys():
+        if name in names:
+            raise InputError(f"{location} uses your function {name}; supply it again with functions=FILE.py:{name}")
+
+
+class Recreator:
+    """Of an experiment file that is supplied, all but its data and its functions is ignored."""
+
+    def __init__(self, manifest: Manifest, location: Location, supplied: Arguments) -> None:
+        if not only_resupplies(supplied):
+            raise InputError("only data.path, data.function and functions can be supplied; the rest is the archive's")
+        self._manifest, self._location = manifest, location
+        stand_in = {"data": {"name": "array" if "data.samples" in supplied.keys else "gmm"}, "grid": {}, "measures": []}
+        self.config = supplied.compose(None if supplied.file else stand_in | {"model": {"name": "random_features"}})
+        self.sources = Sources(Library(self.config.get("functions")))
+        for value in function_slots(self.config):
+            self.sources.library.name(value)
+
+    def _candidates(self, stored: Section) -> Iterator[Section]:
+        """A stored source with what each supplied one offers it. Among several, it may need none of that."""
+        offers = [{key: one[key] for key in SUPPLIED if one.get(key) is not None} for one in _sections(self.config)]
+        offers = [offer for offer in offers if offer]
+        yield from (stored | offer for offer in offers)
+        if not offers or len(self._manifest.sources) > 1:
+            yield stored
+
+    def _section(self, stored: Section, identity: dict[str, Any]) -> Section:
+        """Where a stored source is now. Its contents must be the archive's."""
+        errors = []
+        for section in self._candidates(stored):
+            try:
+                check_supplied(
+                    {"data": section, "grid": {}, "measures": []}, self.sources.library, self._manifest, self._location
+                )
+                found = identity_of(self.sources.get(section, self._manifest.identity["seed"])[0])
+                check_source(identity, found, (str(self._location), "what is supplied"))
+                return section
+            except InputError as error:
+                errors.append(error)
+        raise errors[-1]
+
+    def sweep(self, request: Request) -> Sweep:
+        """Raises InputError unless the data and the functions supplied are the archive's."""
+        manifest, location = self._manifest, self._location
+        check_harmless(config_of(manifest, request), location)
+        sources = {}
+        for label in set(request.grid.values["data"]):
+            stored = with_path(manifest.sources[label]["config"], location.locate)
+            sources[label] = {"config": self._section(stored, manifest.sources[label]["identity"])}
+        config = config_of(replace(manifest, sources=sources), request)
+        check_supplied(config, self.sources.library, manifest, location)
+        sweep = build_sweep(config, self.sources, Inherited([*config["grid"], "cases"]), manifest.grid.values)
+        check_alike(manifest, manifest_of(sweep, location), (str(location), "what is supplied"))
+        return sweep
+
+    def at(self, values: Mapping[str, Any], measures: tuple[str, ...]) -> Sweep:
+        """The sweep of the one point that has these values."""
+        own = {
+            name: (value,) for name, value in values.items() if name != "case" or not self._manifest.is_labelled(name)
+        }
+        return self.sweep(Request(Grid(own, ()), 1, measures))

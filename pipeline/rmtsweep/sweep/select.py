@@ -1,0 +1,103 @@
+"""`rmtsweep select`: the part of an archive that overrides name. It loads no data and no function."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from rmtsweep.archive.location import Location, Where
+from rmtsweep.archive.manifest import Manifest, Request
+from rmtsweep.archive.reader import Archive, read
+from rmtsweep.archive.subset import copy_part
+from rmtsweep.config.arguments import Arguments
+from rmtsweep.config.axes import generated
+from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.core.parameters import choice, is_near, listed, number, whole
+
+
+def _held(manifest: Manifest, name: str, raw: Any, *, rounded: bool = False) -> Any:
+    """The archive's value that the user means."""
+    values = [value for value in manifest.grid.values[name] if value is not None]
+    meant = [raw, str(raw), *(["auto"] if raw == manifest.automatic.get(name) else [])]
+    with suppress(InputError):
+        meant.append(round(raw) if rounded and all(type(one) is not float for one in values) else number(name, raw))
+    for is_same in (lambda one, other: one == other, is_near):
+        for value in values:
+            if any(is_same(value, one) and isinstance(value, bool) == isinstance(one, bool) for one in meant):
+                return value
+    raise unknown(f"value of {name} in this archive:", raw, set(map(str, values)))
+
+
+def _sources(manifest: Manifest, section: dict[str, Any]) -> list[str]:
+    """The labels of the sources of a name, with the file of a path if one is given."""
+    file = str(section.get("path") or "").replace("\\", "/").rpartition("/")[2]
+    labels = [
+        label
+        for label, source in manifest.sources.items()
+        if source["config"]["name"] == section["name"]
+        and (not file or source["config"].get("path", "").rpartition("/")[2] == file)
+        and all(source["config"].get(key) == value for key, value in section.items() if key != "path" and value)
+    ]
+    if not labels:
+        raise unknown("data in this archive:", " ".join(filter(None, [section["name"], file])), manifest.sources)
+    return labels
+
+
+def _values(manifest: Manifest, name: str, raw: Any) -> list[Any]:
+    if name not in manifest.grid.values:
+        raise unknown("parameter in this archive:", name, manifest.grid.values)
+    if isinstance(raw, dict):
+        return [_held(manifest, name, one, rounded=True) for one in generated(f"grid.{name}", raw)]
+    return [_held(manifest, name, one) for one in listed(raw)]
+
+
+def _allowed(manifest: Manifest, key: str, raw: Any) -> list[Any]:
+    if key == "data":
+        return [label for section in listed(raw) for label in _sources(manifest, section)]
+    return _values(manifest, key, [section["name"] for section in listed(raw)] if key == "model" else raw)
+
+
+def _cases(manifest: Manifest, cases: Sequence[dict[str, Any]]) -> list[str]:
+    """The labels of the cases that have the name or the values of one of these."""
+    if not manifest.is_labelled("case"):
+        raise InputError("this archive has no cases")
+    labels: list[str] = []
+    for case in cases:
+        own = {"case" if key == "name" else key: value for key, value in case.items()}
+        part = manifest.grid.narrowed({key: _allowed(manifest, key, value) for key, value in own.items()})
+        if part is None:
+            raise unknown("case", case, manifest.grid.values["case"])
+        labels += part.values["case"]
+    return labels
+
+
+def selection(manifest: Manifest, arguments: Arguments) -> Request:
+    """The part that overrides name, in the archive's order. What they do not name is kept whole."""
+    groups = {key.partition(".")[0] for key in arguments.keys}
+    if arguments.file or arguments.experiment or groups - {"grid", "data", "model", "cases", "repeats", "measures"}:
+        raise InputError("a part is named by overrides of grid, data, model, cases, repeats and measures alone")
+    stand_in = {"data": {"name": next(iter(manifest.sources.values()))["config"]["name"]}, "grid": {}}
+    whole_archive = {"repeats": manifest.repeats, "measures": list(manifest.measures)}
+    config = arguments.compose(stand_in | whole_archive | {"model": {"name": manifest.grid.values["model"][0]}})
+
+    named = config["grid"] | {key: config[key] for key in ("data", "model") if key in groups}
+    allowed = {name: _values(manifest, name, raw) for name, raw in config["grid"].items()}
+    allowed |= {key: _allowed(manifest, key, config[key]) for key in ("data", "model") if key in groups}
+    if "cases" in groups:
+        allowed["case"] = _cases(manifest, config["cases"] or [{}])
+    # As in a run, a single value is no dimension. Cases always are one.
+    is_single = {name: not isinstance(raw, list) and len(allowed[name]) == 1 for name, raw in named.items()}
+    grid = manifest.grid.narrowed(allowed, [name for name in named if is_single[name] and name != "case"])
+    if grid is None:
+        raise InputError("no case of this archive has all of these values")
+    repeats = whole(0)("repeats", config["repeats"])
+    if repeats > manifest.repeats:
+        raise InputError(f"this archive has {manifest.repeats} repeats, not {repeats}")
+    names = {choice(manifest.measures)("measure in this archive:", name) for name in listed(config["measures"])}
+    if not names:
+        raise InputError("measures is empty")
+    return Request(grid, repeats, tuple(name for name in manifest.measures if name in names))
+
+
+def select_part(source: Where, arguments: Arguments, output: Where, command: Sequence[str]) -> Archive:
+    archive = read(Location.of(source))
+    return copy_part(archive, selection(archive.manifest, arguments), Location.of(output), command)
