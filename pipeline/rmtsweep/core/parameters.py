@@ -22,7 +22,8 @@ class Parameter:
 
     `parse(key, raw)` gives the canonical value or raises InputError. A parameter with `instead_of` is another way to
     set that one. Without a default, it has a value only where the user gives one. `automatic(point)` gives the
-    number that the value "auto" stands for. `caveats` has what must be said of some values beside a result.
+    number that the value "auto" stands for. `caveats` has what must be said of some values beside a result. One that
+    `takes_function` may name a user's function, which the model that declares it is given.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Parameter:
     parse: Parser = field(compare=False)
     instead_of: str | None = None
     user: bool = False
+    takes_function: bool = False
     automatic: Callable[[Any], int] | None = field(default=None, compare=False)
     caveats: dict[str, str] = field(default_factory=dict, compare=False)
 

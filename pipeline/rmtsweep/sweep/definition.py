@@ -21,7 +21,6 @@ from rmtsweep.sweep.cases import SECTIONS, Case, cases_of, check_distinct, joine
 from rmtsweep.sweep.costs import Costs
 from rmtsweep.trial.catalogue import built_in
 from rmtsweep.trial.study import Study
-from rmtsweep.user.library import Library
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +56,6 @@ class Inherited:
 
     keys: Collection[str] = ()
     source: str | None = None
-
-
-def _named(values: Mapping[str, Any], library: Library) -> dict[str, Any]:
-    """With each activation that is a function, or a reference to one, as its name."""
-    if "activation" not in values:
-        return dict(values)
-    raw = values["activation"]
-    return {**values, "activation": [library.name(one) for one in raw] if isinstance(raw, list) else library.name(raw)}
 
 
 def _labelled_sources(made: Sequence[tuple[Source, dict[str, Any]]]) -> dict[str, dict[str, Any]]:
@@ -113,15 +104,18 @@ class _Builder:
     def __init__(self, config: Mapping[str, Any], sources: parts.Sources, inherited: Inherited | None) -> None:
         self.config, self.library, self.inherited = config, sources.library, inherited
         self.seed = whole(0)("seed", config["seed"])
-        self.section = _named(config["grid"], self.library)
-        self.cases = [_named(case, self.library) for case in cases_of(config)]
-        self.activations = [one for values in (self.section, *self.cases) for one in listed(values.get("activation"))]
+        self.section = parts.named_functions(config["grid"], self.library)
+        self.cases = [parts.named_functions(case, self.library) for case in cases_of(config)]
+        self.chosen = {
+            name: [one for values in (self.section, *self.cases) for one in listed(values.get(name))]
+            for name in parts.function_parameters()
+        }
         self.combinations: list[tuple[Case, Source, Model]] = []
         self._sources, made = sources, []
         for case in self.cases or [{}]:
             for data, model in itertools.product(*(listed(case.get(key, config[key])) for key in SECTIONS)):
                 made.append(sources.get(data, self.seed))
-                self.combinations.append((case, made[-1][0], parts.model_of(model, self.activations, self.library)))
+                self.combinations.append((case, made[-1][0], parts.model_of(model, self.chosen, self.library)))
         if not made:
             raise InputError("data and model each need at least one value")
         self.sources = _labelled_sources(made)
@@ -227,7 +221,11 @@ def build_sweep(
     if not repeats and not any(measure.per_point for measure in measures.values()):
         raise InputError("repeats=0 computes nothing without the measure theory")
     check_size(grid.size * max(until["max"] if until else repeats, 1), "the grid")
-    used = [*builder.activations, *measures, *(one["config"].get("function") for one in builder.sources.values())]
+    used = [
+        *itertools.chain(*builder.chosen.values()),
+        *measures,
+        *(one["config"].get("function") for one in builder.sources.values()),
+    ]
     functions = {name: function.fingerprint for name, function in sources.library.functions.items() if name in used}
     resolved = builder.resolved(grid, grids)
     resolved |= {"repeats": until or repeats, "seed": builder.seed, "measures": list(measures)}

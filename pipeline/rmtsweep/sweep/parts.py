@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from rmtsweep.measures.custom import OFFERED, user_measure
 from rmtsweep.measures.measure import Measure
 from rmtsweep.models.model import KernelModel, Model
 from rmtsweep.trial.catalogue import MEASURES, MODELS, SOURCES, built_in
+from rmtsweep.user.function import UserFunction
 from rmtsweep.user.library import Library
 
 Section = Mapping[str, Any]
@@ -59,15 +60,36 @@ class Sources:
         return self._made[key]
 
 
+def function_parameters() -> list[str]:
+    return [name for name, (one, _) in built_in().items() if one.takes_function or name == "activation"]
+
+
+def named_functions(values: Section, library: Library) -> dict[str, Any]:
+    """Values of parameters, with each that is a function, or a reference to one, as its name."""
+    named = dict(values)
+    for name in named.keys() & function_parameters():
+        raw = named[name]
+        named[name] = [library.name(one) for one in raw] if isinstance(raw, list) else library.name(raw)
+    return named
+
+
+def functions_for(
+    parameters: Iterable[Parameter], chosen: Mapping[str, list[Any]], library: Library
+) -> dict[str, UserFunction]:
+    """The user's functions that are chosen for any of these parameters."""
+    names = [name for parameter in parameters for name in chosen.get(parameter.name, ())]
+    return {name: function for name, function in sorted(library.functions.items()) if name in names}
+
+
 def identity_of(source: Source) -> dict[str, Any]:
     return {"name": source.name, **source.identity}
 
 
-def model_of(section: Section, activations: Collection[Any], library: Library) -> Model:
+def model_of(section: Section, chosen: Mapping[str, list[Any]], library: Library) -> Model:
     for key in section.keys() - {"name"}:
         raise InputError(f"unknown key 'model.{key}'; a model's parameters go under grid, as in grid.{key}")
-    own = {name: function for name, function in sorted(library.functions.items()) if name in activations}
-    return MODELS[choice(MODELS)("model", section["name"])](own)
+    kind = MODELS[choice(MODELS)("model", section["name"])]
+    return kind(functions_for(kind({}).parameters, chosen, library))
 
 
 def _suits(measure: Measure, model: Model) -> bool:

@@ -14,7 +14,7 @@ from rmtsweep.core.grid import Grid
 from rmtsweep.core.parameters import listed
 from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
 from rmtsweep.sweep.describing import manifest_of
-from rmtsweep.sweep.parts import Sources, identity_of
+from rmtsweep.sweep.parts import Sources, function_parameters, identity_of
 from rmtsweep.user.library import Library
 
 Config = Mapping[str, Any]
@@ -34,7 +34,9 @@ def _sections(config: Config) -> list[Section]:
 
 def function_slots(config: Config) -> list[Any]:
     """Every value of a config that may name a function."""
-    slots = [values.get("activation") for values in (config["grid"], *(config.get("cases") or ()))]
+    slots = [
+        values.get(name) for values in (config["grid"], *(config.get("cases") or ())) for name in function_parameters()
+    ]
     slots += [config["measures"], *(section.get("function") for section in _sections(config))]
     return [value for slot in slots for value in listed(slot)]
 
