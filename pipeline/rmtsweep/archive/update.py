@@ -17,15 +17,22 @@ from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, find
 from rmtsweep.archive.union import ANOTHER_ARCHIVE, Union, latest_of_each
+from rmtsweep.archive.withdrawal import withdrawn
 from rmtsweep.archive.writer import Writer
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.grid import check_size
-from rmtsweep.core.variables import PENDING, finished
+from rmtsweep.core.variables import finished
 
 
 def _others(location: Location, archives: Sequence[Archive]) -> list[Archive]:
     return [one for one in archives if (one.location.path or one.location) != (location.path or location)]
+
+
+def _wanted(manifest: Manifest, requests: Sequence[Request], held: Mapping[str, Array]) -> dict[str, Array]:
+    """The cells that these requests ask for and that are not finished."""
+    asked = status.asked(replace(manifest, requests=tuple(requests)))
+    return {name: mask & ~finished(held[name]) for name, mask in asked.items()}
 
 
 class Update:
@@ -56,7 +63,12 @@ class Update:
         if empty := [name for name in self.outdated if not finished(self.findings[0].statuses[name]).any()]:
             parts[0] = self._redefined(parts[0], empty, asked)
         self._union = Union([*parts, *asked], [*names, *["this run"] * len(asked)])
-        self.manifest = self._laid_out(self._superseded(self._union.manifest))
+        union, own = self._union.manifest, [request for [request] in self._union.requests[len(parts) :]]
+        if self.existing and own and union.repeats > own[-1].repeats:
+            union = withdrawn(union, self.existing.manifest, self.findings[0], self._union.requests[0], own)
+        self.manifest = self._laid_out(union)
+        # Those of the sweeps, in the archive's terms, with the counts that a rule `until` has reached.
+        self.requests = [latest_of_each([*union.requests, request])[-1] for request in own]
 
     def _check_alike(self, parts: Sequence[Manifest], names: Sequence[str], asked: Sequence[Manifest]) -> None:
         for index, part in enumerate(parts):
@@ -75,48 +87,6 @@ class Update:
         versions = {name: one.measures[name].version for one in asked for name in names if name in one.measures}
         renewed = {name: replace(part.measures[name], version=version) for name, version in versions.items()}
         return replace(part, measures=part.measures | renewed)
-
-    @property
-    def requests(self) -> list[Request]:
-        """Those of the sweeps, in the archive's terms."""
-        return [latest_of_each([*self.manifest.requests, own])[-1] for [own] in self._asked]
-
-    @property
-    def _asked(self) -> list[list[Request]]:
-        return self._union.requests[len(self.archives) :]
-
-    def _superseded(self, union: Manifest) -> Manifest:
-        """A sweep that covers an unfinished request and asks for fewer repeats withdraws the rest of that request.
-
-        So a mistyped count is undone by running the command again with the right one.
-        """
-        own = [request for [request] in self._asked]
-        if not (self.existing and own) or union.repeats <= own[-1].repeats:
-            return union
-        old, findings, points = self.existing.manifest, self.findings[0], union.grid.offsets(own[-1].grid)
-        tried = {name: cells != PENDING for name, cells in findings.statuses.items() if old.columns(name)}
-        tried = {name: cells for name, cells in tried.items() if not old.measures[name].per_point}
-        for name, cells in tried.items():
-            cells[findings.damaged[name]] = True
-        requests = []
-        for request, placed in zip(old.requests, self._union.requests[0], strict=True):
-            covered = (
-                set(placed.measures) <= set(own[-1].measures) and np.isin(union.grid.offsets(placed.grid), points).all()
-            )
-            if covered and placed.repeats > own[-1].repeats and not (placed.until and placed.until == own[-1].until):
-                missing = np.zeros(old.repeats, bool)
-                for name in tried.keys() & set(request.measures):
-                    missing |= (
-                        (status.requested(old, request, name) & ~tried[name]).reshape(-1, old.repeats).any(axis=0)
-                    )
-                if missing.any():
-                    placed = Request(placed.grid, int(missing.argmax()), placed.measures)
-            requests += [] if covered and placed.repeats < own[-1].repeats and not placed.until else [placed]
-        reached = [
-            np.flatnonzero(cells.reshape(-1, old.repeats).any(axis=0)).max(initial=-1) + 1 for cells in tried.values()
-        ]
-        kept = latest_of_each([*requests, *own])
-        return replace(union, requests=kept, repeats=int(max(0, *reached, *(request.repeats for request in kept))))
 
     def _laid_out(self, union: Manifest) -> Manifest:
         old, is_local = self.existing.manifest if self.existing else None, self.location.path is not None
@@ -158,10 +128,6 @@ class Update:
             Origin(one, found, matching_points(one.manifest, found.statuses, self.manifest)) for one, found in audits
         ]
 
-    def _wanted(self, manifest: Manifest, requests: Sequence[Request], held: Mapping[str, Array]) -> dict[str, Array]:
-        asked = status.asked(replace(manifest, requests=tuple(requests)))
-        return {name: mask & ~finished(held[name]) for name, mask in asked.items()}
-
     def statuses(self) -> dict[str, Array]:
         """Which cells will be finished before anything is computed."""
         statuses = status.blank(self.manifest)
@@ -174,7 +140,7 @@ class Update:
         for origin in self._origins:
             take(origin, {name: ~finished(cells) for name, cells in statuses.items()})
         for lender in self._lenders:
-            take(lender, self._wanted(self.manifest, self.requests, statuses))
+            take(lender, _wanted(self.manifest, self.requests, statuses))
         return statuses
 
     @property
@@ -183,19 +149,11 @@ class Update:
         if not (self.existing and self.in_place) or self._merged or self.reused:
             return True
         old, new = self.existing.manifest, self.manifest
-        withdrawn = any((mask & ~more).any() for mask, more in self._asked_before_and_after())
-        changed = (old.functions, old.measures, old.grid) != (new.functions, new.measures, new.grid)
-        return (
-            changed
-            or withdrawn
-            or self.existing.specs != schema.arrays(new)
-            or not old.closed
-            or not self.findings[0].sound
-        )
-
-    def _asked_before_and_after(self) -> list[tuple[Array, Array]]:
-        before = status.asked(replace(self.manifest, requests=tuple(self._union.requests[0])))
-        return [(before[name], mask) for name, mask in status.asked(self.manifest).items()]
+        if not (old.closed and self.findings[0].sound) or self.existing.specs != schema.arrays(new):
+            return True
+        asked_before, asked_now = status.asked(old), status.asked(new)
+        is_withdrawn = any((mask & ~asked_now[name]).any() for name, mask in asked_before.items())
+        return is_withdrawn or (old.functions, old.measures, old.grid) != (new.functions, new.measures, new.grid)
 
     def begin(self, run: dict[str, Any]) -> Writer:
         """Bring the archive to its new shape, with all that is finished in it, and record the run."""
@@ -217,4 +175,4 @@ class Update:
     def reuse(self, writer: Writer, requests: Sequence[Request]) -> None:
         """Copy what these requests lack from the reused archives."""
         for lender in self._lenders:
-            lender.copy(writer, self._wanted(writer.manifest, requests, writer.statuses))
+            lender.copy(writer, _wanted(writer.manifest, requests, writer.statuses))
