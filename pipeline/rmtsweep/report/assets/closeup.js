@@ -27,9 +27,9 @@ function showNumbers({ variable: current, at }) {
   const note = byId("numbers-note");
   note.textContent = [isFilled(at) ? "" : "This point has no result.", ...notesAt([at])].join(" ");
   if (isFilled(at) && !closeupAt(at)) {
-    const words = ["rmtsweep report", note.dataset.archive, ...archive.dims.map((dim) => archive.overrides[dim][at[dim]])];
+    const overrides = archive.dims.map((dim) => archive.overrides[dim][at[dim]]);
     note.append(" The page had no room for this point's spectrum and eigenvectors. This shows them: ");
-    note.append(element("code", {}, words.join(" ")));
+    note.append(element("code", {}, `rmtsweep report ${note.dataset.archive} ${overrides.join(" ")}`));
   }
 }
 
@@ -53,9 +53,10 @@ function drawSpectrum(spectrum) {
     return onBothAxes(values, values.map(() => height), trace);
   };
   const bars = { type: "bar", name: "measured", x: centres, y: spectrum.heights, width, marker: { color: "#9ac2de" } };
+  const law = { name: "limiting law", mode: "lines", line: { color: INK, width: 1.4 } };
   const traces = [
     ...(spectrum.repeats ? [bars] : []),
-    ...onBothAxes(spectrum.abscissa, spectrum.density, { name: "limiting law", mode: "lines", line: { color: INK, width: 1.4 } }),
+    ...onBothAxes(spectrum.abscissa, spectrum.density, law),
     ...marks(spectrum.isolated, 0.05, "isolated, mean", { symbol: "triangle-up", color: DISTINCT[0] }),
     ...marks(spectrum.predicted, 0.14, "isolated, predicted", { symbol: "triangle-down-open", color: INK }),
     ...marks(spectrum.atoms, 0.9, "atom of the law", { symbol: "diamond-open", color: INK }),
@@ -63,7 +64,7 @@ function drawSpectrum(spectrum) {
   const heights = spectrum.steep ? [lowest / 1.5, 3 * tallest].map(Math.log10) : [0, 1.25 * tallest];
   const layout = {
     xaxis: axisLayout("eigenvalue", { domain: [0, far.length ? 0.74 : 1] }),
-    yaxis: axisLayout("density", { type: spectrum.steep ? "log" : "linear", range: heights, dtick: spectrum.steep ? 1 : null }),
+    yaxis: axisLayout("density", { range: heights, ...(spectrum.steep ? { type: "log", dtick: 1 } : {}) }),
   };
   if (far.length) {
     const top = Math.max(...far);
@@ -74,11 +75,11 @@ function drawSpectrum(spectrum) {
     layout.shapes = [{ type: "rect", ...area, layer: "below", fillcolor: "#f0f1f3", line: { width: 0 } }];
   }
   byId("spectrum-note").textContent = [
-    spectrum.repeats && `Pooled over ${spectrum.repeats} ${spectrum.repeats > 1 ? "repeats" : "repeat"}, without zeros.`,
+    spectrum.repeats && `Pooled over ${spectrum.repeats > 1 ? `${spectrum.repeats} repeats` : "one repeat"}.`,
     spectrum.unseen.length && `Not drawn: ${spectrum.unseen.join("; ")}.`,
     far.length && "The grey part is logarithmic.",
   ].filter(Boolean).join(" ");
-  return draw("spectrum", traces, layout);
+  draw("spectrum", traces, layout);
 }
 
 function drawEquivalent({ ranks, kernel, equivalent }) {
@@ -87,7 +88,7 @@ function drawEquivalent({ ranks, kernel, equivalent }) {
     { name: "equivalent", x: ranks, y: equivalent, mode: "lines", line: { color: INK, dash: "dash", width: 1.3 } },
   ];
   const xaxis = axisLayout("rank", { ...scaleLayout(true), dtick: 1 });
-  return draw("equivalent", traces, { xaxis, yaxis: axisLayout("eigenvalue", scaleLayout(true)) });
+  draw("equivalent", traces, { xaxis, yaxis: axisLayout("eigenvalue", scaleLayout(true)) });
 }
 
 function drawByClass(id, { classes, labels }, [xTitle, x], [yTitle, y]) {
@@ -96,7 +97,7 @@ function drawByClass(id, { classes, labels }, [xTitle, x], [yTitle, y]) {
     const marker = { color: colourOf(label), symbol: SYMBOLS[label % SYMBOLS.length], size: 4.5, opacity: 0.8 };
     return { name: literal(name), x: members(x), y: members(y), mode: "markers", marker, hoverinfo: "x+y" };
   });
-  return draw(id, traces, { xaxis: axisLayout(xTitle), yaxis: axisLayout(yTitle) });
+  draw(id, traces, { xaxis: axisLayout(xTitle), yaxis: axisLayout(yTitle) });
 }
 
 function drawEigenvectors(trial, ranks) {
@@ -110,7 +111,8 @@ function drawEigenvectors(trial, ranks) {
   const samples = trial.labels.map((_, index) => Math.round((index * (trial.samples - 1)) / Math.max(shown - 1, 1)));
   const thinned = shown < trial.samples ? `, at ${shown} of its ${trial.samples} samples` : "";
   byId("entries-note").textContent = `One trial: repeat ${trial.repeat}${thinned}.`;
-  return Promise.all([drawByClass("entries", trial, ["sample", samples], first), drawByClass("scatter", trial, first, second)]);
+  drawByClass("entries", trial, ["sample", samples], first);
+  drawByClass("scatter", trial, first, second);
 }
 
 function showPoint(state) {
@@ -118,9 +120,7 @@ function showPoint(state) {
   const { spectrum, equivalent, eigenvectors } = closeupAt(state.at) ?? {};
   const panels = { spectrum, equivalent, entries: eigenvectors, scatter: eigenvectors };
   for (const [id, content] of Object.entries(panels)) byId(`${id}-panel`).hidden = !content;
-  return Promise.all([
-    spectrum && drawSpectrum(spectrum),
-    equivalent && drawEquivalent(equivalent),
-    eigenvectors && drawEigenvectors(eigenvectors, state.ranks),
-  ]);
+  if (spectrum) drawSpectrum(spectrum);
+  if (equivalent) drawEquivalent(equivalent);
+  if (eigenvectors) drawEigenvectors(eigenvectors, state.ranks);
 }

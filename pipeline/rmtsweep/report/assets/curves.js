@@ -24,11 +24,12 @@ function curvesOf({ x, colour, at }) {
     // Separate points stand side by side, so that none hides another. Two at one x make no curve.
     const shift = apart ? ((index - (groups.size - 1) / 2) * 0.6) / groups.size : 0;
     const single = new Set(points.map((point) => point.x)).size === points.length;
+    const placed = points.map((point) => ({ ...point, x: point.x + shift, joined: point.joined && single }));
     return {
       label,
       colour: colourOf(index, groups.size, by?.numeric),
       symbol: SYMBOLS[index % SYMBOLS.length],
-      points: points.map((one) => ({ ...one, x: one.x + shift, joined: one.joined && single })).sort((a, b) => a.x - b.x),
+      points: placed.sort((a, b) => a.x - b.x),
     };
   });
   return curves.filter((curve) => curve.points.length);
@@ -57,7 +58,8 @@ function lineOf(name, curve, threshold, line) {
     x.splice(after, 0, threshold);
     y.splice(after, 0, y[after - 1]);
   }
-  return { x, y, meta: name, mode: "lines", line: { color: curve.colour, ...line }, showlegend: false, hoverinfo: "skip" };
+  const style = { mode: "lines", line: { color: curve.colour, ...line }, showlegend: false, hoverinfo: "skip" };
+  return { x, y, meta: name, ...style };
 }
 
 function marksOf(name, curve, { x, colour }, marker) {
@@ -101,12 +103,14 @@ function tracesOf(curve, state) {
 /** An entry of the legend that stands for the lines of all colours. */
 function keyOf(name, dash, symbol) {
   const marker = { symbol, size: 6, line: { color: INK, width: 1.2 } };
-  return { x: [null], y: [null], name, mode: symbol ? "lines+markers" : "lines", line: { color: INK, dash, width: 1 }, marker };
+  const line = { color: INK, dash, width: 1 };
+  return { x: [null], y: [null], name, mode: symbol ? "lines+markers" : "lines", line, marker };
 }
 
 function abscissa(x, log) {
   const { title, places, words, joined } = axes[x];
-  const ticks = new Map(places.map((place, index) => [place, literal(words[index])]).filter(([place]) => place !== null));
+  const ticks = new Map(places.map((place, index) => [place, literal(words[index])]));
+  ticks.delete(null);
   const listed = ticks.size <= 10 || joined.some((number, index) => !number && places[index] !== null);
   const range = joined.includes(true) ? {} : { range: [-0.5, ticks.size - 0.5] };
   const labels = listed ? { tickvals: [...ticks.keys()], ticktext: [...ticks.values()] } : {};
@@ -148,7 +152,7 @@ function drawCurves(state) {
     ...notesAt(points.map((point) => point.at), names.map((name) => variables[name].measure)),
     "Click a point to pick it, or move with the arrow keys.",
   ].filter(Boolean).join(" ");
-  return draw("curves", [...parts.flatMap((part) => part.traces), ...keys, ring], {
+  draw("curves", [...parts.flatMap((part) => part.traces), ...keys, ring], {
     xaxis: abscissa(state.x, state.logX),
     yaxis: axisLayout(state.variable, scaleLayout(state.logY)),
     legend: { ...LEGEND, title: { text: state.colour ? literal(axes[state.colour].title) : "", side: "top" } },

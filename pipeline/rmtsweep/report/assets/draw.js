@@ -48,5 +48,5 @@ function draw(id, traces, layout) {
     // A finger scrolls the page, and a mouse zooms.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
   };
-  return Plotly.react(id, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
+  Plotly.react(id, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
 }

@@ -52,7 +52,8 @@ const controls = {
   logY: toggle("logY", "log y"),
 };
 const valueControls = Object.keys(axes).filter((name) => axes[name].dim === name && sizeOf(name) > 1).map((dim) => {
-  const select = control("values", `at-${dim}`, axes[dim].title, element("select", { title: axes[dim].meaning }), ({ value }) => {
+  const select = element("select", { title: axes[dim].meaning });
+  control("values", `at-${dim}`, axes[dim].title, select, ({ value }) => {
     state.at = { ...state.at, [dim]: Number(value) };
   });
   setOptions(select, [...axes[dim].words.entries()], 0);
@@ -78,7 +79,8 @@ function update() {
     select.parentElement.hidden = !variables[state.variable].dims.includes(dim);
   }
   byId("overview").hidden = !state.x;
-  return Promise.all([state.x && drawCurves(state), showPoint(state)]);
+  if (state.x) drawCurves(state);
+  showPoint(state);
 }
 
 /** Left and right follow a curve; up and down go to the nearest point of the next one. */
