@@ -116,9 +116,12 @@ def export(archive: Where, output: Where) -> Path:
     return export_archive(archive, output)
 
 
-def report(archive: Where, output: Where | None = None) -> Path:
-    """Write an archive's report to the folder `output`, by default beside it, and give the path of its page."""
+def report(archive: Where, *arguments: Argument, output: Where | None = None, **settings: Any) -> Path:
+    """Write the report of an archive, or of the part that overrides and settings name, and give the path of its page.
+
+    It goes to the folder `output`, by default beside the archive.
+    """
     # The other functions start faster without Matplotlib.
     from rmtsweep.report.build import write_report
 
-    return write_report(os.fspath(archive), None if output is None else os.fspath(output))
+    return write_report(os.fspath(archive), None if output is None else os.fspath(output), _parse(arguments, settings))

@@ -8,6 +8,7 @@ from scipy import stats
 from rmtsweep.report import explorer
 from rmtsweep.report.build import write_report
 from tests.report.browser import click_point, numbers, opened, traces
+from tests.report.pages import Page
 from tests.support import sweep
 
 pytestmark = pytest.mark.slow
@@ -48,7 +49,8 @@ def assert_shown(text, value):
 
 def assert_picked(tab, ds, **point):
     """The heading, the numbers, the spectrum and the eigenvectors are those of this point."""
-    assert tab.inner_text("#picked") == ", ".join(f"{name}={point[name]}" for name in GRID if name in point)
+    heading = ", ".join(f"{name}={point[name]}" for name in GRID if name in point)
+    assert tab.inner_text("#picked") == (heading or "The one point")
     point, shown = ds.sel(point), numbers(tab)
     eigenvalues = point.eigenvalues.values
     for name, values in {"accuracy": point.accuracy.values, "largest_eigenvalue": eigenvalues[:, 0]}.items():
@@ -210,3 +212,8 @@ def test_a_page_that_thins_says_so_and_names_the_command_for_the_rest(browser, r
         assert not tab.is_visible("#spectrum")
         command = shlex.split(tab.inner_text("#numbers-note code"))
     assert command[:3] == ["rmtsweep", "report", "a.zarr"]
+    assert cli("report", archive, *command[3:], "-o", "part").code == 0
+    with opened(browser, tmp_path / "part" / "index.html", tmp_path) as tab:
+        assert not tab.locator("#thinning").count()
+        assert "mean_gap 3 " in Page(tmp_path / "part" / "index.html").text
+        assert_picked(tab, ds.sel(p=96, mean_gap=3, trace_gap=1, activation="linear"))

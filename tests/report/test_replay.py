@@ -42,3 +42,15 @@ def test_the_command_has_a_place_for_the_file_of_each_function(cli, tmp_path, mo
     [command] = commands(page)
     assert cli(*shlex.split(command.replace("FILE.py", "../mine.py"))[1:], "cluster=serial").code == 0
     assert_same_bits(rmtsweep.open("again.zarr").load(), rmtsweep.open(tmp_path / "a.zarr").load())
+
+
+def test_sweeps_of_different_models_and_sources_are_each_replayed(cli, tmp_path, monkeypatch):
+    sweep("a.zarr", grid={"n": 12, "p": 6, "activation": "abs"}, repeats=1)
+    sweep("a.zarr", model=["random_features", "sample_covariance"], data=["gmm", "digits"])
+    sweep("a.zarr", model="sample_covariance", data="digits", measures=["spectrum"], repeats=2)
+    page = Page(write_report("a.zarr"))
+    monkeypatch.chdir(page.folder)
+    for command in commands(page):
+        result = cli(*shlex.split(command)[1:], "cluster=serial")
+        assert result.code == 0, result.err
+    assert_same_bits(rmtsweep.open("again.zarr").load(), rmtsweep.open(tmp_path / "a.zarr").load())

@@ -73,15 +73,18 @@ class Accessor:
         given = [*(variable if isinstance(variable, list | tuple) else [variable]), *more]
         return tabulate([self.summary(one) if isinstance(one, str) else one for one in given], columns)
 
-    def trial(self, *supplied: str | os.PathLike[str], repeat: int | None = None, functions: Any = None) -> xr.Dataset:
+    def trial(
+        self, *supplied: str | os.PathLike[str], repeat: int | None = None, functions: Any = None, data: Any = None
+    ) -> xr.Dataset:
         """The samples `x`, their `labels` and the `matrix` of one trial at the one point selected.
 
         No code that the archive names is run. `supplied` is an experiment file or overrides such as "data.path=…",
-        and `functions` are the user's own; both are held against the archive's hashes.
+        `functions` are the user's own, and `data` the samples that were passed to `run`; all are held against
+        the archive's hashes.
         """
         from rmtsweep.analysis.trial import rebuild
 
-        return rebuild(self._dataset, supplied, functions, repeat)
+        return rebuild(self._dataset, supplied, functions, repeat, data)
 
     def plot_curves(
         self, variable: str = "accuracy", *, x: str, hue: str | None = None, ax: "Axes | None" = None

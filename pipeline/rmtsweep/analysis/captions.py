@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 import xarray as xr
 
+from rmtsweep.analysis.ownership import foreign
 from rmtsweep.analysis.points import Labelled, axes_of, carried, is_numeric, manifest_of, setting, spelled
 
 # These are named even at their defaults.
@@ -14,7 +15,8 @@ _ALWAYS = ("n", "p", "classes", "activation")
 def origin(dataset: xr.Dataset) -> dict[str, str]:
     """The data and the model, where the archive has one of each, and the seed."""
     manifest = manifest_of(dataset)
-    named = {key: manifest.names(key) for key in ("data", "model") if key not in dataset.coords}
+    single = [key for key in ("data", "model") if len(set(manifest.grid.values[key])) == 1]
+    named = {key: manifest.names(key) for key in single if key not in dataset.coords}
     if "data" in named:
         options = {key: value for key, value in manifest.sources[named["data"]]["config"].items() if key != "name"}
         if "path" in options:
@@ -37,6 +39,15 @@ def fixed(data: Labelled, names: Iterable[str]) -> dict[str, str]:
     return {name: word for name, word in words.items() if word}
 
 
+def stated(source: Mapping[str, str], data: Labelled, names: Iterable[str]) -> dict[str, str]:
+    """An `origin` and the `fixed` settings, without those that its one source or its one model does not have."""
+    settings = {**source, **fixed(data, names)}
+    # The label of a source starts with its name.
+    others = foreign(settings.get("data", "").split()[:1], settings.get("model", "").split()[:1])
+    order = sorted(settings, key=lambda name: (name != "case", not name.startswith(("data", "model"))))
+    return {name: settings[name] for name in order if name not in others}
+
+
 def listed(settings: Mapping[str, str]) -> str:
     """Without what a case's label has said already."""
     said = settings.get("case", "").split()
@@ -45,16 +56,17 @@ def listed(settings: Mapping[str, str]) -> str:
 
 
 def caption(dataset: xr.Dataset) -> str:
-    return listed(origin(dataset) | fixed(dataset, notable(dataset)))
+    return listed(stated(origin(dataset), dataset, notable(dataset)))
 
 
 def meanings(data: Labelled) -> list[str]:
     """What each label of a dimension such as `case` stands for, unless it says so itself."""
     sentences = []
     for dim in axes_of(data):
-        words = {name: spelled(data, name) for name in carried(data, dim) if not is_numeric(data, dim)}
-        for position, label in enumerate(spelled(data, dim) if words else ()):
-            settings = [setting(name, own[position]) for name, own in words.items() if own[position]]
+        names = [] if is_numeric(data, dim) else carried(data, dim)
+        for position, label in enumerate(spelled(data, dim) if names else ()):
+            own = stated({}, data.isel({dim: position}), [dim, *names])
+            settings = [setting(name, word) for name, word in own.items() if name != dim]
             if not set(settings) <= set(label.split()):
                 sentences.append(f"{setting(dim, label)} has {', '.join(settings)}.")
     return sentences

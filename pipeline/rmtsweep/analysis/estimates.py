@@ -26,13 +26,18 @@ def one_draw(dataset: xr.Dataset) -> xr.DataArray:
     held = manifest_of(dataset).grid.values
     if "all" not in held["n"]:
         return xr.DataArray(False)
-    names = [name for name in ("n", "twin", "width", "width_ratio") if name in held]
+    names: list[str] = [name for name in ("n", "twin", "width", "width_ratio") if name in held]
+    names += ["model"] if manifest_of(dataset).grid.dim("model") else []
     for name in names:
         if name not in dataset.coords:
             raise InputError(f"the coordinate {name} tells whether repeats are one draw; select without drop=True")
     coordinates = (dataset[name].reset_coords(drop=True).compute() for name in names)
-    decide = np.vectorize(lambda *values: is_one_draw(dict(zip(names, values, strict=True))), otypes=[bool])
-    return xr.apply_ufunc(decide, *coordinates, keep_attrs=False)
+
+    def decide(*values: Any) -> bool:
+        # A case that lacks a parameter holds NaN.
+        return is_one_draw({name: value for name, value in zip(names, values, strict=True) if value == value})
+
+    return xr.apply_ufunc(np.vectorize(decide, otypes=[bool]), *coordinates, keep_attrs=False)
 
 
 def student(count: Array, confidence: float) -> Array:

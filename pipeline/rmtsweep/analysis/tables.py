@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from rmtsweep.analysis.captions import fixed, listed, meanings
+from rmtsweep.analysis.captions import listed, meanings, stated
 from rmtsweep.analysis.estimates import ROUNDING
 from rmtsweep.analysis.latex import Stack, escaped, typeset
 from rmtsweep.analysis.points import as_axis, dimension_of, setting, spell, spelled, title_of
@@ -227,7 +227,7 @@ def tabulate(summaries: Sequence[xr.Dataset], across: str | None) -> Table:
     positions = np.indices([len(own) for own in axes.values()]).reshape(len(axes), count)
     keys = {dim: np.array(own, object)[at].tolist() for (dim, own), at in zip(axes.items(), positions, strict=True)}
 
-    each = [json.loads(one.attrs["origin"]) | fixed(one, one.attrs["axes"].split()) for one in summaries]
+    each = [stated(json.loads(one.attrs["origin"]), one, one.attrs["axes"].split()) for one in summaries]
     shared = {name: word for name, word in each[0].items() if all(own.get(name) == word for own in each)}
     counts = sorted({int(n) for one in summaries if one.attrs["repeated"] for n in np.unique(one["count"]) if n})
     series = []

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import xarray as xr
+from dask.array import from_array
 from matplotlib import style
 
 from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location
-from rmtsweep.archive.reader import read
+from rmtsweep.archive.reader import Archive, read
+from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.errors import SweepError
 from rmtsweep.report import matrices, numbers
 from rmtsweep.report.explorer import explore
@@ -18,17 +21,37 @@ from rmtsweep.report.page import page
 from rmtsweep.report.replay import replays
 from rmtsweep.report.results import Results
 from rmtsweep.summary.totals import summarise
+from rmtsweep.sweep.select import selection
 
 
-def write_report(archive: str, output: str | None = None) -> Path:
-    """Write the report of an archive, by default to `<stem>-report` beside it, and give the path of its page."""
+def _unchecked(archive: Archive) -> xr.Dataset:
+    """The dataset of an archive whose every cell has just been held against its digest.
+
+    A checked read takes in all variables of a measure, so each of the theory's numbers would read its densities again.
+    """
+    dataset = as_dataset(archive)
+    for name, variable in dataset.data_vars.variables.items():
+        if variable.size and variable.dtype != object:
+            chunks = variable.chunks if any(str(dim).endswith("_index") for dim in variable.dims) else "auto"
+            variable.data = from_array(archive.array(str(name)), chunks, name=False, fancy=False, asarray=True)
+    return dataset
+
+
+def write_report(archive: str, output: str | None = None, arguments: Arguments | None = None) -> Path:
+    """Write the report of an archive, or of the part that overrides name, and give the path of its page.
+
+    It goes to the folder `output`, by default `<stem>-report` beside the archive.
+    """
     opened = read(Location.of(archive))
     folder = folder_for(opened.location, output)
-    request = None
+    request = selection(opened.manifest, arguments) if arguments and (arguments.words or arguments.keys) else None
     summary = summarise(opened, request)
     if summary.damaged:
         raise SweepError(f"{archive} is damaged: rmtsweep verify names the trials, and rmtsweep run heals them")
-    results = Results(as_dataset(opened, request), (request or opened.manifest).measures)
+    at_rest = opened.manifest.closed and request is None
+    results = Results(
+        _unchecked(opened) if at_rest else as_dataset(opened, request), (request or opened.manifest).measures
+    )
     # The user's own Matplotlib settings are set aside, since the layout counts on the size of the font.
     with style.context(["default", STYLE]):
         pictures = [*numbers.pictures(results), *matrices.pictures(results)]
@@ -44,11 +67,14 @@ def write_report(archive: str, output: str | None = None) -> Path:
         results.dataset,
         files,
         name=archive_name(opened.location),
+        part=request is not None,
         explorer=explore(results, {measure for _, measure, _ in summary.notes}),
         missed=missed_eigenvectors(results),
         pictures=pictures,
         listings=tables,
         sweeps=sweeps,
     )
+    if at_rest and opened.current() != opened.manifest:
+        raise SweepError(f"a run began to write {archive} while it was being read; make the report again")
     publish(folder, files | {PAGE: html.encode(errors="replace")})
     return folder / PAGE

@@ -13,12 +13,13 @@ from rmtsweep.analysis.estimates import CONFIDENCE, student, summary
 from rmtsweep.analysis.plots.curves import SCORES
 from rmtsweep.analysis.plots.predictions import BENT, OUTSIDE, THRESHOLDS, companions
 from rmtsweep.analysis.plots.style import Scale
-from rmtsweep.analysis.points import carried, is_numeric, is_quantity, is_set, spelled, title_of
+from rmtsweep.analysis.points import carried, is_numeric, is_quantity, is_set, manifest_of, spelled, title_of
 from rmtsweep.core.arrays import Array
 from rmtsweep.report import closeups
 from rmtsweep.report.encoding import numbers
 from rmtsweep.report.excerpts import thinned
 from rmtsweep.report.numbers import best_axes
+from rmtsweep.report.replay import uninterpolated
 from rmtsweep.report.results import Results
 
 # A page holds at most so many means, close-ups, and numbers in all close-ups.
@@ -38,8 +39,18 @@ class Explorer:
 
 def _overrides(data: xr.Dataset, dim: str) -> list[str]:
     """What selects each value of an axis on the command line."""
-    values = zip(data[dim].values.tolist(), spelled(data, dim), is_quantity(data, dim), strict=True)
-    return [shlex.quote(f"grid.{dim}={repr(value) if number else word}") for value, word, number in values]
+    manifest, overrides = manifest_of(data), []
+    for value, word, number in zip(data[dim].values.tolist(), spelled(data, dim), is_quantity(data, dim), strict=True):
+        text = repr(value) if number else word
+        if not (number or word.isidentifier()):
+            text = '"' + uninterpolated(value).replace('"', '\\"') + '"'
+        if not manifest.is_labelled(dim):
+            overrides.append(f"grid.{dim}={text}")
+        elif dim == "case":
+            overrides.append(f"cases=[{{name:{text}}}]")
+        else:
+            overrides.append(f"{dim}={manifest.sources[value]['config']['name'] if dim == 'data' else text}")
+    return list(map(shlex.quote, overrides))
 
 
 def _axis(data: xr.Dataset, name: str) -> dict[str, Any]:
@@ -132,7 +143,7 @@ def explore(results: Results, noted: Collection[str]) -> Explorer | None:
             f"It has room for the spectra and eigenvectors of {limit:,} points, and has them at {pictures}."
         )
     counts = np.unique(np.concatenate([one["count"].values.ravel() for one in estimates.values()]))
-    axes = [name for dim in kept for name in [dim, *carried(data, dim)] if is_set(data, name).any()]
+    axes = [*kept, *(name for dim in kept for name in carried(data, dim) if len(set(spelled(data, name)) - {""}) > 1)]
     overrides = {dim: _overrides(data, dim) for dim in results.axes}
     start = _start(results, results.headline or names[0], filled, close)
     everything = {

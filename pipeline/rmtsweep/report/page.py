@@ -78,6 +78,7 @@ def page(summary: Summary, dataset: xr.Dataset, files: Mapping[str, bytes], **pa
         facts=replace(summary, points=summary.points[:0]).as_json(),
         origin=listed(origin(dataset)),
         identity=summary.manifest.identity,
+        sources=summary.manifest.sources,
         functions=summary.manifest.functions,
         parameters=_parameters(dataset),
         meanings=meanings(dataset),

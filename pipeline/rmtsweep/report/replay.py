@@ -8,9 +8,16 @@ from typing import Any
 
 import yaml
 
-from rmtsweep.archive.configs import config_of
+from rmtsweep.analysis.ownership import foreign
+from rmtsweep.archive.configs import config_of, with_path, with_sources
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest
+from rmtsweep.core.parameters import listed
+from rmtsweep.models.model import KernelModel
+from rmtsweep.sweep.recreate import function_slots
+from rmtsweep.trial.catalogue import MEASURES, MODELS
+
+Config = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -23,13 +30,20 @@ class Replay:
     paths: list[str]
 
 
+def uninterpolated(text: str) -> str:
+    """Text in which Hydra finds nothing to fill in."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Text stays text: it is not read as a number, and Hydra finds nothing in it to interpolate."""
-        literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", data)
-        return self.represent_scalar("tag:yaml.org,2002:str", literal, None if data.isidentifier() else '"')
+        """Quoted, so that it is not read as a number."""
+        return self.represent_scalar(
+            "tag:yaml.org,2002:str", uninterpolated(data), None if data.isidentifier() else '"'
+        )
 
     def represent_dict(self, data: Any) -> yaml.MappingNode:
+        """A key to a line, while each list of values has one line."""
         return self.represent_mapping("tag:yaml.org,2002:map", data, flow_style=False)
 
 
@@ -37,28 +51,50 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 _Dumper.add_representer(dict, _Dumper.represent_dict)
 
 
-def _moved(value: Any, archive: Location, folder: Path, paths: list[str]) -> Any:
-    """A config whose paths start from the folder, as an experiment file's do, and not from the archive."""
-    if isinstance(value, list):
-        return [_moved(one, archive, folder, paths) for one in value]
-    if not isinstance(value, dict):
-        return value
-    moved = {key: _moved(one, archive, folder, paths) for key, one in value.items()}
-    if "name" in value and "path" in value:
-        moved["path"] = Location.of(folder).portable(archive.locate(value["path"]))
-        paths.append(moved["path"])
-    return moved
+def _runnable(config: Config, manifest: Manifest) -> Config:
+    """Without the parameters that only other sweeps or cases of the archive have, which a run would refuse."""
+
+    def others(cases: list[Config]) -> set[str]:
+        sources, models = (
+            [section["name"] for case in cases for section in listed(case.get(key, config[key]))]
+            for key in ("data", "model")
+        )
+        if any(isinstance(MODELS[name]({}), KernelModel) for name in MODELS.keys() & models):
+            return foreign(sources, models)
+        # Only a kernel model has the parameters of measures that are not asked for.
+        of_measures = {name: {one.name for one in measure.parameters} for name, measure in MEASURES.items()}
+        asked = set().union(*(of_measures.get(name, ()) for name in config["measures"]))
+        return foreign(sources, models) | (set().union(*of_measures.values()) - asked)
+
+    cases = config.get("cases", [])
+    unused = others(cases or [{}])
+    if not manifest.functions.keys() & function_slots(config):
+        unused |= {name for name, declared in manifest.declared.items() if declared.user}
+    parts: Config = {"grid": {name: value for name, value in config["grid"].items() if name not in unused}}
+    if cases:
+        parts["cases"] = [{name: case[name] for name in case if name not in others([case])} for case in cases]
+    return {key: config[key] for key in ("data", "model")} | config | parts
+
+
+def _replay(name: str, config: Config, manifest: Manifest, archive: Location, folder: Path) -> Replay:
+    paths = []
+
+    def from_folder(path: str) -> str:
+        """An experiment file's paths start from its own folder, and not from the archive."""
+        paths.append(Location.of(folder).portable(archive.locate(path)))
+        return paths[-1]
+
+    config = with_sources(_runnable(config, manifest), lambda section: with_path(section, from_folder))
+    text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    words = ["rmtsweep", "run", name, "-o", "again.zarr"]
+    if functions := [f"FILE.py:{function}" for function in manifest.functions if function in function_slots(config)]:
+        words.append(f"functions=[{','.join(functions)}]")
+    return Replay(name, text, shlex.join(words), paths)
 
 
 def replays(manifest: Manifest, archive: Location, folder: Path) -> list[Replay]:
     """One for each sweep that the archive was asked for. Run in this order, they fill one new archive."""
-    found = []
-    for number, request in enumerate(manifest.requests, 1):
-        name, paths = f"sweep-{number}.yaml", list[str]()
-        config = _moved(config_of(manifest, request), archive, folder, paths)
-        text = yaml.dump(config, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None)
-        words = ["rmtsweep", "run", name, "-o", "again.zarr"]
-        if manifest.functions:
-            words.append(f"functions=[{','.join(f'FILE.py:{function}' for function in manifest.functions)}]")
-        found.append(Replay(name, text, shlex.join(words), paths))
-    return found
+    return [
+        _replay(f"sweep-{number}.yaml", config_of(manifest, request), manifest, archive, folder)
+        for number, request in enumerate(manifest.requests, 1)
+    ]

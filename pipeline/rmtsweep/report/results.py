@@ -45,7 +45,7 @@ class Results:
             inner = [size for dim, size in dataset[name].sizes.items() if str(dim).endswith("_index")]
             if dataset[name].dtype.kind == "f" and name not in (*LAW, *PAIRED) and len(inner) < 2:
                 (self.numbers if sum(inner) <= SHORT else self.vectors).append(name)
-        # Most figures show predictions, and each read of one checks the long densities that are stored with it.
+        # Most figures show predictions, so these are read once.
         small = [name for name in [*self.numbers, *predictions.VARIABLES] if name in dataset]
         per_point = [name for name in dict.fromkeys(small) if "repeat" not in dataset[name].dims]
         self.dataset = dataset.assign(dataset[per_point].compute().data_vars.variables)

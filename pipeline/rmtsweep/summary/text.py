@@ -1,5 +1,6 @@
 """A summary as `run` and `show` print it."""
 
+import math
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,7 +31,8 @@ class _Layout:
 
 def _heading(summary: Summary) -> list[str]:
     manifest, grid = summary.manifest, summary.grid
-    named = f"data={manifest.names('data')} model={manifest.names('model')} seed={manifest.identity['seed']}"
+    named = " ".join(f"{key}={','.join(dict.fromkeys(grid.values[key]))}" for key in ("data", "model"))
+    named += f" seed={manifest.identity['seed']}"
     fixed = [
         f"{name}={values[0]}"
         for name, values in grid.values.items()
@@ -59,7 +61,7 @@ def _title(name: str) -> str:
     return f"{name} (%)" if name.endswith("accuracy") else name
 
 
-def _estimate(name: str, estimate: dict[str, Any], repeats: int, *, errors: bool = True) -> str:
+def _estimate(name: str, estimate: dict[str, Any], repeats: float, *, errors: bool = True) -> str:
     mean, error, count = estimate["mean"], estimate["standard_error"] if errors else None, estimate["count"]
     if mean is None or isinstance(mean, str):
         return mean or "–"
@@ -70,10 +72,15 @@ def _estimate(name: str, estimate: dict[str, Any], repeats: int, *, errors: bool
     return f"{text} (of {count})" if errors and count < repeats else text
 
 
-def _variables(summary: Summary) -> dict[str, int]:
-    """The variables worth printing, each with the repeats that a finished point has; 0 for a prediction."""
+def _variables(summary: Summary) -> dict[str, float]:
+    """The variables worth printing, each with the repeats that a finished point has.
+
+    That is 0 for a prediction, and infinite under `until`, where every point states its own.
+    """
     manifest = summary.manifest
-    repeats = (summary.request or manifest).repeats
+    repeats: float = (summary.request or manifest).repeats
+    if any(request.until for request in ([summary.request] if summary.request else manifest.requests)):
+        repeats = math.inf
     predicted = {one.name for stored in manifest.measures.values() if stored.per_point for one in stored.variables}
     # Where there are trials, they come before the theory's thresholds.
     minor = {"ari", LARGEST, *(predicted if repeats else ())}
@@ -82,7 +89,7 @@ def _variables(summary: Summary) -> dict[str, int]:
     return {name: 0 if name in predicted else repeats for name in (names or list(summary.moments))[:MAX_COLUMNS]}
 
 
-def _flat(points: list[Point], axes: list[str], variables: dict[str, int]) -> _Layout:
+def _flat(points: list[Point], axes: list[str], variables: dict[str, float]) -> _Layout:
     """A row for each point, and a column for each variable."""
     rows = [
         [_word(point[name]) for name in axes] + [_estimate(name, point[name], full) for name, full in variables.items()]
@@ -92,7 +99,9 @@ def _flat(points: list[Point], axes: list[str], variables: dict[str, int]) -> _L
     return _Layout(table([*axes, *map(_title, variables)], rows), legend, len(rows))
 
 
-def _pivoted(points: list[Point], axes: list[str], across: str, variables: dict[str, int], *, errors: bool) -> _Layout:
+def _pivoted(
+    points: list[Point], axes: list[str], across: str, variables: dict[str, float], *, errors: bool
+) -> _Layout:
     """The first variable and its prediction, with a column for each value of one axis."""
     name, down = next(iter(variables)), [axis for axis in axes if axis != across]
     predicted = f"predicted_{name}" if f"predicted_{name}" in points[0] else None
@@ -114,7 +123,7 @@ def _pivoted(points: list[Point], axes: list[str], across: str, variables: dict[
     return _Layout(table(header, rows), legend, sum(len(row) for _, row in kept))
 
 
-def _layouts(points: list[Point], axes: list[str], variables: dict[str, int]) -> Iterator[_Layout]:
+def _layouts(points: list[Point], axes: list[str], variables: dict[str, float]) -> Iterator[_Layout]:
     """From the one that says most of each point to the one that says least."""
     flat = [_flat(points, axes, dict(list(variables.items())[:count])) for count in range(len(variables), 0, -1)]
     # One variable over several axes reads better pivoted.
