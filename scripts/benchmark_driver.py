@@ -15,7 +15,7 @@ import dask
 from distributed import Client, LocalCluster
 
 import rmtsweep
-from rmtsweep.clusters.on_dask import DASK_SETTINGS
+from rmtsweep.clusters.private import DASK_SETTINGS
 from rmtsweep.sweep import schedule
 
 SLOTS = 64

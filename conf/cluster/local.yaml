@@ -2,3 +2,4 @@
 name: local
 workers: null # one for each core that the process may use
 memory: null # for all workers together, as in 8GB; by default what is free
+trial_timeout: null # seconds after which a trial fails

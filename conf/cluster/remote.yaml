@@ -6,3 +6,4 @@ tls_ca_file: null
 tls_cert: null
 tls_key: null
 timeout: 300 # seconds without any worker before the run gives up
+trial_timeout: null # seconds after which a trial fails

@@ -1,2 +1,3 @@
 # One trial after another in this process.
 name: serial
+trial_timeout: null # seconds after which a trial fails

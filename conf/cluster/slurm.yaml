@@ -9,3 +9,4 @@ jobs: 4 # at once
 min_jobs: null # if set, the number of jobs follows the work left, from this to `jobs`
 interface: null # the network between this machine and the nodes, as in ib0
 timeout: 3600 # seconds without any worker before the run gives up
+trial_timeout: null # seconds after which a trial fails

@@ -1,7 +1,8 @@
 """The user's own Dask client, which is left running."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from distributed import Client
 
@@ -16,22 +17,27 @@ PATIENCE = 600.0
 
 
 @contextmanager
-def borrowing(client: Client, seconds: float, patience: float, staffing: Staffing) -> Iterator[Executor]:
+def borrowing(
+    client: Client, seconds: float, patience: float, staffing: Staffing, trial_timeout: float | None
+) -> Iterator[Executor]:
     """Use the workers behind a client, once there is one, and leave nothing on them."""
     capacity = await_workers(client, patience, staffing, seconds)
-    with DaskExecutor(client, capacity, patience=patience, expected=signature(), staffing=staffing) as executor:
+    with DaskExecutor(
+        client, capacity, staffing, patience=patience, expected=signature(), trial_timeout=trial_timeout
+    ) as executor:
         yield executor
 
 
 class Cluster(BaseCluster):
     name = "client"
 
-    def __init__(self, client: object) -> None:
+    def __init__(self, section: Mapping[str, Any], client: object) -> None:
+        super().__init__(section)
         if not isinstance(client, Client) or client.status != "running" or client.asynchronous:
             raise InputError(f"client must be a running, synchronous distributed.Client, not {client!r}")
         self._client = client
 
     @contextmanager
     def start(self, count: int, seconds: float) -> Iterator[Executor]:
-        with borrowing(self._client, seconds, PATIENCE, Staffing()) as executor:
+        with borrowing(self._client, seconds, PATIENCE, Staffing(), self._trial_timeout) as executor:
             yield executor

@@ -15,5 +15,5 @@ def choose(section: Mapping[str, Any], client: Any = None) -> BaseCluster:
     for key in section.keys() - declared.keys():
         raise unknown(f"key of cluster={section['name']}:", key, declared.keys() - {"name"})
     if client is not None:
-        return importlib.import_module(f"{__package__}.borrowed").Cluster(client)
+        return importlib.import_module(f"{__package__}.borrowed").Cluster(section, client)
     return importlib.import_module(f"{__package__}.{section['name']}").Cluster(section)

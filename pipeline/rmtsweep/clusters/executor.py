@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.underway import Stall
 from rmtsweep.trial.unit import Outcome, Task
 from rmtsweep.user.library import Library
 
 # A worker process with its libraries loaded and the results of a task in hand, in bytes.
 WORKER_BYTES = 135 * 2**20
+# A worker with no sign of life for this long is frozen. Slurm's gang scheduling suspends jobs for 30 seconds at a time.
+FROZEN_SECONDS = 60.0
+DEATHS_ALONE = 2
+KILLED = "the worker died each time it ran this trial alone; it may have run out of memory or of wall time"
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,9 @@ class Capacity:
 @dataclass(frozen=True)
 class Lost:
     """The worker died while it held the task."""
+
+
+News = tuple[Task, list[Outcome] | Stall | Lost]
 
 
 class Executor(ABC):
@@ -43,5 +51,9 @@ class Executor(ABC):
     def submit(self, task: Task) -> None: ...
 
     @abstractmethod
-    def poll(self, timeout: float, seconds_left: float) -> list[tuple[Task, list[Outcome] | Lost]]:
-        """The tasks that have ended, waiting this long for one. `seconds_left` is the sweep's work, on one core."""
+    def inquire(self, task: Task, patience: float) -> None:
+        """Have a later poll report a Stall if the task has been at the same trials for so many seconds."""
+
+    @abstractmethod
+    def poll(self, timeout: float, seconds_left: float) -> list[News]:
+        """The tasks that have ended or stalled, waiting this long for one. `seconds_left` is the work, on one core."""

@@ -1,39 +1,122 @@
-"""Ctrl-C, SIGTERM and a hang-up all raise KeyboardInterrupt, but never in the middle of a write."""
+"""Ctrl-C, SIGTERM and a hang-up all raise KeyboardInterrupt, but not in the middle of a write that is going well."""
 
+import os
 import signal
+import subprocess
+import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+# After a signal, writes have this long to end. One that is cut short leaves the archive as a kill would.
+GRACE_SECONDS = 8.0
+LAST_SECONDS = 18.0
 _SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+# Python runs no handler while a call holds its lock, but it does write the signal's number to a pipe at once.
+_SENTINEL = """
+import os, signal, sys
+while (received := os.read(0, 1)) != bytes([signal.SIGTERM]):
+    received or sys.exit()
+signal.signal(signal.SIGALRM, lambda *_: os.kill(int(sys.argv[1]), signal.SIGKILL))
+signal.setitimer(signal.ITIMER_REAL, float(sys.argv[2]))
+while os.read(0, 1) and os.getppid() == int(sys.argv[1]):
+    pass
+"""
+
+
+class _Signals:
+    """What one run has received, and what it is in the middle of."""
+
+    def __init__(self) -> None:
+        self.received: list[int] = []
+        self.writing = self.shielded = self.held = self.overdue = self._ringing = False
+        self.alarm = threading.Timer(GRACE_SECONDS, self._ring)
+        self.alarm.daemon = True
+
+    def _ring(self) -> None:
+        # Only a real signal wakes a thread that waits.
+        self.overdue = self._ringing = True
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+    def handle(self, number: int, frame: Any) -> None:
+        ringing, self._ringing = self._ringing, False
+        self.received.append(number)
+        if len(self.received) == 1 and os.name == "posix":
+            self.alarm.start()
+        if ringing and not self.writing:
+            return
+        if self.shielded or (self.writing and not self.overdue):
+            self.held = True
+        else:
+            raise KeyboardInterrupt
+
+
+# Only the main thread receives signals, so a run on any other finds nothing here.
+_thread = threading.local()
 
 
 @contextmanager
-def _handled(handler: Callable[[int, Any], Any]) -> Iterator[None]:
-    # Only the main thread receives signals.
-    numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    # Under nohup, a hang-up stays ignored.
-    heeded = [number for number in numbers if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, handler) for number in heeded}
+def _guarded(signals: _Signals) -> Iterator[None]:
+    """Have another process kill this one if it outlives a SIGTERM by LAST_SECONDS, on its way out included."""
+    reading, writing = os.pipe()
+    words = [sys.executable, "-I", "-S", "-c", _SENTINEL, str(os.getpid()), str(LAST_SECONDS)]
+    sentinel = subprocess.Popen(words, stdin=reading, start_new_session=True)
+    os.close(reading)
+    os.set_blocking(writing, False)
+    before = signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
     try:
         yield
     finally:
-        for number, previous in before.items():
-            signal.signal(number, previous or signal.SIG_DFL)
+        signal.set_wakeup_fd(before)
+        if signal.SIGTERM not in signals.received:
+            sentinel.kill()
+            sentinel.wait()
+            os.close(writing)
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    with _handled(signal.default_int_handler):
+    if threading.current_thread() is not threading.main_thread():
         yield
+        return
+    signals = _thread.signals = _Signals()
+    # A program with a handler of its own may mean to outlive SIGTERM.
+    is_fatal = os.name == "posix" and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    # Under nohup, a hang-up stays ignored.
+    heeded = [number for number in _SIGNALS if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN]
+    with _guarded(signals) if is_fatal else nullcontext():
+        before = {number: signal.signal(number, signals.handle) for number in heeded}
+        try:
+            yield
+        finally:
+            signals.shielded, _thread.signals = True, None
+            signals.alarm.cancel()
+            for number, previous in before.items():
+                signal.signal(number, previous or signal.SIG_DFL)
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold an interrupt back until the block ends."""
-    received: list[int] = []
-    with _handled(lambda number, frame: received.append(number)):
-        yield
-    if received:
+def _holding(state: str) -> Iterator[None]:
+    signals = getattr(_thread, "signals", None) or _Signals()
+    if state == "writing" and signals.overdue:
         raise KeyboardInterrupt
+    setattr(signals, state, True)
+    try:
+        yield
+    finally:
+        setattr(signals, state, False)
+        if signals.held:
+            signals.held = False
+            raise KeyboardInterrupt
+
+
+def uninterrupted() -> AbstractContextManager[None]:
+    """Hold an interrupt back until the block ends, or until GRACE_SECONDS after the run's first."""
+    return _holding("writing")
+
+
+def shielded() -> AbstractContextManager[None]:
+    """Hold an interrupt back until the block ends. It is for clearing up, under a short time limit of its own."""
+    return _holding("shielded")

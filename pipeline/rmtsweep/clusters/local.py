@@ -1,9 +1,11 @@
-"""A Dask cluster of processes on this machine, listening on loopback only."""
+"""A Dask cluster of processes on this machine. It listens on loopback, and only to holders of the run's key."""
 
-import logging
 import multiprocessing
+import multiprocessing.util
+import os
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,9 +18,10 @@ from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor
 from rmtsweep.core.parameters import whole
 
 PATIENCE = 120.0
-LOOPBACK = "127.0.0.1"
 # Forking from a server that has imported the libraries starts, and restarts, a worker in milliseconds.
 FORKSERVER = sys.platform == "linux"
+# The path of its socket may have about 100 bytes, of which 32 follow the temporary folder.
+LONGEST_FOLDER = 70
 PRELOADED = ["rmtsweep.clusters.on_worker", "rmtsweep.trial.catalogue"]
 
 
@@ -38,6 +41,12 @@ def _warm_up() -> None:
     if FORKSERVER:
         from multiprocessing import forkserver, resource_tracker
 
+        if len(os.fsencode(folder := tempfile.gettempdir())) > LONGEST_FOLDER:
+            tempfile.tempdir = "/tmp"
+            try:
+                multiprocessing.util.get_temp_dir()
+            finally:
+                tempfile.tempdir = folder
         multiprocessing.set_forkserver_preload(PRELOADED)
         # Ctrl-C reaches the whole process group. The server and its workers inherit the mask, and leave it to us.
         resource_tracker.ensure_running()
@@ -52,6 +61,7 @@ class Cluster(BaseCluster):
     name = "local"
 
     def __init__(self, section: Mapping[str, Any]) -> None:
+        super().__init__(section)
         workers, memory = section["workers"], section["memory"]
         self._workers = None if workers is None else whole(1)("cluster.workers", workers)
         self._memory = None if memory is None else machine.parse_bytes("cluster.memory", memory)
@@ -68,31 +78,18 @@ class Cluster(BaseCluster):
     @contextmanager
     def start(self, count: int, seconds: float) -> Iterator[Executor]:
         capacity = self.capacity()
-        import dask
-        from distributed import Client, LocalCluster
-
-        from rmtsweep.clusters.on_dask import DASK_SETTINGS, DaskExecutor
+        from rmtsweep.clusters.local_workers import started
+        from rmtsweep.clusters.on_dask import DaskExecutor
         from rmtsweep.clusters.on_worker import signature
 
         capacity = replace(capacity, workers=min(capacity.workers, count))
-        settings = DASK_SETTINGS | {
-            "distributed.worker.multiprocessing-method": "forkserver" if FORKSERVER else "spawn",
-        }
         # Workers load the same installation, so editing its files during a session is no reason to refuse them.
         expected = {key: value for key, value in signature().items() if key != "rmtsweep code"}
         with (
             _main_hidden(),
-            dask.config.set(settings),
-            LocalCluster(
-                n_workers=capacity.workers,
-                threads_per_worker=1,
-                processes=True,
-                host=LOOPBACK,
-                dashboard_address=f"{LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster, set_as_default=False) as client,
+            started(capacity.workers, "forkserver" if FORKSERVER else "spawn") as (client, staffing),
+            DaskExecutor(
+                client, capacity, staffing, patience=PATIENCE, expected=expected, trial_timeout=self._trial_timeout
+            ) as executor,
         ):
-            yield DaskExecutor(client, capacity, patience=PATIENCE, expected=expected)
+            yield executor

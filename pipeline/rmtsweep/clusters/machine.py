@@ -1,4 +1,9 @@
-"""The cores and the memory that this process may really use."""
+"""This machine: the cores and the memory that this process may really use, and ending other processes."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -6,20 +11,39 @@ from rmtsweep.core.errors import InputError
 
 # Left to the driver and the system.
 RESERVED_BYTES = 400 * 2**20
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """The folders of this process's cgroup and of all above it, in versions 1 and 2. Dask reads only one of them."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(path.lstrip("/"))
+            yield from (CGROUPS / controllers / folder for folder in (own, *own.parents))
+
+
+def _limits(folder: Path, *names: str) -> list[int]:
+    """The numbers in those of these files that exist. No limit is written as "max" or as -1."""
+    words = [word for name in names if (folder / name).exists() for word in (folder / name).read_text().split()]
+    return [int(word) for word in words if word.isdecimal()]
 
 
 def cores() -> int:
-    """Within the affinity mask and the cgroup's quota."""
+    """Within the affinity mask and the cgroups' quotas."""
     from dask.system import cpu_count
 
-    return cpu_count()
+    quotas = [_limits(folder, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us") for folder in _cgroups("cpu")]
+    return min([cpu_count(), *(math.ceil(quota[0] / quota[1]) for quota in quotas if len(quota) == 2)])
 
 
 def memory() -> float:
-    """What is free just now, within the cgroup's limit, for all workers together."""
+    """What is free just now, within the cgroups' limits, for all workers together."""
     from distributed.system import memory_limit
 
-    return min(memory_limit() - RESERVED_BYTES, psutil.virtual_memory().available)
+    names = ("memory.max", "memory.high", "memory.limit_in_bytes")
+    limits = [limit for folder in _cgroups("memory") for limit in _limits(folder, *names)]
+    return min(min([memory_limit(), *limits]) - RESERVED_BYTES, psutil.virtual_memory().available)
 
 
 def process_memory() -> float:
@@ -28,6 +52,15 @@ def process_memory() -> float:
     limit = process.rlimit(psutil.RLIMIT_AS)[0] if hasattr(psutil, "RLIMIT_AS") else -1
     usage = process.memory_info()
     return limit - (usage.vms - usage.rss) if limit > 0 else float("inf")
+
+
+def kill_tree(pid: int) -> None:
+    """Kill a process and all that it has started, even if they are stopped."""
+    with suppress(psutil.NoSuchProcess):
+        top = psutil.Process(pid)
+        for process in [*top.children(recursive=True), top]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def parse_bytes(key: str, raw: object) -> int:

@@ -1,22 +1,28 @@
 """The executor for any Dask client."""
 
 import asyncio
+import concurrent.futures
 import itertools
 import pickle
 import queue
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
 from rmtsweep.clusters import on_worker
-from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor, Lost
+from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor, Lost, News
+from rmtsweep.clusters.private import CLOSE_SECONDS
 from rmtsweep.clusters.staffing import Staffing, refusal
+from rmtsweep.clusters.watch import ANSWER_SECONDS, Watch
 from rmtsweep.core.errors import SweepError, describe
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.underway import Stall
 from rmtsweep.trial.unit import Outcome, Task, task_memory
 from rmtsweep.user.library import Library
 
@@ -25,26 +31,20 @@ CENSUS_SECONDS = 1.0
 PARDONS = 3
 DELIVERIES = 3
 
-# For clusters that we start. The driver finds the trial that kills a worker, and keeps within memory by itself.
-DASK_SETTINGS: dict[str, Any] = {
-    "distributed.scheduler.allowed-failures": 0,
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.worker.profile.enabled": False,
-    "distributed.worker.memory.target": False,
-    "distributed.worker.memory.spill": False,
-    "distributed.worker.memory.pause": False,
-    "distributed.worker.memory.terminate": False,
-    # Timers that serve a dashboard or shared results, and take a few percent of each core.
-    "distributed.admin.tick.interval": "1s",
-    "distributed.admin.system-monitor.interval": "5s",
-    "distributed.worker.memory.monitor-interval": "5s",
-    "distributed.scheduler.active-memory-manager.start": False,
-    # Dask always opens an HTTP port, which asks for no credentials. It serves nothing.
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    # Dask's value has each of NumPy's temporaries mapped and zeroed afresh.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-}
+
+@dataclass(eq=False)
+class _Errand:
+    """A task, and a future for each time that it was sent. Any of them may give the result; only the last can fail.
+
+    `allowed` are the workers that the last was limited to, if any, and `ready` is when it was seen to have finished.
+    """
+
+    task: Task
+    pardons: int = PARDONS
+    futures: list[Future] = field(default_factory=list)
+    allowed: Sequence[str] = ()
+    ready: float = float("inf")
+    stalled: bool = False
 
 
 class DaskExecutor(Executor):
@@ -54,132 +54,235 @@ class DaskExecutor(Executor):
         self,
         client: Client,
         capacity: Capacity,
+        staffing: Staffing,
         *,
         patience: float,
         expected: Mapping[str, str],
-        staffing: Staffing | None = None,
+        trial_timeout: float | None,
     ) -> None:
-        self.client, self.capacity = client, capacity
-        self._patience, self._expected, self._staffing = patience, expected, staffing or Staffing()
+        self.client, self.capacity, self._staffing = client, capacity, staffing
+        self._patience, self._expected, self._trial_timeout = patience, expected, trial_timeout
         self._plugin = ""
-        self._tasks: dict[Future, tuple[Task, int]] = {}
-        self._ended: queue.SimpleQueue[tuple[Future, list[Outcome] | BaseException]] = queue.SimpleQueue()
-        self._unsent: list[tuple[Task, int]] = []
+        # By the id of the task, oldest first.
+        self._errands: dict[int, _Errand] = {}
+        self._unsent: list[_Errand] = []
+        self._arrived: queue.SimpleQueue[tuple[_Errand, Future, list[Outcome] | Stall | BaseException]]
+        self._arrived = queue.SimpleQueue()
         self._numbers = itertools.count()
         self._counted = self._staffed = time.monotonic()
-        self._slots = sum(client.nthreads().values())
+        self._watch = Watch(client)
+        self._slots = sum(member.threads for member in self._watch.members.values())
+        # While some workers can start no task, the others; and the addresses of all that have ever frozen.
+        self._free: list[str] = []
+        self._frozen: set[str] = set()
+
+    def _soon(self, coroutine: Coroutine[Any, Any, None]) -> concurrent.futures.Future[None]:
+        """Run on the client's thread, where its methods give coroutines."""
+        loop: Any = self.client.loop
+        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
 
     def __enter__(self) -> "DaskExecutor":
+        self._watching = self._soon(self._watch.keep())
         return self
 
     def __exit__(self, *exception: object) -> None:
         """Leave nothing of ours on the cluster."""
-        if self.client.status == "running":
-            with suppress(Exception):
-                self.client.cancel(list(self._tasks))
-                self._unload()
+        with suppress(Exception):
+            self._watching.cancel()
+            if self.client.status == "running":
+                self._soon(self._unload()).result(CLOSE_SECONDS)
 
     @property
     def slots(self) -> int:
         return self._slots
 
-    def _unload(self) -> None:
+    async def _unload(self) -> None:
+        await self.client.cancel([future for errand in self._errands.values() for future in errand.futures])
         if self._plugin:
-            # The scheduler forgets it even if a worker goes away while it is told.
+            # The scheduler forgets it even if a worker does not answer.
+            await self.client.unregister_worker_plugin(self._plugin)
+
+    async def _deliver(self, plugin: Any) -> None:
+        # A worker that goes away during a delivery fails it for all.
+        for _ in range(DELIVERIES - 1):
             with suppress(OSError):
-                self.client.unregister_worker_plugin(self._plugin)
+                await self.client.register_plugin(plugin, name=self._plugin)
+                return
+        await self.client.register_plugin(plugin, name=self._plugin)
 
     def load(self, studies: Sequence[Study], library: Library) -> None:
-        plugin = on_worker.parcel(library.pickle(studies), self._expected)
+        self._plugin = f"rmtsweep-{uuid.uuid4().hex}"
+        plugin = on_worker.parcel(library.pickle(studies), self._expected, self._trial_timeout)
+        delivery = self._soon(self._deliver(plugin))
         try:
-            self._plugin = f"rmtsweep-{uuid.uuid4().hex}"
-            # A worker that goes away during a delivery fails it for all.
-            for _ in range(DELIVERIES - 1):
-                with suppress(OSError):
-                    self.client.register_plugin(plugin, name=self._plugin)
-                    return
-            self.client.register_plugin(plugin, name=self._plugin)
+            # A frozen worker would never answer. A task waits for its own worker's copy.
+            while not any(member.silent for member in self._watch.members.values()):
+                if concurrent.futures.wait([delivery], CENSUS_SECONDS).done:
+                    return delivery.result()
+                self._check_scheduler()
         except Exception as error:
             raise SweepError(f"cannot send the sweep to the workers: {describe(error)}") from error
+        finally:
+            delivery.cancel()
 
     def submit(self, task: Task) -> None:
         # The scheduler takes many tasks at once for little more than one. They go at a full window, or at a poll.
-        self._unsent.append((task, PARDONS))
-        if len(self._tasks) + len(self._unsent) > 2 * self._slots:
+        self._errands[id(task)] = errand = _Errand(task)
+        self._unsent.append(errand)
+        if len(self._errands) > 2 * self._slots:
             self._send()
 
     def _send(self) -> None:
-        unsent, self._unsent = self._unsent, []
+        unsent, self._unsent = [errand for errand in dict.fromkeys(self._unsent) if self._is_open(errand)], []
         if not unsent:
             return
-        calls = [on_worker.Call(self._plugin, task, task_memory(task), WORKER_BYTES) for task, _ in unsent]
+        calls = [on_worker.Call(self._plugin, one.task, task_memory(one.task), WORKER_BYTES) for one in unsent]
         keys = [f"{self._plugin}-{next(self._numbers)}" for _ in calls]
         try:
-            futures = self.client.map(pickle.loads, [pickle.dumps(call) for call in calls], key=keys)
+            payloads = [pickle.dumps(call) for call in calls]
+            futures = self.client.map(pickle.loads, payloads, key=keys, workers=self._free or None)
         except Exception as error:
             raise SweepError(f"the cluster failed: {describe(error)}") from error
-        assert self.client.loop is not None
-        for future, entry in zip(futures, unsent, strict=True):
-            self._tasks[future] = entry
-            self.client.loop.add_callback(self._fetch, future)
+        for future, errand in zip(futures, unsent, strict=True):
+            errand.futures.append(future)
+            errand.allowed, errand.ready = self._free, float("inf")
+            self._soon(self._fetch(errand, future))
 
-    async def _fetch(self, future: Future) -> None:
-        """On the client's thread. A result that dies with its worker is awaited until another has computed it, and
-        the driver must be free meanwhile to ask for that other worker."""
+    def _is_open(self, errand: _Errand) -> bool:
+        return self._errands.get(id(errand.task)) is errand
+
+    async def _fetch(self, errand: _Errand, future: Future) -> None:
+        """A result that dies with its worker is awaited until another has computed it, and the driver must be free
+        meanwhile to ask for that other worker."""
         try:
-            self._ended.put((future, await future))
+            self._arrived.put((errand, future, await future))
         except (Exception, asyncio.CancelledError) as error:
-            self._ended.put((future, error))
+            self._arrived.put((errand, future, error))
 
-    def poll(self, timeout: float, seconds_left: float) -> list[tuple[Task, list[Outcome] | Lost]]:
+    def _place(self, errand: _Errand) -> str:
+        """The address of the worker that holds it, if one does."""
+        return self._watch.places.get(str(errand.futures[-1].key), "") if errand.futures else ""
+
+    def inquire(self, task: Task, patience: float) -> None:
+        errand = self._errands[id(task)]
+        address = self._place(errand)
+        member = self._watch.members.get(address)
+        if member is None:
+            return
+        if not member.silent:
+            self._soon(self._inquire(errand, address, patience))
+            return
+        # A worker that runs but cannot answer has most likely started the oldest of its tasks.
+        oldest = next((one for one in self._errands.values() if self._place(one) == address), None)
+        if errand is oldest and member.silence - member.stillness > patience:
+            self._arrived.put((errand, errand.futures[-1], Stall(member.silence)))
+
+    async def _inquire(self, errand: _Errand, address: str, patience: float) -> None:
+        future = errand.futures[-1]
+        with suppress(Exception):
+            call = self.client.run(on_worker.stall, future.key, patience, workers=[address])
+            if answer := (await asyncio.wait_for(call, ANSWER_SECONDS))[address]:
+                self._arrived.put((errand, future, pickle.loads(answer)))
+
+    def poll(self, timeout: float, seconds_left: float) -> list[News]:
         try:
+            news = self._take_census(seconds_left)
             self._send()
-            self._take_census(seconds_left)
-            return self._collect(timeout)
+            return news or self._collect(timeout)
         except SweepError:
             raise
         except Exception as error:
             raise SweepError(f"the cluster failed: {describe(error)}") from error
 
-    def _take_census(self, seconds_left: float) -> None:
+    def _check_scheduler(self) -> None:
+        if self._watch.unanswered > self._patience:
+            raise SweepError(f"the cluster failed: its scheduler has not answered for {self._patience:g} seconds")
+
+    def _take_census(self, seconds_left: float) -> list[News]:
         now = time.monotonic()
         if now - self._counted < CENSUS_SECONDS:
-            return
+            return []
+        self._check_scheduler()
+        members = self._watch.members
+        frozen = {address: member for address, member in members.items() if member.frozen and member.has_nanny}
+        for address in frozen.keys() - self._frozen:
+            self._staffing.replace(address, frozen[address])
+        self._frozen.update(frozen)
         # The driver sends more tasks than there are slots for as long as it has them.
-        tasks_left = len(self._tasks) if len(self._tasks) <= self._slots else float("inf")
+        tasks_left = len(self._errands) if len(self._errands) <= self._slots else float("inf")
         self._staffing.tend(seconds_left, tasks_left)
-        staffed, self._slots, self._counted = self._slots, sum(self.client.nthreads().values()), now
+        staffed, self._counted = self._slots, now
+        self._slots = sum(member.threads for address, member in members.items() if address not in frozen)
         if staffed or self._slots:
             self._staffed = now
         elif now - self._staffed > self._patience:
-            raise SweepError(
-                f"the cluster has had no workers for {self._patience:g} seconds; {self._staffing.explain()}"
-            )
+            cause = "those that it lists are frozen" if frozen else self._staffing.explain()
+            raise SweepError(f"the cluster has had no workers for {self._patience:g} seconds; {cause}")
+        return self._reassign()
 
-    def _collect(self, timeout: float) -> list[tuple[Task, list[Outcome] | Lost]]:
-        arrived: list[tuple[Future, list[Outcome] | BaseException]] = []
+    def _reassign(self) -> list[News]:
+        """Give free workers the tasks of frozen ones, and those that wait behind a stalled trial."""
+        members, now = self._watch.members, time.monotonic()
+        stalls = Counter(self._place(errand) for errand in self._errands.values() if errand.stalled)
+        free = [address for address, one in members.items() if not one.frozen and stalls[address] < one.threads]
+        self._free = free if len(free) < len(members) else []
+        news: list[News] = []
+        for errand in [errand for errand in self._errands.values() if errand.futures and free]:
+            address = self._place(errand)
+            member = members.get(address)
+            if errand.futures[-1].status == "finished":
+                errand.ready = min(errand.ready, now)
+            if member is None:
+                # Its result may lie on a frozen worker, or all the workers that it may run on have gone.
+                is_locked_in = now - errand.ready > ANSWER_SECONDS and any(one.frozen for one in members.values())
+                if is_locked_in or (errand.allowed and members.keys().isdisjoint(errand.allowed)):
+                    self._unsent.append(errand)
+            elif member.frozen:
+                # Where being frozen is a guess, a long call must not spread to every worker.
+                if member.has_nanny or errand.pardons == PARDONS:
+                    news += self._pardon(errand)
+            elif address not in free and not errand.stalled:
+                self._unsent.append(errand)
+        return news
+
+    def _pardon(self, errand: _Errand) -> list[News]:
+        if not errand.pardons:
+            return [self._end(errand, Lost())]
+        errand.pardons -= 1
+        self._unsent.append(errand)
+        return []
+
+    def _end(self, errand: _Errand, result: list[Outcome] | Lost) -> News:
+        del self._errands[id(errand.task)]
+        for future in errand.futures:
+            future.release()
+        return errand.task, result
+
+    def _collect(self, timeout: float) -> list[News]:
+        arrived: list[tuple[_Errand, Future, list[Outcome] | Stall | BaseException]] = []
         with suppress(queue.Empty):
             while True:
-                arrived.append(self._ended.get(timeout=0 if arrived else timeout))
-        dead = {str(result.last_worker.name) for _, result in arrived if isinstance(result, KilledWorker)}
+                arrived.append(self._arrived.get(timeout=0 if arrived else timeout))
+        dead = {str(result.last_worker.name) for _, _, result in arrived if isinstance(result, KilledWorker)}
         dismissed = self._staffing.dismissed(dead) if dead else ()
-        ended: list[tuple[Task, list[Outcome] | Lost]] = []
-        for future, result in arrived:
-            if isinstance(result, BaseException) and not isinstance(result, KilledWorker):
-                if not ended:
-                    raise self._failure(result) from result
-                # What has finished is written first.
-                self._ended.put((future, result))
+        news: list[News] = []
+        for errand, future, result in arrived:
+            if not self._is_open(errand) or (future is not errand.futures[-1] and not isinstance(result, list)):
                 continue
-            task, pardons = self._tasks.pop(future)
-            future.release()
-            if not isinstance(result, KilledWorker):
-                ended.append((task, result))
-            elif pardons and str(result.last_worker.name) in dismissed:
-                self._unsent.append((task, pardons - 1))
+            if isinstance(result, list):
+                news.append(self._end(errand, result))
+            elif isinstance(result, Stall):
+                errand.stalled = True
+                news.append((errand.task, result))
+            elif isinstance(result, KilledWorker):
+                is_innocent = str(result.last_worker.name) in dismissed or result.last_worker.address in self._frozen
+                news += self._pardon(errand) if is_innocent else [self._end(errand, Lost())]
+            elif news:
+                # What has finished is written first.
+                self._arrived.put((errand, future, result))
             else:
-                ended.append((task, Lost()))
-        return ended
+                raise self._failure(result) from result
+        return news
 
     def _failure(self, error: BaseException) -> SweepError:
         """A trial's own errors come back as results, so this one is the cluster's."""

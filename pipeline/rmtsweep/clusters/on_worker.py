@@ -4,20 +4,25 @@ import hashlib
 import pickle
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy
 from distributed import Worker, WorkerPlugin, get_worker
 
+from rmtsweep.clusters.isolated import Isolated
 from rmtsweep.core.errors import SweepError
 from rmtsweep.core.streams import NUMERICS_VERSION, probe
-from rmtsweep.trial.study import Study
+from rmtsweep.trial.underway import Underway
 from rmtsweep.trial.unit import Outcome, Unit
 from rmtsweep.trial.worker import run_units
+
+DELIVERY_SECONDS = 600.0
 
 
 @cache
@@ -44,29 +49,40 @@ def difference(expected: Mapping[str, str], found: Mapping[str, str]) -> str | N
     return None
 
 
-def parcel(payload: bytes, expected: Mapping[str, str]) -> WorkerPlugin:
-    """Pickled studies, and the signature that they ask of a worker.
+def parcel(payload: bytes, expected: Mapping[str, str], trial_timeout: float | None) -> WorkerPlugin:
+    """Pickled studies, the signature that they ask of a worker, and the time that a trial may take.
 
     The scheduler hands a plugin to each worker once, late ones included, and it outlives any worker's death. It is of
     Dask's own class, since a worker that cannot unpickle a plugin dies as it joins.
     """
     plugin = WorkerPlugin()
-    vars(plugin).update(payload=payload, expected=dict(expected))
+    vars(plugin).update(payload=payload, expected=dict(expected), trial_timeout=trial_timeout)
     return plugin
 
 
 _unpacking = threading.Lock()
 
 
-def _studies(worker: Worker, plugin: str) -> Sequence[Study]:
+def _unpacked(worker: Worker, plugin: str) -> dict[str, Any]:
+    """The parcel's contents, with its `studies`, and a place for each thread's isolated process."""
+    # The task is cancelled if the run has ended and taken its parcel back.
+    task, deadline = worker.state.tasks[worker.get_current_task()], time.monotonic() + DELIVERY_SECONDS
+    while plugin not in worker.plugins and task.state != "cancelled" and time.monotonic() < deadline:
+        time.sleep(0.1)
     held = vars(worker.plugins[plugin])
+
+    def teardown(worker: Worker) -> None:
+        for isolated in list(held["isolated"].values()):
+            isolated.close()
+
     with _unpacking:
         if "studies" not in held:
             if reason := difference(held["expected"], signature()):
                 raise SweepError(f"worker {worker.address} is refused: {reason}")
-            held["studies"] = pickle.loads(held["payload"])
-            del held["payload"]
-    return held["studies"]
+            held.update(studies=pickle.loads(held["payload"]), isolated={}, teardown=teardown)
+            if held["trial_timeout"] is None:
+                del held["payload"]
+    return held
 
 
 _room = threading.Condition()
@@ -87,11 +103,28 @@ def _reserving(memory: float, limit: float) -> Iterator[None]:
             _room.notify_all()
 
 
+_underway: dict[object, Underway] = {}
+
+
 def run_task(plugin: str, units: Sequence[Unit], memory: float, overhead: float) -> list[Outcome]:
     worker = get_worker()
-    studies = _studies(worker, plugin)
+    held, key = _unpacked(worker, plugin), worker.get_current_task()
     with _reserving(memory, (worker.memory_manager.memory_limit or float("inf")) - overhead):
-        return run_units(studies, units)
+        if held["trial_timeout"] is not None:
+            isolated = held["isolated"].setdefault(threading.get_ident(), Isolated(held["payload"]))
+            return isolated.run(held["studies"], units, held["trial_timeout"])
+        _underway[key] = underway = Underway()
+        try:
+            return run_units(held["studies"], units, underway)
+        finally:
+            _underway.pop(key, None)
+
+
+def stall(key: object, patience: float) -> bytes | None:
+    """A task's Stall, if it has one. It is pickled here, since the scheduler may have no rmtsweep."""
+    underway = _underway.get(key)
+    found = underway and underway.stall(patience)
+    return pickle.dumps(found) if found else None
 
 
 class Call:

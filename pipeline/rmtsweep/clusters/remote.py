@@ -12,6 +12,7 @@ from distributed.utils import json_load_robust, silence_logging_cmgr
 from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.borrowed import borrowing
 from rmtsweep.clusters.executor import Executor
+from rmtsweep.clusters.private import closing_soon
 from rmtsweep.clusters.staffing import Staffing
 from rmtsweep.core.errors import InputError, describe
 from rmtsweep.core.parameters import real
@@ -37,6 +38,7 @@ class Cluster(BaseCluster):
     name = "remote"
 
     def __init__(self, section: Mapping[str, Any]) -> None:
+        super().__init__(section)
         self._address, self._file = section["address"], section["scheduler_file"]
         if (self._address is None) == (self._file is None):
             raise InputError("cluster=remote needs either cluster.address or cluster.scheduler_file")
@@ -69,7 +71,7 @@ class Cluster(BaseCluster):
         with (
             # Dask logs pages of tracebacks for what the run reports in a line.
             silence_logging_cmgr(logging.CRITICAL),
-            self._connect() as client,
-            borrowing(client, seconds, self._patience, Staffing()) as executor,
+            closing_soon(self._connect()) as client,
+            borrowing(client, seconds, self._patience, Staffing(), self._trial_timeout) as executor,
         ):
             yield executor

@@ -3,14 +3,15 @@
 import queue
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 
 from rmtsweep.clusters import machine
 from rmtsweep.clusters.base import BaseCluster
-from rmtsweep.clusters.executor import Capacity, Executor, Lost
+from rmtsweep.clusters.executor import Capacity, Executor, News
+from rmtsweep.clusters.isolated import Isolated
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.underway import Stall, Underway
 from rmtsweep.trial.unit import Outcome, Task
 from rmtsweep.trial.worker import run_units
 from rmtsweep.user.library import Library
@@ -21,47 +22,67 @@ class SerialExecutor(Executor):
 
     slots = 1
 
-    def __init__(self, capacity: Capacity) -> None:
-        self.capacity = capacity
+    def __init__(self, capacity: Capacity, trial_timeout: float | None) -> None:
+        self.capacity, self._trial_timeout = capacity, trial_timeout
         self._waiting: deque[Task] = deque()
-        self._ended: queue.SimpleQueue[list[Outcome] | BaseException] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[tuple[Task, list[Outcome] | Stall | BaseException]] = queue.SimpleQueue()
         self._running: Task | None = None
+        self._underway = Underway()
+        self._isolated: Isolated | None = None
 
     def load(self, studies: Sequence[Study], library: Library) -> None:
         self._studies = studies
+        # Only a process can be stopped in the middle of a call.
+        if self._trial_timeout is not None:
+            self._isolated = Isolated(library.pickle(studies))
 
     def submit(self, task: Task) -> None:
         self._waiting.append(task)
 
     def _run(self, task: Task) -> None:
         try:
-            self._ended.put(run_units(self._studies, task))
+            if self._isolated and self._trial_timeout:
+                self._news.put((task, self._isolated.run(self._studies, task, self._trial_timeout)))
+            else:
+                self._news.put((task, run_units(self._studies, task, self._underway)))
         except BaseException as error:
-            self._ended.put(error)
+            self._news.put((task, error))
 
-    def poll(self, timeout: float, seconds_left: float) -> list[tuple[Task, list[Outcome] | Lost]]:
+    def inquire(self, task: Task, patience: float) -> None:
+        if task is self._running and (stall := self._underway.stall(patience)):
+            self._news.put((task, stall))
+
+    def poll(self, timeout: float, seconds_left: float) -> list[News]:
         if self._running is None:
-            self._running = self._waiting.popleft()
+            self._running, self._underway = self._waiting.popleft(), Underway()
             threading.Thread(target=self._run, args=(self._running,), daemon=True).start()
         try:
-            result = self._ended.get(timeout=timeout)
+            task, result = self._news.get(timeout=timeout)
         except queue.Empty:
+            return []
+        if task is not self._running:
+            # It ended just as it was found to be stalled.
             return []
         if isinstance(result, BaseException):
             raise result
-        task, self._running = self._running, None
+        if isinstance(result, list):
+            self._running = None
         return [(task, result)]
+
+    def close(self) -> None:
+        # A task that an interrupt leaves behind in its thread starts no further trial.
+        self._underway.stall(0)
+        if self._isolated:
+            self._isolated.close()
 
 
 class Cluster(BaseCluster):
     name = "serial"
-
-    def __init__(self, section: Mapping[str, Any]) -> None:
-        pass
 
     def capacity(self) -> Capacity:
         return Capacity(workers=1, worker_memory=min(machine.memory(), machine.process_memory()))
 
     @contextmanager
     def start(self, count: int, seconds: float) -> Iterator[Executor]:
-        yield SerialExecutor(self.capacity())
+        with closing(SerialExecutor(self.capacity(), self._trial_timeout)) as executor:
+            yield executor

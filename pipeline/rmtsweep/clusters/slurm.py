@@ -17,19 +17,23 @@ from distributed import Client, Scheduler, Security, SpecCluster
 from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.borrowed import borrowing
 from rmtsweep.clusters.executor import Capacity, Executor
-from rmtsweep.clusters.on_dask import DASK_SETTINGS
+from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon
+from rmtsweep.clusters.slurm_commands import Queue
 from rmtsweep.clusters.slurm_jobs import Jobs
-from rmtsweep.clusters.slurm_script import HTTP_ADDRESS, JobScript
-from rmtsweep.core.errors import InputError, describe, missing_extra
+from rmtsweep.clusters.slurm_script import JobScript
+from rmtsweep.core.errors import InputError, describe
 from rmtsweep.core.parameters import real, whole
 
 
 def _scheduler(security: Security, interface: str | None) -> SpecCluster:
+    """The site may choose its address and port, but not who may connect."""
+    site = {key.replace("-", "_"): value for key, value in dask.config.get("jobqueue.slurm.scheduler-options").items()}
     options = {
+        "interface": None if "host" in site else interface,
+        "port": 0,
+        **site,
         "protocol": "tls://",
         "security": security,
-        "interface": interface,
-        "port": 0,
         "dashboard": False,
         "dashboard_address": HTTP_ADDRESS,
     }
@@ -45,12 +49,7 @@ class Cluster(BaseCluster):
     name = "slurm"
 
     def __init__(self, section: Mapping[str, Any]) -> None:
-        try:
-            # dask-jobqueue also reads the site's jobqueue.yaml.
-            import cryptography  # noqa: F401
-            import dask_jobqueue  # noqa: F401
-        except ImportError as error:
-            raise missing_extra("cluster=slurm", "slurm") from error
+        super().__init__(section)
         self._job = JobScript.of(section)
         self._patience = real(above=0)("cluster.timeout", section["timeout"])
         self._most = self._fewest = whole(1)("cluster.jobs", section["jobs"])
@@ -74,10 +73,12 @@ class Cluster(BaseCluster):
                 logs = tempfile.TemporaryDirectory(prefix=f".{name}-", dir=Path.home(), ignore_cleanup_errors=True)
                 folder, security = Path(stack.enter_context(logs)), Security.temporary()
                 stack.enter_context(dask.config.set(DASK_SETTINGS))
-                cluster = stack.enter_context(_scheduler(security, job.interface))
-                client = stack.enter_context(Client(cluster, set_as_default=False))
-            except (OSError, RuntimeError) as error:
+                cluster = stack.enter_context(closing_soon(_scheduler(security, job.interface)))
+                client = stack.enter_context(closing_soon(Client(cluster, set_as_default=False)))
+            except (OSError, RuntimeError, TypeError, ValueError) as error:
                 raise InputError(f"cannot start the scheduler: {describe(error)}") from error
-            script = job.text(name, cluster.scheduler_address, security, folder)
-            jobs = Jobs(client, name, script, folder, cores=job.cores, fewest=self._fewest, most=most)
-            yield stack.enter_context(borrowing(client, seconds, self._patience, stack.enter_context(jobs)))
+            address = cluster.scheduler.contact_address or cluster.scheduler_address
+            script = job.text(name, address, security, folder)
+            jobs = Jobs(client, Queue(name, script), folder, cores=job.cores, fewest=self._fewest, most=most)
+            stack.enter_context(jobs)
+            yield stack.enter_context(borrowing(client, seconds, self._patience, jobs, self._trial_timeout))

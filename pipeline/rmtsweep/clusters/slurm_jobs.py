@@ -5,45 +5,46 @@ a refusal by sbatch. It also scales by the tasks that the scheduler holds, which
 """
 
 import math
-import os
-import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from distributed import Client
 
-from rmtsweep.clusters.interrupts import uninterrupted
+from rmtsweep.clusters import on_nanny
+from rmtsweep.clusters.interrupts import shielded, uninterrupted
+from rmtsweep.clusters.slurm_commands import Queue, SlurmError
 from rmtsweep.clusters.staffing import Staffing
+from rmtsweep.clusters.watch import ANSWER_SECONDS, Member
 from rmtsweep.core.errors import InputError, SweepError
 
-# Slurm's controller serves everyone, so it is asked no more often than this unless a worker has died.
-LOOK_SECONDS = 5.0
-LONGEST_PAUSE_SECONDS = 300.0
+TEND_SECONDS = 2.0
+# Slurm's controller serves everyone. It is asked only about jobs that have no worker, and ever less often.
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5.0, 300.0
+# For cancelling the jobs as the run ends.
+CANCEL_SECONDS = 5.0
 # An adaptive cluster asks for a core for each this much work.
 CORE_SECONDS = 60.0
-LIVE = "PENDING,CONFIGURING,RUNNING,SUSPENDED"
 
 
-class SlurmError(Exception):
-    """One of Slurm's commands failed."""
+class _Pause:
+    """A wait that doubles each time."""
 
+    def __init__(self) -> None:
+        self.reset()
 
-def _call(*words: str, text: str = "") -> str:
-    # These variables are filters and prompts for the user's own typing, and would hide jobs.
-    environment = {key: value for key, value in os.environ.items() if not key.startswith(("SQUEUE_", "SCANCEL_"))}
-    try:
-        # In a session of its own, since Ctrl-C must not stop scancel, nor sbatch halfway.
-        done = subprocess.run(
-            words, input=text, env=environment, capture_output=True, text=True, start_new_session=True, check=False
-        )
-    except OSError as error:
-        raise SlurmError(f"cannot run {words[0]}: {error.strerror}") from error
-    if done.returncode:
-        raise SlurmError(" ".join(done.stderr.split())[-500:] or f"{words[0]} exited with {done.returncode}")
-    return done.stdout
+    def reset(self) -> None:
+        self._seconds = self._until = 0.0
+
+    def begin(self) -> None:
+        self._seconds = min(2 * self._seconds or SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
+        self._until = time.monotonic() + self._seconds
+
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() >= self._until
 
 
 def _job(worker_name: object) -> str:
@@ -55,102 +56,128 @@ def wanted_jobs(seconds_left: float, tasks_left: float, cores: int, fewest: int,
 
 
 class Jobs(Staffing):
-    """Between `fewest` and `most` jobs of one script, which all bear the same unique `name`."""
+    """Between `fewest` and `most` jobs of one queue, which log to the folder `logs`."""
 
-    def __init__(
-        self, client: Client, name: str, script: str, logs: Path, *, cores: int, fewest: int, most: int
-    ) -> None:
-        self._client, self._script, self._logs = client, script, logs
+    def __init__(self, client: Client, queue: Queue, logs: Path, *, cores: int, fewest: int, most: int) -> None:
+        self._client, self._queue, self._logs = client, queue, logs
         self._cores, self._fewest, self._most = cores, fewest, most
-        self._ours = (f"--name={name}", f"--user={os.getuid()}")
         # The reason that squeue gives for each job that has not ended, oldest first.
         self._live: dict[str, str] = {}
+        # The jobs that have workers now, that have ever had one, and that have frozen.
+        self._staffed: set[str] = set()
         self._served: set[str] = set()
+        self._frozen: set[str] = set()
         self._barren: list[str] = []
-        self._next_look = self._next_submission = self._pause = 0.0
+        self._looking, self._submitting, self._cancelling = _Pause(), _Pause(), _Pause()
+        self._tended = -math.inf
         self._submitted = False
+        # Why the last submission got no answer. Until the next look, its job may be in the queue all the same.
+        self._unanswered, self._doubt = "", False
 
     def __enter__(self) -> "Jobs":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._submitted:
-            with uninterrupted():
+        if not self._submitted:
+            return None
+        with shielded():
+            deadline = time.monotonic() + CANCEL_SECONDS
+            while True:
                 try:
-                    _call("scancel", *self._ours)
+                    return self._queue.cancel(seconds=deadline - time.monotonic())
                 except SlurmError as error:
-                    print(f"rmtsweep: jobs may be left ({error}); run scancel {self._ours[0]}", file=sys.stderr)
-
-    def _submit(self) -> None:
-        # Given as arguments too, since SBATCH_ variables override a script's directives.
-        directives = [line for line in self._script.splitlines() if line.startswith("#SBATCH ")]
-        options = [word for line in directives for word in shlex.split(line, comments=False)[1:]]
-        with uninterrupted():
-            self._submitted = True
-            answer = _call("sbatch", "--parsable", *options, text=self._script)
-            self._live[answer.strip().rpartition("\n")[2].partition(";")[0]] = "None"
-
-    def _hold_back(self) -> None:
-        """Jobs that fail at once, as on a broken node, are not submitted as fast as they fail."""
-        self._pause = min(2 * self._pause or LOOK_SECONDS, LONGEST_PAUSE_SECONDS)
-        self._next_submission = time.monotonic() + self._pause
+                    if not error.is_passing or deadline - time.monotonic() < 2:
+                        command = " ".join(["scancel", *self._queue.ours])
+                        print(f"rmtsweep: jobs may be left ({error}); run {command}", file=sys.stderr)
+                        return None
+                    time.sleep(1)
 
     def _look(self) -> None:
         """Forget the jobs that have ended."""
-        lines = _call("squeue", "--noheader", "--all", f"--states={LIVE}", "--format=%i %r", *self._ours).splitlines()
-        listed = {job: reason for job, _, reason in (line.strip().partition(" ") for line in lines)}
+        self._looking.begin()
+        listed = self._queue.live()
         barren = [job for job in self._live if job not in listed and job not in self._served]
-        self._live = dict(sorted(listed.items(), key=lambda item: (len(item[0]), item[0])))
+        self._live, self._doubt = listed, False
         if barren:
             self._barren += barren
-            self._hold_back()
+            # Jobs that fail at once, as on a broken node, are not submitted as fast as they fail.
+            self._submitting.begin()
 
     def tend(self, seconds_left: float, tasks_left: float) -> None:
-        if time.monotonic() < self._next_look:
+        if time.monotonic() - self._tended < TEND_SECONDS:
             return
-        self._next_look = time.monotonic() + LOOK_SECONDS
+        self._tended = time.monotonic()
         workers = self._client.scheduler_info(n_workers=-1)["workers"]
         jobs = {address: _job(worker["name"]) for address, worker in workers.items()}
-        if not self._served.issuperset(jobs.values()):
-            self._served.update(jobs.values())
-            self._next_submission = self._pause = 0.0
+        before, self._staffed = self._staffed, set(jobs.values())
+        if before - self._staffed:
+            self._looking.reset()
+        if self._staffed - self._served:
+            self._served |= self._staffed
+            self._submitting.reset()
         wanted = wanted_jobs(seconds_left, tasks_left, self._cores, self._fewest, self._most)
-        try:
-            if self._live:
+        # A busy controller is no reason to stop the workers that there are.
+        with suppress(SlurmError):
+            if self._looking.is_over and (self._doubt or self._live.keys() - self._staffed):
                 self._look()
-            if len(self._live) > wanted:
-                busy = {jobs.get(address) for address, tasks in self._client.processing().items() if tasks}
-                self._release([job for job in reversed(self._live) if job not in busy][: len(self._live) - wanted])
-        except SlurmError:
-            # A busy controller is no reason to stop the workers that there are.
-            return
+            self._release((self._frozen & self._live.keys()) | self._spare(jobs, wanted))
         if not self._served and len(self._barren) >= wanted:
             raise InputError(f"the Slurm jobs end before their workers connect; {self.explain()}")
-        try:
-            while len(self._live) < wanted and time.monotonic() >= self._next_submission:
-                self._submit()
-        except SlurmError as error:
-            # A limit on a user's jobs leaves the run with those that it has.
-            if not self._live:
-                raise (SweepError if self._served else InputError)(f"Slurm refuses the job: {error}") from error
-            self._hold_back()
+        while len(self._live) < wanted and self._submitting.is_over and not self._doubt:
+            self._submit()
 
-    def _release(self, jobs: Collection[str]) -> None:
-        if jobs:
-            _call("scancel", *jobs)
+    def _submit(self) -> None:
+        try:
+            with uninterrupted():
+                self._submitted = True
+                self._live[self._queue.submit()] = "None"
+            self._unanswered = ""
+            self._looking.reset()
+            self._looking.begin()
+        except SlurmError as error:
+            self._submitting.begin()
+            if error.is_passing:
+                self._unanswered, self._doubt = str(error), True
+                self._looking.reset()
+            elif not self._live:
+                # A limit on a user's jobs, in contrast, leaves the run with those that it has.
+                raise (SweepError if self._served else InputError)(f"Slurm refuses the job: {error}") from error
+
+    def _spare(self, jobs: dict[str, str], wanted: int) -> set[str]:
+        """The newest idle jobs beyond those wanted. `jobs` has the job of each worker's address."""
+        if len(self._live) <= wanted:
+            return set()
+        busy = {jobs.get(address) for address, tasks in self._client.processing().items() if tasks}
+        return set([job for job in reversed(self._live) if job not in busy][: len(self._live) - wanted])
+
+    def _release(self, jobs: set[str]) -> None:
+        if jobs and self._cancelling.is_over:
+            self._cancelling.begin()
+            self._queue.cancel(*jobs)
+            self._cancelling.reset()
             self._live = {job: reason for job, reason in self._live.items() if job not in jobs}
+
+    def replace(self, address: str, member: Member) -> None:
+        """If its nanny is frozen too, the job is suspended or its node is gone."""
+        if member.pulse is not None:
+            with suppress(OSError, KeyError):
+                self._client.run(on_nanny.kill, workers=[address], nanny=True, callback_timeout=ANSWER_SECONDS)
+                return
+        self._frozen.add(_job(member.name))
 
     def dismissed(self, names: Collection[str]) -> Collection[str]:
         """A worker that a trial kills is started again within its job. At the wall time the job itself is gone."""
         self._served.update(map(_job, names))
-        self._next_look = 0.0
         try:
-            self._look()
+            if any(_job(name) in self._live for name in names):
+                self._look()
         except SlurmError:
             return names
         return {name for name in names if _job(name) not in self._live}
 
     def explain(self) -> str:
+        if self._unanswered:
+            return f"Slurm does not answer: {self._unanswered}"
         if self._barren:
             log = self._logs / self._barren[-1]
             lines = log.read_text(errors="replace").strip().splitlines() if log.exists() else []

@@ -8,20 +8,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import dask
 from distributed import Security
 
 from rmtsweep.clusters import machine
-from rmtsweep.clusters.on_dask import DASK_SETTINGS
-from rmtsweep.core.errors import InputError
+from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS
+from rmtsweep.core.errors import InputError, missing_extra
 from rmtsweep.core.parameters import whole
 
 CORE_BYTES = 2 * 10**9
 # The process of a job that starts and watches its workers.
 NANNY_BYTES = 100 * 2**20
-# Dask always opens an HTTP port, on every interface unless it is told otherwise.
-HTTP_ADDRESS = "127.0.0.1:0"
+
+
+def _load_jobqueue() -> None:
+    """Import dask-jobqueue, which adds the defaults of the site's jobqueue.yaml to Dask's configuration."""
+    try:
+        # As it is imported it has Ctrl-C raise SystemExit, which only the main thread may even ask for.
+        with mock.patch("signal.signal"):
+            import dask_jobqueue  # noqa: F401
+    except ImportError as error:
+        raise missing_extra("cluster=slurm", "slurm") from error
 
 
 def _name(key: str, raw: object) -> str | None:
@@ -51,6 +60,7 @@ class JobScript:
 
     @classmethod
     def of(cls, section: Mapping[str, Any]) -> "JobScript":
+        _load_jobqueue()
         cores, memory = whole(1)("cluster.cores", section["cores"]), section["memory"]
         return cls(
             partition=_name("partition", section["partition"]),
@@ -85,6 +95,8 @@ class JobScript:
             f"(umask 077 && printf %s {shlex.quote(credentials['key'])} >key.pem)",
             f"export DASK_INTERNAL_INHERIT_CONFIG={shlex.quote(dask.config.serialize(DASK_SETTINGS))}",
         ]
+        # The last of two options counts, so the site's cannot open the workers to others.
+        options = [*(site["worker-extra-args"] or []), "--no-dashboard", "--dashboard-address", HTTP_ADDRESS]
         tls = ["--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
         return SLURMJob(
             scheduler=shlex.quote(scheduler),
@@ -102,5 +114,5 @@ class JobScript:
             local_directory='"$private"',
             job_extra_directives=[*(site["job-extra-directives"] or []), "--output=/dev/null", "--no-requeue"],
             job_script_prologue=prologue,
-            worker_extra_args=[*tls, "--no-dashboard", "--dashboard-address", HTTP_ADDRESS],
+            worker_extra_args=[*options, *tls],
         ).job_script()

@@ -8,9 +8,11 @@ from distributed import Client
 
 from rmtsweep.clusters import on_worker
 from rmtsweep.clusters.executor import Capacity
+from rmtsweep.clusters.watch import Member
 from rmtsweep.core.errors import InputError, describe
 
 SILENT_SECONDS = 10.0
+SIGNATURE_SECONDS = 20.0
 
 
 class Staffing:
@@ -23,6 +25,9 @@ class Staffing:
         """Those of these dead workers that were ended from outside, so that their tasks are not to blame."""
         return ()
 
+    def replace(self, address: str, member: Member) -> None:
+        """End a frozen worker, so that another takes its place."""
+
     def explain(self) -> str:
         """Why there may be no workers."""
         return "start some with `dask worker`"
@@ -30,9 +35,14 @@ class Staffing:
 
 def refusal(client: Client, expected: Mapping[str, str]) -> str | None:
     """Why one of the workers may not be used."""
-    for address, found in client.run(on_worker.signature, on_error="return").items():
+    try:
+        signatures = client.run(on_worker.signature, on_error="return", callback_timeout=SIGNATURE_SECONDS)
+    except TimeoutError:
+        # One of them is busy or frozen. Every worker checks itself as well, before its first task.
+        return None
+    for address, found in signatures.items():
         if isinstance(found, OSError):
-            # It has just gone. Every worker checks itself as well, before its first task.
+            # It has just gone.
             continue
         if isinstance(found, Exception):
             return f"worker {address} is refused: it cannot load the driver's rmtsweep ({describe(found)})"

@@ -30,7 +30,7 @@ def user_measure(user: UserFunction) -> Measure:
         inputs = {name: OFFERED[name](trials) for name in wanted}
         results = [
             user.call(**{name: batch[index] for name, batch in inputs.items()}, **parameters)
-            for index in range(len(trials.draws))
+            for index in trials.draws.each()
         ]
         return {user.name: np.array([checked_array(user, one, (), "a measure returns one number") for one in results])}
 

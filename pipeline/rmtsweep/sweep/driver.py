@@ -3,26 +3,45 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rmtsweep.archive.writer import Writer
-from rmtsweep.clusters.executor import WORKER_BYTES, Executor, Lost
+from rmtsweep.clusters.executor import KILLED, WORKER_BYTES, Executor, Lost
 from rmtsweep.clusters.interrupts import uninterrupted
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
-from rmtsweep.core.variables import FAILED
+from rmtsweep.core.variables import FAILED, PENDING
 from rmtsweep.sweep.progress import Progress
-from rmtsweep.sweep.retries import KILLED, Suspects, halves
+from rmtsweep.sweep.retries import Suspects, halves, pieces
 from rmtsweep.sweep.schedule import Schedule
 from rmtsweep.trial.evaluate import failed_outcome
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.underway import Stall
 from rmtsweep.trial.unit import Outcome, Task, Unit, task_memory, task_seconds
 
 FLUSH_SECONDS = 2.0
 POLL_SECONDS = 0.2
 # After this many failures and no success, the rest of the grid is sampled before the run is given up.
 HOPELESS = 32
+# A trial is named when it has taken this long, and so many times the estimate of its whole task.
+LATE_SECONDS, LATE_FACTOR = 20.0, 10
+MOST_NAMED = 10
+
+
+@dataclass(eq=False)
+class _Flight:
+    """A task that has been sent. After a stall it `owes` only some trials of each unit."""
+
+    task: Task
+    sent: float
+    owes: list[Array]
+    stalled: bool = False
+
+    @property
+    def owed(self) -> Task:
+        return [piece for unit, owes in zip(self.task, self.owes, strict=True) for piece, _ in pieces(unit, owes)]
 
 
 class Driver:
@@ -41,8 +60,9 @@ class Driver:
         self._studies, self._schedule, self._executor = studies, schedule, executor
         self._writer, self._progress = writer, progress
         self._ready: deque[Task] = deque()
-        # Each task in flight, with the time at which it was sent.
-        self._flying: list[tuple[Task, float]] = []
+        # By the id of the task.
+        self._flying: dict[int, _Flight] = {}
+        self._inquired, self._named = time.monotonic(), 0
         self._suspects = Suspects()
         self._proven, self._probed = proven, False
         self._failures, self._last_error = 0, ""
@@ -52,10 +72,14 @@ class Driver:
         flushed = time.monotonic()
         self._send_tasks()
         while self._flying:
-            ended = self._executor.poll(POLL_SECONDS, self._seconds_left * self._schedule.pace)
+            self._inquire()
+            news = self._executor.poll(POLL_SECONDS, self._seconds_left * self._schedule.pace)
             with uninterrupted():
-                for task, result in ended:
-                    self._end(task, result)
+                for task, result in news:
+                    if isinstance(result, Stall):
+                        self._stall(self._flying[id(task)], result)
+                    else:
+                        self._end(self._flying.pop(id(task)), result)
             # Workers get their next tasks before the driver turns to the disk.
             self._send_tasks()
             if self._writer.full or not self._flying or time.monotonic() - flushed > FLUSH_SECONDS:
@@ -90,8 +114,8 @@ class Driver:
     def _draw_task(self) -> None:
         underway = 0.0
         if self._schedule.is_ending(self._slots):
-            for task, sent in self._flying:
-                underway += max(task_seconds(task) - (time.monotonic() - sent) / self._schedule.pace, 0)
+            for flight in self._flying.values():
+                underway += max(task_seconds(flight.task) - (time.monotonic() - flight.sent) / self._schedule.pace, 0)
         if task := self._schedule.next_task(self._slots, underway):
             self._ready.append(task)
 
@@ -108,7 +132,7 @@ class Driver:
         """Whether this machine has the memory, whichever of the tasks in flight run together."""
         if not self._flying:
             return True
-        memories = sorted([task_memory(task), *(task_memory(other) for other, _ in self._flying)], reverse=True)
+        memories = sorted(map(task_memory, [task, *(flight.task for flight in self._flying.values())]), reverse=True)
         return sum(memories[: self._slots]) + self._slots * WORKER_BYTES <= self._executor.capacity.memory
 
     def _send(self, task: Task) -> None:
@@ -117,21 +141,74 @@ class Driver:
         at_once = min(self._slots, self._trials_left, capacity.memory / max(task_memory(task), 1))
         threads = max(capacity.cores // max(int(at_once), 1), 1)
         task = [replace(unit, threads=threads) for unit in task]
-        self._flying.append((task, time.monotonic()))
+        self._flying[id(task)] = _Flight(task, time.monotonic(), [np.ones(unit.count, bool) for unit in task])
         self._executor.submit(task)
 
-    def _end(self, task: Task, result: list[Outcome] | Lost) -> None:
-        self._flying = [entry for entry in self._flying if entry[0] is not task]
+    def _inquire(self) -> None:
+        now = time.monotonic()
+        if now - self._inquired > LATE_SECONDS / 4:
+            self._inquired = now
+            for flight in self._flying.values():
+                patience = max(LATE_SECONDS, LATE_FACTOR * task_seconds(flight.task) * self._schedule.pace)
+                if not flight.stalled and now - flight.sent > patience:
+                    self._executor.inquire(flight.task, patience)
+
+    def _stall(self, flight: _Flight, stall: Stall) -> None:
+        """Keep what a task has finished, leave it the trials that it is at, and send the rest elsewhere."""
+        if flight.stalled:
+            return
+        flight.stalled = True
+        if stall.outcomes:
+            self._take(flight, stall.outcomes)
+            stuck = [np.zeros(unit.count, bool) for unit in flight.task]
+            stuck[len(stall.outcomes) - 1][stall.rows] = True
+            self._give_up(flight, stuck)
+        if flight.owed and self._named < MOST_NAMED:
+            self._named += 1
+            self._progress.say(
+                f"rmtsweep: {self._name(flight.owed)} has run for {stall.seconds:.0f} s, far beyond its estimate; "
+                "cluster.trial_timeout=SECONDS fails such trials"
+            )
+
+    def _name(self, task: Task) -> str:
+        unit, count = task[0], sum(unit.count for unit in task)
+        axes, values = self._studies[unit.study].grid.values, {**unit.values, **unit.settings[0]}
+        point = [f"{name}={value}" for name, value in values.items() if name == "n" or len(axes.get(name, ())) > 1]
+        first = " ".join([*point, f"repeat={unit.repeats[0]}"])
+        return f"the trial {first}" if count == 1 else f"one of {count} trials, from {first} on,"
+
+    def _end(self, flight: _Flight, result: list[Outcome] | Lost) -> None:
         if not isinstance(result, Lost):
             self._suspects.survived()
-            self._schedule.observe(task_seconds(task), float(sum(outcome.seconds.sum() for outcome in result)))
-            for unit, outcome in zip(task, result, strict=True):
-                self._record(unit, outcome)
-        elif sum(unit.count for unit in task) > 1:
+            self._schedule.observe(task_seconds(flight.task), float(sum(np.nansum(one.seconds) for one in result)))
+            self._take(flight, result)
+            self._give_up(flight, [np.zeros_like(owes) for owes in flight.owes])
+            return
+        task = flight.owed
+        if sum(unit.count for unit in task) > 1:
             self._ready.extendleft(halves(task))
-        elif self._suspects.died(task):
+        elif task and self._suspects.died(task):
             [unit] = task
             self._record(unit, failed_outcome(self._studies[unit.study], unit, KILLED))
+
+    def _take(self, flight: _Flight, outcomes: Sequence[Outcome]) -> None:
+        """Record the trials that a task owes and has finished."""
+        for unit, owes, outcome in zip(flight.task, flight.owes, outcomes, strict=False):
+            done = owes & np.all([cells.status != PENDING for cells in outcome.cells.values()], axis=0)
+            owes &= ~done
+            if done.all():
+                self._record(unit, outcome)
+                continue
+            for piece, rows in pieces(unit, done):
+                cells = {name: whole.take(rows) for name, whole in outcome.cells.items()}
+                self._record(piece, Outcome(cells, outcome.seconds[rows]))
+
+    def _give_up(self, flight: _Flight, kept: list[Array]) -> None:
+        """Make new tasks of the trials that a task owes, but for those `kept`."""
+        for unit, owes, keeps in zip(flight.task, flight.owes, kept, strict=True):
+            if owes.any():
+                self._ready.extendleft([piece] for piece, _ in pieces(unit, owes & ~keeps))
+                owes &= keeps
 
     def _record(self, unit: Unit, outcome: Outcome) -> None:
         per_point = self._studies[unit.study].measures[unit.measures[0]].per_point

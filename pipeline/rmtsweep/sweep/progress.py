@@ -8,6 +8,8 @@ from datetime import timedelta
 from rich import progress as bars
 from rich.console import Console
 
+from rmtsweep.core.output import forgiving_output
+
 LINE_SECONDS = 10.0
 
 
@@ -16,6 +18,7 @@ class Progress:
 
     def __init__(self, trials: int, seconds: float) -> None:
         self._trials, self._seconds = trials, seconds
+        self.console = Console(stderr=True)
         self._done = self._failed = 0
         self._work, self._began = 0.0, time.monotonic()
 
@@ -46,15 +49,18 @@ class Progress:
     def refresh(self) -> None:
         pass
 
+    def say(self, line: str) -> None:
+        """Print a line, above the bar if there is one."""
+        self.console.print(line, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
 
 class _Lines(Progress):
-    console: Console
     _due = 0.0
 
     def refresh(self) -> None:
         now = time.monotonic()
         if self._work and now >= self._due:
-            self.console.print(self.text(), highlight=False, soft_wrap=True)
+            self.say(self.text())
             # A run of days does not fill its log.
             self._due = now + max(LINE_SECONDS, (now - self._began) / 20)
 
@@ -68,17 +74,16 @@ class _Bar(Progress):
 
 @contextmanager
 def showing(trials: int, seconds: float, *, quiet: bool) -> Iterator[Progress]:
-    console = Console(stderr=True)
-    if quiet:
-        yield Progress(trials, seconds)
-    elif console.is_terminal or console.is_jupyter:
-        shown = _Bar(trials, seconds)
-        columns = bars.BarColumn(), bars.TaskProgressColumn(), bars.TextColumn("{task.description}")
-        with bars.Progress(*columns, console=console, refresh_per_second=4) as shown.bar:
-            shown.bar.add_task(shown.text(), total=1)
-            yield shown
-    else:
-        lines = _Lines(trials, seconds)
-        lines.console = console
-        yield lines
-        console.print(lines.text(), highlight=False, soft_wrap=True)
+    lines = _Lines(trials, seconds)
+    with forgiving_output():
+        if quiet:
+            yield Progress(trials, seconds)
+        elif lines.console.is_terminal or lines.console.is_jupyter:
+            shown = _Bar(trials, seconds)
+            columns = bars.BarColumn(), bars.TaskProgressColumn(), bars.TextColumn("{task.description}")
+            with bars.Progress(*columns, console=shown.console, refresh_per_second=4) as shown.bar:
+                shown.bar.add_task(shown.text(), total=1)
+                yield shown
+        else:
+            yield lines
+            lines.say(lines.text())

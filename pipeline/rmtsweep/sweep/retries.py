@@ -1,11 +1,32 @@
-"""Finding the trial that kills its worker, without blaming the trials that die with it."""
+"""Trying trials again: finding the one that kills its worker, and freeing those that wait behind a stalled one."""
 
 from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
 
-from rmtsweep.trial.unit import Task
+import numpy as np
 
-DEATHS_ALONE = 2
-KILLED = "the worker died each time it ran this trial alone; it may have run out of memory or of wall time"
+from rmtsweep.clusters.executor import DEATHS_ALONE
+from rmtsweep.core.arrays import Array
+from rmtsweep.trial.unit import Task, Unit
+
+
+def pieces(unit: Unit, chosen: Array) -> Iterator[tuple[Unit, Array]]:
+    """The chosen trials of a unit as units, each with the rows that it has in the whole's outcome."""
+    alike: dict[tuple[int, ...], list[int]] = {}
+    for setting, row in enumerate(chosen.reshape(len(unit.settings), -1)):
+        if row.any():
+            alike.setdefault(tuple(np.flatnonzero(row)), []).append(setting)
+    for columns, settings in alike.items():
+        rows = np.add.outer(np.multiply(settings, len(unit.repeats)), columns).ravel()
+        piece = replace(
+            unit,
+            settings=[unit.settings[setting] for setting in settings],
+            points=[unit.points[setting] for setting in settings],
+            repeats=[unit.repeats[column] for column in columns],
+            seconds=unit.seconds * len(rows) / unit.count,
+        )
+        yield piece, rows
 
 
 def halves(task: Task) -> list[Task]:

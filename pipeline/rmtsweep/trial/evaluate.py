@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,11 @@ from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE
 from rmtsweep.data.draws import Draws
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Trials
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.underway import Underway
 from rmtsweep.trial.unit import Outcome, Unit
+
+# Where this thread reports how far it has got.
+UNDERWAY: ContextVar[Underway | None] = ContextVar("underway", default=None)
 
 
 def _blank_outcome(study: Study, unit: Unit) -> Outcome:
@@ -39,7 +44,8 @@ def evaluate(study: Study, unit: Unit) -> Outcome:
     for index, setting in enumerate(unit.settings):
         alike.setdefault(tuple(study.point(population, setting).setting.items()), []).append(index)
     groups = [(dict(key), indices) for key, indices in alike.items()]
-    evaluation = _Evaluation(study, unit, _blank_outcome(study, unit))
+    evaluation = _Evaluation(study, unit, _blank_outcome(study, unit), UNDERWAY.get() or Underway())
+    evaluation.underway.outcomes.append(evaluation.outcome)
     columns = np.arange(len(unit.repeats))
 
     # Where the draw is fixed and the model has no weights, every repeat is repeat 0.
@@ -59,6 +65,7 @@ class _Evaluation:
     study: Study
     unit: Unit
     outcome: Outcome
+    underway: Underway
 
     def _rows(self, indices: list[int], columns: Array) -> Array:
         return np.array(indices)[:, None] * len(self.unit.repeats) + columns
@@ -68,7 +75,9 @@ class _Evaluation:
 
     def batch(self, draws: Draws, groups: Sequence[tuple[Values, list[int]]], columns: Array) -> None:
         for setting, indices in groups:
-            began = time.perf_counter()
+            began, rows = time.perf_counter(), self._rows(indices, columns)
+            if not self.underway.begin_step(draws, rows):
+                return
             trials = self._trials(draws, setting)
             for name in self.unit.measures:
                 measure = self.study.measures[name]
@@ -77,8 +86,8 @@ class _Evaluation:
                     alike.setdefault(tuple(measure.arguments(self.unit.settings[index]).items()), []).append(index)
                 for own, members in alike.items():
                     self._measure(measure, trials, dict(own), self._rows(members, columns))
-            rows = self._rows(indices, columns)
             self.outcome.seconds[rows] = (time.perf_counter() - began) / rows.size
+            self.underway.end_step()
 
     def _measure(self, measure: Measure, trials: Trials, own: Values, rows: Array) -> None:
         cells, draws = self.outcome.cells[measure.name], trials.draws

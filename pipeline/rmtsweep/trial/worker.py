@@ -8,8 +8,10 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rmtsweep.trial.evaluate import evaluate
+from rmtsweep.core.output import forgiving_output
+from rmtsweep.trial.evaluate import UNDERWAY, evaluate
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.underway import Underway
 from rmtsweep.trial.unit import Outcome, Unit
 
 _lock = threading.Lock()
@@ -29,6 +31,8 @@ def one_blas_thread() -> Iterator[None]:
     with _lock:
         if not _users:
             _limit.enter_context(_controller().limit(limits=1))
+            # A trial that prints must not fail for it.
+            _limit.enter_context(forgiving_output())
         _users += 1
     try:
         yield
@@ -39,8 +43,12 @@ def one_blas_thread() -> Iterator[None]:
                 _limit.close()
 
 
-def run_units(studies: Sequence[Study], units: Sequence[Unit]) -> list[Outcome]:
+def run_units(studies: Sequence[Study], units: Sequence[Unit], underway: Underway | None = None) -> list[Outcome]:
     # Freeing one large block teaches glibc to keep freed memory. Else it maps and zeroes each temporary afresh.
     np.empty(2**21)
-    with one_blas_thread():
-        return [evaluate(studies[unit.study], unit) for unit in units]
+    before = UNDERWAY.set(underway)
+    try:
+        with one_blas_thread():
+            return [evaluate(studies[unit.study], unit) for unit in units]
+    finally:
+        UNDERWAY.reset(before)

@@ -1,0 +1,159 @@
+"""Trials in a process of their own, which can be ended whatever they do, and whose death harms no other."""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import IO, Any
+
+import numpy as np
+import psutil
+
+from rmtsweep.clusters import machine
+from rmtsweep.clusters.executor import DEATHS_ALONE, FROZEN_SECONDS, KILLED
+from rmtsweep.core.cells import Cells
+from rmtsweep.core.errors import SweepError, describe
+from rmtsweep.trial.evaluate import failed_outcome
+from rmtsweep.trial.study import Study
+from rmtsweep.trial.unit import Outcome, Unit
+from rmtsweep.trial.worker import run_units
+
+TICK_SECONDS = 0.1
+# Ctrl-C reaches the whole process group, and is the driver's to take.
+PROGRAM = f"""
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.path[:] = sys.argv[1:]
+from {__name__} import serve
+serve()
+"""
+
+
+def _send(pipe: IO[bytes] | None, message: object) -> None:
+    assert pipe is not None
+    # The reader of the other pipe reports a death.
+    with suppress(OSError, ValueError):
+        pickle.dump(message, pipe)
+        pipe.flush()
+
+
+def _receive(pipe: IO[bytes], messages: queue.SimpleQueue[Any]) -> None:
+    """Pass on every message, and then None."""
+    with pipe, suppress(Exception):
+        while True:
+            messages.put(pickle.load(pipe))
+    messages.put(None)
+
+
+def serve() -> None:
+    """The process itself: it is sent pickled studies, and then one unit after another."""
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    # What a trial reads or prints must not touch the messages.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def listen() -> None:
+        _receive(incoming, requests)
+        machine.kill_tree(os.getpid())
+
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        studies = pickle.loads(requests.get())
+        _send(outgoing, "ready")
+        while unit := requests.get():
+            _send(outgoing, run_units(studies, [unit])[0])
+    except Exception as error:
+        _send(outgoing, SweepError(f"the process that computes trials failed: {describe(error)}"))
+
+
+class Isolated:
+    """`payload` is the pickled studies. The process starts when it is needed, and again after each death."""
+
+    def __init__(self, payload: bytes) -> None:
+        self._payload = payload
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        if self._closed:
+            raise SweepError("the run has ended")
+        words = [sys.executable, "-c", PROGRAM, *map(str, sys.path)]
+        process = self._process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=_receive, args=(process.stdout, self._answers), daemon=True).start()
+        _send(process.stdin, self._payload)
+        # Loading is no part of a trial's time.
+        self._await(process, float("inf"))
+        return process
+
+    def _await(self, process: subprocess.Popen[bytes], seconds: float) -> Any:
+        waited = stopped = 0.0
+        while waited < seconds:
+            began = time.monotonic()
+            with suppress(queue.Empty):
+                answer = self._answers.get(timeout=min(TICK_SECONDS, seconds))
+                if isinstance(answer, SweepError):
+                    raise answer
+                if answer is None:
+                    raise ChildProcessError
+                return answer
+            # Time in which this process or that one is suspended is not the trial's.
+            tick = min(time.monotonic() - began, 2 * TICK_SECONDS)
+            if process.poll() is None and psutil.Process(process.pid).status() == psutil.STATUS_STOPPED:
+                stopped += tick
+            else:
+                waited, stopped = waited + tick, 0.0
+            if stopped > FROZEN_SECONDS:
+                raise ChildProcessError
+        raise TimeoutError
+
+    def compute(self, unit: Unit, seconds: float) -> Outcome:
+        """Raises TimeoutError after so many seconds, and ChildProcessError if the process dies."""
+        try:
+            process = self._process or self._start()
+            _send(process.stdin, unit)
+            return self._await(process, seconds)
+        except BaseException:
+            self._stop()
+            raise
+
+    def run(self, studies: Sequence[Study], units: Sequence[Unit], timeout: float) -> list[Outcome]:
+        """As `run_units`, but a trial fails if it takes longer than `timeout`, or keeps killing the process."""
+        return [self._limited(studies[unit.study], unit, timeout) for unit in units]
+
+    def _limited(self, study: Study, unit: Unit, timeout: float) -> Outcome:
+        if unit.count > 1:
+            with suppress(TimeoutError, ChildProcessError):
+                return self.compute(unit, timeout)
+            singles = [replace(unit, settings=[one], repeats=[at]) for one in unit.settings for at in unit.repeats]
+            parts = [self._limited(study, single, timeout) for single in singles]
+            cells = {name: Cells.concatenate([part.cells[name] for part in parts]) for name in unit.measures}
+            return Outcome(cells, np.concatenate([part.seconds for part in parts]))
+        for _ in range(DEATHS_ALONE):
+            try:
+                return self.compute(unit, timeout)
+            except TimeoutError:
+                return failed_outcome(study, unit, f"it took longer than cluster.trial_timeout, {timeout:g} s")
+            except ChildProcessError:
+                continue
+        return failed_outcome(study, unit, KILLED)
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            if process.poll() is None:
+                machine.kill_tree(process.pid)
+            # Leaving it closes the pipes and collects the process.
+            with suppress(OSError), process:
+                pass
+
+    def close(self) -> None:
+        self._closed = True
+        self._stop()

@@ -1,0 +1,66 @@
+"""Starting and ending the processes of cluster=local."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dask
+from distributed import Client, LocalCluster, Security
+
+from rmtsweep.clusters import on_nanny
+from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon
+from rmtsweep.clusters.staffing import Staffing
+from rmtsweep.clusters.watch import Member
+
+
+class _Nannies(Staffing):
+    """They live in this process, and start another worker when theirs dies."""
+
+    def __init__(self, cluster: LocalCluster) -> None:
+        self._nannies = list(cluster.workers.values())
+
+    def replace(self, address: str, member: Member) -> None:
+        for nanny in self._nannies:
+            if nanny.worker_address == address:
+                on_nanny.kill(nanny)
+
+    def explain(self) -> str:
+        return "they cannot be started again"
+
+    def dismiss(self) -> None:
+        """Workers hold nothing that needs saving, and Dask would wait for a busy or frozen one."""
+        for nanny in self._nannies:
+            nanny.close_gracefully()
+            on_nanny.kill(nanny)
+
+
+@contextmanager
+def started(workers: int, method: str) -> Iterator[tuple[Client, Staffing]]:
+    with (
+        # Workers import from their folder, and Dask's own lies in one that any user may have made.
+        tempfile.TemporaryDirectory(prefix="rmtsweep-", ignore_cleanup_errors=True) as folder,
+        dask.config.set(
+            DASK_SETTINGS | {"distributed.worker.multiprocessing-method": method, "temporary-directory": folder}
+        ),
+        closing_soon(
+            LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                protocol="tls://",
+                security=Security.temporary(),
+                dashboard_address=HTTP_ADDRESS,
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+        ) as cluster,
+    ):
+        nannies = _Nannies(cluster)
+        try:
+            with closing_soon(Client(cluster, set_as_default=False)) as client:
+                yield client, nannies
+        finally:
+            nannies.dismiss()

@@ -1,0 +1,18 @@
+"""What is asked of a nanny, the process that Dask keeps beside a worker. It answers while the worker cannot."""
+
+import psutil
+from distributed import Nanny
+
+from rmtsweep.clusters import machine
+
+
+def pulse(dask_worker: Nanny) -> tuple[float, int]:
+    """Counts that rise for as long as the system runs the worker, even if one call holds Python's lock."""
+    process = psutil.Process(dask_worker.pid)
+    return sum(process.cpu_times()[:2]), sum(process.num_ctx_switches())
+
+
+def kill(dask_worker: Nanny) -> None:
+    """The nanny then starts another worker, unless it is closing."""
+    if dask_worker.pid is not None and dask_worker.is_alive():
+        machine.kill_tree(dask_worker.pid)

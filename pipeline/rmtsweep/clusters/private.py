@@ -1,0 +1,49 @@
+"""The clusters that a run starts for itself: their settings and their end."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from distributed import Client, SpecCluster
+
+from rmtsweep.clusters.interrupts import shielded
+
+CLOSE_SECONDS = 2.0
+# Dask always opens an HTTP port, which asks for no key, and on every interface unless it is told otherwise.
+HTTP_ADDRESS = "127.0.0.1:0"
+CLOSE_HTTP = "def dask_setup(server): server.http_server.stop()"
+
+DASK_SETTINGS: dict[str, Any] = {
+    # The driver finds the trial that kills a worker, and the worker that is frozen, and keeps within memory by itself.
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.terminate": False,
+    # Timers that serve a dashboard or shared results, and take a few percent of each core.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.worker.memory.monitor-interval": "5s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    # The HTTP port serves nothing in the moment before it is closed.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.scheduler.preload": [CLOSE_HTTP],
+    "distributed.worker.preload": [CLOSE_HTTP],
+    # Dask's value has each of NumPy's temporaries mapped and zeroed afresh.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
+Closable = TypeVar("Closable", bound=Client | SpecCluster)
+
+
+@contextmanager
+def closing_soon(part: Closable) -> Iterator[Closable]:
+    """Close a client or a cluster on leaving, without waiting long for a peer that does not answer."""
+    try:
+        yield part
+    finally:
+        with shielded(), suppress(Exception):
+            part.close(timeout=CLOSE_SECONDS)
