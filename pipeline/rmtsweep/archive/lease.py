@@ -1,4 +1,4 @@
-"""The lock of an archive at a URL: a lease that expires, since no system frees a dead writer's.
+"""The lock of an archive at a URL, or on a disk without flock: a lease, since nothing frees a dead writer's.
 
 Taking, renewing and releasing all create the next of a series of numbered objects by conditional put, so of two
 runs that saw the same last object only one goes on. Each run measures waits on its own clock; no clocks need agree.
@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 
 from fsspec.core import url_to_fs
 
+from rmtsweep.archive import outage
 from rmtsweep.archive.location import Location
 from rmtsweep.core.errors import InputError, SweepError, describe
 
@@ -21,12 +22,19 @@ PERIOD = 30.0
 # Shares of the period. What is left after TRUSTED lets a write that has started arrive.
 RENEWED, TRUSTED, WATCHED = 1 / 6, 1 / 2, 1 / 30
 FREE = b"free"
+# The longest outage that is ridden out, in periods, and the wait for a release, in seconds.
+OUTAGE, RELEASE_SECONDS = outage.OUTAGE_SECONDS / PERIOD, 2.0
+
+
+class UnreachableError(SweepError, ConnectionError):
+    """A write could not start, so the archive is left as after any failed write."""
 
 
 class Lease:
     def __init__(self, location: Location) -> None:
         self._location = location
-        self._files, path = url_to_fs(location.text, use_listings_cache=False, skip_instance_cache=True)
+        url = str(location.path or location)
+        self._files, path = url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
         parent, slash, name = path.rstrip("/").rpartition("/")
         if not slash:
             raise InputError(f"{location} is a whole bucket; name an archive in it, as in {location}/sweep.zarr")
@@ -35,6 +43,7 @@ class Lease:
         self._generation = 0
         self._since = (0.0, 0.0)
         self._lost = False
+        self._trouble = "the store answers too slowly"
         self._turn = threading.Lock()
 
     def _object(self, generation: int) -> str:
@@ -50,11 +59,19 @@ class Lease:
         except FileNotFoundError:
             return None
 
+    def _create(self, generation: int, content: bytes) -> None:
+        if self._location.path is None:
+            self._files.pipe_file(self._object(generation), content, mode="create")
+        else:
+            # fsspec would look first and then write.
+            with open(self._object(generation), "xb") as file:
+                file.write(content)
+
     def _advance(self, content: bytes) -> bool:
         """Create the next object, and say whether no other run came first."""
         since, generation = (time.monotonic(), time.time()), self._generation + 1
         try:
-            self._files.pipe_file(self._object(generation), content, mode="create")
+            self._create(generation, content)
         except OSError as error:
             # A put whose answer was lost is sent again, and then meets itself.
             found = self._content(generation)
@@ -74,6 +91,9 @@ class Lease:
 
     def take(self) -> None:
         taken = InputError(f"another run is writing {self._location}")
+        # Object stores have no folders, and would make a bucket.
+        if not self._files.async_impl:
+            self._files.makedirs(self._folder, exist_ok=True)
         self._generation = max(self._generations(), default=0)
         if self._generation and self._content(self._generation) != FREE:
             print(f"Waiting up to {PERIOD:g} s to see whether another run is writing {self._location}", file=sys.stderr)
@@ -86,7 +106,7 @@ class Lease:
             raise taken
         # Some servers ignore the condition without a word.
         try:
-            self._files.pipe_file(self._object(self._generation), self._token, mode="create")
+            self._create(self._generation, self._token)
         except OSError:
             return
         self.release()
@@ -94,29 +114,41 @@ class Lease:
 
     def _renew(self) -> None:
         with self._turn:
-            self._lost = self._lost or not self._advance(self._token)
+            try:
+                self._lost = self._lost or not self._advance(self._token)
+            except Exception as error:
+                self._trouble = describe(error)
 
     def keep(self, stop: threading.Event) -> None:
         while not stop.wait(RENEWED * PERIOD):
-            # If the store stays out of reach, `hold` says so.
-            with suppress(Exception):
-                self._renew()
+            self._renew()
+        self.release()
 
     def _trusted(self) -> bool:
         # The monotonic clock stands still while a laptop sleeps, and the other one can be set back.
         return max(time.monotonic() - self._since[0], time.time() - self._since[1]) < TRUSTED * PERIOD
 
-    def hold(self) -> None:
-        """Raise unless a write may start. A lease that has lapsed is renewed if no other run has taken it."""
-        if not self._trusted():
-            try:
-                self._renew()
-            except Exception as error:
-                raise SweepError(f"cannot renew the lease on {self._location}: {describe(error)}") from error
+    def check(self) -> None:
+        """Raise unless a write may be under way: TimeoutError if the lease may yet be renewed."""
         if self._lost:
             raise SweepError(f"the lease on {self._location} has lapsed, and another run has taken it")
         if not self._trusted():
-            raise SweepError(f"cannot renew the lease on {self._location}: the store answers too slowly")
+            raise TimeoutError(self._trouble)
+
+    def hold(self) -> None:
+        """Wait until a write may start. A lease that has lapsed is renewed if no other run has taken it."""
+        deadline = self._since[0] + OUTAGE * PERIOD
+        while not (self._lost or self._trusted()):
+            # A request into an outage may take minutes to fail.
+            renewal = threading.Thread(target=self._renew, daemon=True)
+            renewal.start()
+            renewal.join(max(deadline - time.monotonic(), RENEWED * PERIOD))
+            if self._lost or self._trusted():
+                break
+            if time.monotonic() > deadline:
+                raise UnreachableError(f"cannot renew its lease: {self._trouble}")
+            time.sleep(WATCHED * PERIOD)
+        self.check()
 
     def release(self) -> None:
         """The last object stays, so that numbers never start again. A lease that cannot be released expires."""
@@ -137,9 +169,12 @@ def leased(location: Location) -> Iterator[Callable[[], None]]:
     except Exception as error:
         raise InputError(f"cannot write beside {location}: {describe(error)}") from error
     stop = threading.Event()
-    threading.Thread(target=lease.keep, args=(stop,), daemon=True).start()
+    keeper = threading.Thread(target=lease.keep, args=(stop,), daemon=True)
+    keeper.start()
+    outage.LEASES[location.text] = lease.check
     try:
         yield lease.hold
     finally:
+        outage.LEASES.pop(location.text, None)
         stop.set()
-        lease.release()
+        keeper.join(RELEASE_SECONDS)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zarr.abc.store import Store
-from zarr.storage import FsspecStore, LocalStore, ZipStore
+from zarr.storage import FsspecStore, LocalStore
 
+from rmtsweep.archive.outage import Patient
+from rmtsweep.archive.zipped import Zipped
 from rmtsweep.core.errors import InputError, missing_extra
 
 Where = str | os.PathLike[str]
@@ -21,7 +23,8 @@ class Location:
 
     @classmethod
     def of(cls, where: Where) -> "Location":
-        text = os.fspath(where).removeprefix("file://")
+        # One folder has one lock, however it is named.
+        text = os.fspath(where).removeprefix("file://").removeprefix("local://")
         if not text:
             raise InputError("the archive's path is empty")
         if "://" in text:
@@ -42,15 +45,16 @@ class Location:
 
     def store(self, *, read_only: bool = False) -> Store:
         if self.path is not None:
-            return ZipStore(self.path, mode="r") if self.zipped else LocalStore(self.path, read_only=read_only)
+            return Zipped(self.path, mode="r") if self.zipped else LocalStore(self.path, read_only=read_only)
         try:
-            return FsspecStore.from_url(self.text, storage_options={"use_listings_cache": False}, read_only=read_only)
+            store = FsspecStore.from_url(self.text, storage_options={"use_listings_cache": False}, read_only=read_only)
         except ImportError as error:
             if self.text.startswith("s3://"):
                 raise missing_extra("an archive on s3://", "s3") from error
             raise InputError(f"cannot open {self}: {error}") from error
         except ValueError as error:
             raise InputError(f"cannot open {self}: {error}") from error
+        return Patient(store, self.text)
 
     def portable(self, path: str) -> str:
         """A path as an archive here records it: relative to the archive or to ~, never naming the home directory."""
