@@ -2,11 +2,11 @@
 
 import argparse
 import importlib
-import os
 import sys
 from collections.abc import Sequence
 
 from rmtsweep.core.errors import InputError, SweepError, unknown
+from rmtsweep.core.output import forgiving_output
 
 OK, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -80,16 +80,13 @@ def _dispatch(words: Sequence[str]) -> int:
     return OK if importlib.import_module(f"rmtsweep.commands.{words[0]}").main(options) else FAILED
 
 
+@forgiving_output()
 def main(words: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(sys.argv[1:] if words is None else words)
     except KeyboardInterrupt:
         print("rmtsweep: interrupted; finished trials are kept, and the same command carries on", file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:
-        # A reader such as head has had enough. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return FAILED
     except (InputError, SweepError, OSError) as error:
         print(f"rmtsweep: {error}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else FAILED
