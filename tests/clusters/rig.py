@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import sys
 import time
 
 import psutil
@@ -13,8 +14,11 @@ from tests.support import assert_same_bits, sweep
 MANY, MIDWAY = ["grid.n=[16,24]", "grid.p=8", "repeats=200"], 200
 MEASURE = """
 def paced(x):
-    import os, pathlib, time
+    import os, pathlib, sys, time
 
+    # The test of behaviour is no part of the sweep.
+    if "rmtsweep-check" in sys.argv:
+        return x[0, 0]
     folder = pathlib.Path({folder!r})
     with (folder / "calls").open("a") as calls:
         print(os.getpid(), file=calls)
@@ -23,6 +27,54 @@ def paced(x):
         time.sleep(0.05)
     return x[0, 0]
 """
+# Prints what each address says to one who has no key: in plain text, with TLS, and with TLS and another key.
+VISIT = """
+import socket, ssl, sys
+from distributed import Security
+stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+forger = Security.temporary().get_connection_args("client")["ssl_context"]
+for context in (stranger, forger):
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+for address in sys.argv[1:]:
+    host, port = address.rsplit(":", 1)
+    host = "127.0.0.1" if host in ("*", "0.0.0.0", "[::]") else host
+    answers = []
+    for wrap in (lambda plain: plain, stranger.wrap_socket, forger.wrap_socket):
+        try:
+            with wrap(socket.create_connection((host, int(port)), timeout=20)) as connection:
+                connection.sendall(b"GET /health HTTP/1.0\\r\\n\\r\\n")
+                answers.append(connection.recv(12))
+        except OSError:
+            pass
+    # A TLS alert starts with 21.
+    print(b"".join(answer for answer in answers if answer[:1] != b"\\x15").hex() or "nothing")
+"""
+
+
+def hurried(frozen=6, late=2):
+    """The command, with a shorter wait before a worker counts as frozen and a trial as late, and small batches."""
+    code = f"""
+from rmtsweep.clusters import executor
+executor.FROZEN_SECONDS = {frozen}
+from rmtsweep.sweep import costs, driver
+costs.MAX_BATCH = 4
+driver.LATE_SECONDS = {late}
+import rmtsweep.__main__
+"""
+    return [sys.executable, "-c", code]
+
+
+def assert_ends_on_sigterm(run, status=130):
+    """Within 20 seconds, and with every process that it had started."""
+    family = psutil.Process(run.pid).children(recursive=True)
+    run.terminate()
+    assert run.wait(20) == status
+    until(lambda: not any(map(is_alive, family)), 10)
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
 def until(condition, seconds=180):

@@ -11,11 +11,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client, Security
 
 import rmtsweep
-from tests.clusters.rig import MANY, Gate, running, until
+from tests.clusters.rig import MANY, Gate, assert_ends_on_sigterm, hurried, running, until
 from tests.support import COMMAND, assert_same_bits, sweep
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -41,16 +42,16 @@ class Site:
         words = [sys.executable, "-m", "dask", *words, *LOOPBACK, "--scheduler-file", self.file, *self.options]
         return self.stack.enter_context(running(*words, env=environment, stderr=log))
 
-    def worker(self, name, code=None):
-        process = self._dask(name, "worker", "--name", name, "--no-nanny", "--nthreads", "1", code=code)
+    def worker(self, name, code=None, nanny="--no-nanny"):
+        process = self._dask(name, "worker", "--name", name, nanny, "--nthreads", "1", code=code)
         until(lambda: name in self.names())
         return process
 
     def names(self):
         return {worker["name"] for worker in self.client.scheduler_info(n_workers=-1)["workers"].values()}
 
-    def run(self, *words):
-        words = [*COMMAND, "run", "cluster=remote", f"cluster.address={self.address}", *words, "-o", "a.zarr"]
+    def run(self, *words, command=COMMAND):
+        words = [*command, "run", "cluster=remote", f"cluster.address={self.address}", *words, "-o", "a.zarr"]
         return self.stack.enter_context(running(*words, cwd=self.folder, stderr=subprocess.PIPE))
 
     def held(self):
@@ -66,7 +67,7 @@ class Site:
         if kind == "none":
             return self.folder / "bare"
         copy = shutil.copytree(Path(rmtsweep.__file__).parent, self.folder / "other" / "rmtsweep")
-        with (copy / "streams.py").open("a") as file:
+        with (copy / "core" / "streams.py").open("a") as file:
             file.write("CHANGED = True\n")
         return copy.parent
 
@@ -167,6 +168,60 @@ def test_a_scheduler_that_dies_ends_the_run_and_keeps_its_work(site, tmp_path):
     assert "the cluster failed" in error
     assert "Traceback" not in error
     assert set(np.unique(rmtsweep.open(tmp_path / "a.zarr").status)) == {0, 1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("nanny", ["--nanny", "--no-nanny"])
+def test_a_frozen_worker_loses_its_tasks_and_is_left_to_its_owner(site, tmp_path, nanny):
+    site.worker("first", nanny=nanny)
+    gate = Gate(tmp_path / "gate")
+    run = site.run(gate.measures, *MANY, command=hurried(late=600))
+    until(gate.reached)
+    os.kill(gate.calls()[-1], signal.SIGSTOP)
+    site.worker("second", nanny=nanny)
+    gate.allow()
+    assert run.wait() == 0, run.stderr.read()
+    assert site.names() == {"first", "second"}
+    gate.assert_as_serial(tmp_path / "a.zarr", *MANY)
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_frozen_from_the_start(site, tmp_path):
+    site.worker("good")
+    site.worker("frozen").send_signal(signal.SIGSTOP)
+    run = site.run(*MANY, command=hurried())
+    assert run.wait() == 0, run.stderr.read()
+    assert_same_bits(rmtsweep.open(tmp_path / "a.zarr").load(), sweep(tmp_path / "serial.zarr", *MANY))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("signalled", [True, False])
+def test_a_frozen_scheduler_ends_the_run_by_its_timeout_or_a_signal(site, tmp_path, signalled):
+    site.worker("only")
+    gate = Gate(tmp_path / "gate")
+    run = site.run(gate.measures, *MANY, f"cluster.timeout={300 if signalled else 5}")
+    until(gate.reached)
+    site.client.close()
+    site.scheduler.send_signal(signal.SIGSTOP)
+    if signalled:
+        assert_ends_on_sigterm(run)
+    else:
+        assert run.wait() == 1
+        assert "has not answered for 5 seconds" in run.stderr.read().splitlines()[-1]
+    assert "Traceback" not in run.stderr.read()
+
+
+@pytest.mark.slow
+def test_a_timeout_ends_the_trial_and_not_the_owners_worker(site, tmp_path):
+    worker = site.worker("only")
+    gate = Gate(tmp_path / "gate", allowed=0)
+    run = site.run(gate.measures, "grid.n=16", "repeats=1", "cluster.trial_timeout=1")
+    assert run.wait() == 1
+    assert rmtsweep.open(tmp_path / "a.zarr").status.values.item() == 2
+    gate.allow()
+    assert site.run(gate.measures, "grid.n=16", "repeats=1", "cluster.trial_timeout=60").wait() == 0
+    assert site.names() == {"only"}
+    until(lambda: not psutil.Process(worker.pid).children())
 
 
 def test_tls_and_nothing_of_it_in_the_archive(tmp_path, cli):

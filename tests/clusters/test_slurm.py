@@ -8,6 +8,7 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,31 +16,11 @@ import psutil
 import pytest
 
 import rmtsweep
-from tests.clusters.rig import MANY, Gate, running, until
+from tests.clusters.rig import MANY, VISIT, Gate, assert_ends_on_sigterm, hurried, running, until
 from tests.support import COMMAND
 
-LAUNCHER = Path(__file__).parents[3] / "scripts" / "one-node-slurm"
-# Whether a port of the cluster serves a page, or says anything at all, to one who has no credentials.
-VISIT = """
-import socket, ssl, sys
-for address in sys.argv[1:]:
-    host, port = address.rsplit(":", 1)
-    host = "127.0.0.1" if host in ("*", "0.0.0.0", "[::]") else host
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    answers = []
-    for wrap in (lambda plain: plain, context.wrap_socket):
-        try:
-            with wrap(socket.create_connection((host, int(port)), timeout=20)) as connection:
-                connection.sendall(b"GET /health HTTP/1.0\\r\\n\\r\\n")
-                answers.append(connection.recv(12))
-        except OSError:
-            pass
-        if answers and answers[0].startswith(b"HTTP"):
-            break
-    # A TLS alert starts with 21.
-    print(b"".join(answer for answer in answers if answer[:1] != b"\\x15").decode(errors="replace") or "nothing")
-"""
+LAUNCHER = Path(__file__).parents[2] / "scripts" / "one-node-slurm"
+TIMED_OUT = 'echo "error: Socket timed out on send/recv operation" >&2; exit 1'
 
 
 @pytest.fixture(scope="module")
@@ -66,13 +47,27 @@ class Site:
     def call(self, *words):
         return subprocess.run([*self.inside, *words], capture_output=True, text=True, check=True).stdout
 
-    def jobs(self, states="PENDING,RUNNING"):
+    def jobs(self, states="PENDING,RUNNING,SUSPENDED"):
         return self.call("squeue", "--noheader", "--format=%i", f"--states={states}").split()
 
-    def run(self, *words, environment=()):
+    def run(self, *words, environment=(), command=COMMAND):
         environment = [f"HOME={self.home}", f"TMPDIR={self.scratch}", *environment]
-        words = [*self.inside, *environment, *COMMAND, "run", "cluster=slurm", *words, "-o", self.archive]
+        words = [*self.inside, *environment, *command, "run", "cluster=slurm", *words, "-o", self.archive]
         return self.stack.enter_context(running(*words, cwd=self.work, stderr=subprocess.PIPE))
+
+    def wrap(self, **scripts):
+        """Put shell scripts ahead of Slurm's commands. Each logs its call, and has the real command in $real."""
+        folder = self.archive.with_name("bin")
+        folder.mkdir()
+        for name in ("sbatch", "squeue", "scancel"):
+            head = f'#!/bin/bash\nreal={shutil.which(name)}\necho "$*" >>"$0.calls"\ncount=$(wc -l <"$0.calls")\n'
+            (folder / name).write_text(f'{head}{scripts.get(name, "")}\nexec "$real" "$@"\n')
+            (folder / name).chmod(0o755)
+            (folder / f"{name}.calls").touch()
+        return [f"PATH={folder}:{os.environ['PATH']}"]
+
+    def calls(self, name):
+        return (self.archive.with_name("bin") / f"{name}.calls").read_text().splitlines()
 
     def assert_clean(self):
         assert self.jobs() == []
@@ -141,19 +136,15 @@ def test_a_running_cluster_is_private_and_a_signal_cancels_it(site, tmp_path, nu
 
     workers = [psutil.Process(pid) for pid in set(gate.calls())]
     assert not any("MALLOC_TRIM_THRESHOLD_" in worker.environ() for worker in workers)
-    keys = list(site.scratch.rglob("key.pem"))
-    modes = [stat.S_IMODE(path.stat().st_mode) for path in (*keys, keys[0].parent, *site.home.glob(".rmtsweep*"))]
-    assert modes == [0o600, 0o700, 0o700]
+    folders = [*site.scratch.glob("tmp.*"), *site.home.glob(".rmtsweep*")]
+    assert [stat.S_IMODE(folder.stat().st_mode) for folder in folders] == [0o700, 0o700]
     # The namespace holds only Slurm and the sweep.
     sockets = [line.split() for line in site.call("ss", "-Hltnp").splitlines()]
     addresses = [words[3] for words in sockets if not re.search('"slurm', words[-1])]
     answers = site.call(sys.executable, "-c", VISIT, *addresses).splitlines()
-    # A scheduler and two workers have a port for TLS and one for HTTP; two nannies have the first alone.
-    assert sorted(answers) == ["HTTP/1.1 404"] * 3 + ["nothing"] * (len(answers) - 3)
-    assert len(answers) >= 8
-    assert {one.rpartition(":")[0] for one, answer in zip(addresses, answers, strict=True) if "HTTP" in answer} == {
-        "127.0.0.1"
-    }
+    # A scheduler, two workers and two nannies.
+    assert len(answers) >= 5
+    assert set(answers) == {"nothing"}
 
     assert len(site.jobs()) == 1
     run.send_signal(number)
@@ -210,3 +201,98 @@ def test_a_cluster_that_cannot_start_says_why_in_a_line(site, words, environment
     assert re.search(cause, message)
     assert not site.archive.exists()
     site.assert_clean()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("whole_job", [True, False], ids=["suspended job", "stopped worker"])
+def test_what_is_frozen_is_replaced(site, tmp_path, whole_job):
+    gate = Gate(tmp_path / "gate")
+    run = site.run(gate.measures, *MANY, "cluster.jobs=1", "cluster.cores=1", command=hurried())
+    until(gate.reached)
+    worker = gate.calls()[-1]
+    job = job_of(worker)
+    if whole_job:
+        site.call("scontrol", "suspend", job)
+    else:
+        os.kill(worker, signal.SIGSTOP)
+    until(lambda: psutil.Process(worker).status() == psutil.STATUS_STOPPED)
+    until(lambda: gate.calls()[-1] != worker)
+    assert (job_of(gate.calls()[-1]) != job) == whole_job
+    gate.allow()
+    assert run.wait() == 0, run.stderr.read()
+    site.assert_clean()
+    gate.assert_as_serial(site.archive, *MANY)
+
+
+@pytest.mark.slow
+def test_sigterm_cancels_a_suspended_job_though_the_first_scancel_fails(site, tmp_path):
+    gate = Gate(tmp_path / "gate")
+    environment = site.wrap(scancel=f'[ "$count" = 1 ] && {{ {TIMED_OUT}; }}')
+    run = site.run(gate.measures, *MANY, "cluster.jobs=1", "cluster.cores=1", environment=environment)
+    until(gate.reached)
+    worker = psutil.Process(gate.calls()[-1])
+    site.call("scontrol", "suspend", job_of(worker.pid))
+    until(lambda: worker.status() == psutil.STATUS_STOPPED)
+    assert_ends_on_sigterm(run)
+    site.assert_clean()
+
+
+@pytest.mark.slow
+def test_sigterm_ends_a_run_whose_controller_hangs(site):
+    environment = site.wrap(sbatch='"$real" "$@"; exec sleep 600', scancel='"$real" "$@"; exec sleep 600')
+    run = site.run(*MANY, "cluster.partition=closed", environment=environment)
+    until(site.jobs)
+    assert_ends_on_sigterm(run)
+    assert "run scancel --name=rmtsweep-" in run.stderr.read()
+    site.assert_clean()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("before", ["", '"$real" "$@" >/dev/null;'], ids=["not queued", "queued all the same"])
+def test_a_submission_that_times_out_gives_one_job(site, tmp_path, before):
+    gate = Gate(tmp_path / "gate")
+    environment = site.wrap(sbatch=f'[ "$count" = 1 ] && {{ {before} {TIMED_OUT}; }}')
+    run = site.run(gate.measures, *MANY, "cluster.jobs=1", "cluster.cores=1", environment=environment)
+    until(gate.reached)
+    # While every job has its workers, Slurm is left in peace.
+    time.sleep(3)
+    looks = len(site.calls("squeue"))
+    time.sleep(8)
+    assert len(site.calls("squeue")) == looks
+    assert len(site.jobs()) == 1
+    assert len(site.calls("sbatch")) == (1 if before else 2)
+    gate.allow()
+    assert run.wait() == 0, run.stderr.read()
+    site.assert_clean()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "setting", ["SBATCH_CLUSTERS=far", "DASK_JOBQUEUE__SLURM__JOB_EXTRA_DIRECTIVES=['-M far']"], ids=["variable", "-M"]
+)
+def test_jobs_on_another_cluster_are_found_and_cancelled(site, setting):
+    """Several clusters need Slurm's database, so the commands pretend that the one node is the cluster "far"."""
+    only_far = '[[ "$*" = *--clusters=far* ]] || exit 0; set -- ${*/--clusters=far}'
+    environment = site.wrap(
+        sbatch='unset SBATCH_CLUSTERS; all="$*"; echo "$(grep -v -- "-M far" | "$real" ${all/-M far});far"; exit',
+        squeue='[[ "$*" = *--clusters=far* ]] || exit 0; echo "CLUSTER: far"; set -- "${@:1:$#-1}"',
+        scancel=only_far,
+    )
+    run = site.run(*MANY, "cluster.partition=closed", "cluster.timeout=9", environment=[*environment, setting])
+    assert run.wait() == 2
+    assert "the jobs are queued (PartitionDown" in run.stderr.read()
+    site.assert_clean()
+
+
+@pytest.mark.slow
+def test_a_sites_ports_are_used_and_its_options_open_nothing(site, tmp_path):
+    gate = Gate(tmp_path / "gate", allowed=0)
+    environment = [
+        "DASK_JOBQUEUE__SLURM__SCHEDULER_OPTIONS={'host': '127.0.0.1', 'port': 9100, 'dashboard_address': ':9101'}",
+        "DASK_JOBQUEUE__SLURM__WORKER_EXTRA_ARGS=['--worker-port', '9200']",
+    ]
+    run = site.run(gate.measures, *MANY, "cluster.jobs=1", "cluster.cores=1", environment=environment)
+    until(lambda: gate.calls() or run.poll())
+    assert set(re.findall(r":(9[12]0\d) ", site.call("ss", "-Hltn"))) == {"9100", "9200"}
+    gate.allow()
+    assert run.wait() == 0, run.stderr.read()

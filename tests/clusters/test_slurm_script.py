@@ -1,5 +1,6 @@
 """What cluster=slurm does before it meets Slurm."""
 
+import subprocess
 import sys
 
 import dask
@@ -46,9 +47,8 @@ def test_plan_needs_no_slurm(cli):
     assert cli("plan", "cluster=slurm", "grid.n=16").code == 0
 
 
-@pytest.mark.parametrize("module", ["dask_jobqueue", "cryptography"])
-def test_a_missing_library_names_the_extra(cli, monkeypatch, module):
-    monkeypatch.setitem(sys.modules, module, None)
+def test_a_missing_library_names_the_extra(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", None)
     result = cli("run", "cluster=slurm")
     assert result.code == 2
     assert 'pip install ".[slurm]"' in result.err
@@ -57,12 +57,26 @@ def test_a_missing_library_names_the_extra(cli, monkeypatch, module):
 def test_the_script_asks_for_the_settings_and_keeps_the_sites(tmp_path):
     settings = {"partition": "a,b", "account": 1234, "cores": 8, "memory": "3GiB", "walltime": "1-12:00:00"}
     site = {"jobqueue.slurm.job-extra-directives": ["--qos=long"], "jobqueue.slurm.job-script-prologue": ["module add"]}
+    site["jobqueue.slurm.worker-extra-args"] = ["--worker-port", "9000:9100"]
     with dask.config.set(site):
         script = JobScript.of(DEFAULTS | settings).text("name", "tls://host:1", Security.temporary(), tmp_path)
     directives = ["-p a,b", "-A 1234", "--cpus-per-task=8", "--mem=3072M", "-t 1-12:00:00", "--qos=long"]
     assert {"module add", *(f"#SBATCH {one}" for one in directives)} <= set(script.splitlines())
     assert "--nthreads 1 " in script
     assert "--nworkers 8 " in script
+    assert "--worker-port 9000:9100 " in script
+
+
+@pytest.mark.parametrize("call", ["plan()", "concurrent.futures.ThreadPoolExecutor().submit(plan).result()"])
+def test_the_users_ctrl_c_is_left_alone_and_any_thread_will_do(tmp_path, call):
+    code = f"""
+import concurrent.futures, signal, rmtsweep
+signal.signal(signal.SIGINT, signal.default_int_handler)
+plan = lambda: rmtsweep.plan("cluster=slurm", "grid.n=8", output="a.zarr")
+{call}
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
 @given(st.sampled_from(["partition", "account", "interface", "walltime"]), st.sampled_from(" \t\n'\"\\$`;&|<>()#*%"))

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +28,6 @@ def fingerprint(folder, text, helper="def shift(t):\n    return 0\n"):
     (folder / "own.py").write_text(text.format(helper="own_helper"))
     (folder / "own_helper.py").write_text(helper)
     library = Library(f"{folder}/own.py:act")
-    sys.modules.pop("own_helper")
     return library.functions["act"].fingerprint
 
 

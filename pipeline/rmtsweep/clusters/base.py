@@ -13,10 +13,12 @@ class BaseCluster(ABC):
     """Its constructor validates the settings, and starts nothing."""
 
     name: str
+    # Whether the workers may be on other machines.
+    is_elsewhere = True
 
     def __init__(self, section: Mapping[str, Any]) -> None:
         timeout = section["trial_timeout"]
-        self._trial_timeout = None if timeout is None else real(above=0)("cluster.trial_timeout", timeout)
+        self.trial_timeout = None if timeout is None else real(above=0)("cluster.trial_timeout", timeout)
 
     def capacity(self) -> Capacity | None:
         """What it will have, where that is known before it starts."""

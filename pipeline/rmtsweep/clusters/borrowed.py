@@ -39,5 +39,5 @@ class Cluster(BaseCluster):
 
     @contextmanager
     def start(self, count: int, seconds: float) -> Iterator[Executor]:
-        with borrowing(self._client, seconds, PATIENCE, Staffing(), self._trial_timeout) as executor:
+        with borrowing(self._client, seconds, PATIENCE, Staffing(), self.trial_timeout) as executor:
             yield executor

@@ -29,8 +29,9 @@ TICK_SECONDS = 0.1
 PROGRAM = f"""
 import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-sys.path[:] = sys.argv[1:]
+sys.path[:] = sys.argv[2:]
 from {__name__} import serve
+import rmtsweep.trial.catalogue
 serve()
 """
 
@@ -66,7 +67,7 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     try:
         studies = pickle.loads(requests.get())
-        _send(outgoing, "ready")
+        _send(outgoing, True)
         while unit := requests.get():
             _send(outgoing, run_units(studies, [unit])[0])
     except Exception as error:
@@ -74,24 +75,28 @@ def serve() -> None:
 
 
 class Isolated:
-    """`payload` is the pickled studies. The process starts when it is needed, and again after each death."""
+    """Its process starts at once, so as to import while this one goes on, and again after each death.
 
-    def __init__(self, payload: bytes) -> None:
-        self._payload = payload
-        self._process: subprocess.Popen[bytes] | None = None
-        self._closed = False
+    `role` marks it in a list of processes.
+    """
+
+    def __init__(self, role: str) -> None:
+        self._role, self._payload = role, b""
+        self._is_closed = self._is_loaded = False
+        self._process: subprocess.Popen[bytes] | None = self._start()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        if self._closed:
+        if self._is_closed:
             raise SweepError("the run has ended")
-        words = [sys.executable, "-c", PROGRAM, *map(str, sys.path)]
-        process = self._process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        words = [sys.executable, "-c", PROGRAM, self._role, *map(str, sys.path)]
+        process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=_receive, args=(process.stdout, self._answers), daemon=True).start()
-        _send(process.stdin, self._payload)
-        # Loading is no part of a trial's time.
-        self._await(process, float("inf"))
         return process
+
+    def load(self, payload: bytes) -> None:
+        """Give it the pickled studies."""
+        self._payload = payload
 
     def _await(self, process: subprocess.Popen[bytes], seconds: float) -> Any:
         waited = stopped = 0.0
@@ -117,7 +122,11 @@ class Isolated:
     def compute(self, unit: Unit, seconds: float) -> Outcome:
         """Raises TimeoutError after so many seconds, and ChildProcessError if the process dies."""
         try:
-            process = self._process or self._start()
+            process = self._process = self._process or self._start()
+            if not self._is_loaded:
+                _send(process.stdin, self._payload)
+                # Loading is no part of a trial's time.
+                self._is_loaded = self._await(process, float("inf"))
             _send(process.stdin, unit)
             return self._await(process, seconds)
         except BaseException:
@@ -134,7 +143,10 @@ class Isolated:
                 return self.compute(unit, timeout)
             singles = [replace(unit, settings=[one], repeats=[at]) for one in unit.settings for at in unit.repeats]
             parts = [self._limited(study, single, timeout) for single in singles]
-            cells = {name: Cells.concatenate([part.cells[name] for part in parts]) for name in unit.measures}
+            cells = {
+                name: Cells.concatenate(first.variables, [part.cells[name] for part in parts])
+                for name, first in parts[0].cells.items()
+            }
             return Outcome(cells, np.concatenate([part.seconds for part in parts]))
         for _ in range(DEATHS_ALONE):
             try:
@@ -146,7 +158,7 @@ class Isolated:
         return failed_outcome(study, unit, KILLED)
 
     def _stop(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._is_loaded = self._process, None, False
         if process is not None:
             if process.poll() is None:
                 machine.kill_tree(process.pid)
@@ -155,5 +167,5 @@ class Isolated:
                 pass
 
     def close(self) -> None:
-        self._closed = True
+        self._is_closed = True
         self._stop()

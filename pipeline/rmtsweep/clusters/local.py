@@ -59,6 +59,7 @@ def _warm_up() -> None:
 
 class Cluster(BaseCluster):
     name = "local"
+    is_elsewhere = False
 
     def __init__(self, section: Mapping[str, Any]) -> None:
         super().__init__(section)
@@ -89,7 +90,7 @@ class Cluster(BaseCluster):
             _main_hidden(),
             started(capacity.workers, "forkserver" if FORKSERVER else "spawn") as (client, staffing),
             DaskExecutor(
-                client, capacity, staffing, patience=PATIENCE, expected=expected, trial_timeout=self._trial_timeout
+                client, capacity, staffing, patience=PATIENCE, expected=expected, trial_timeout=self.trial_timeout
             ) as executor,
         ):
             yield executor

@@ -111,7 +111,9 @@ def run_task(plugin: str, units: Sequence[Unit], memory: float, overhead: float)
     held, key = _unpacked(worker, plugin), worker.get_current_task()
     with _reserving(memory, (worker.memory_manager.memory_limit or float("inf")) - overhead):
         if held["trial_timeout"] is not None:
-            isolated = held["isolated"].setdefault(threading.get_ident(), Isolated(held["payload"]))
+            if (isolated := held["isolated"].get(threading.get_ident())) is None:
+                isolated = held["isolated"][threading.get_ident()] = Isolated("rmtsweep-trials")
+                isolated.load(held["payload"])
             return isolated.run(held["studies"], units, held["trial_timeout"])
         _underway[key] = underway = Underway()
         try:

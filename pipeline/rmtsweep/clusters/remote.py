@@ -72,6 +72,6 @@ class Cluster(BaseCluster):
             # Dask logs pages of tracebacks for what the run reports in a line.
             silence_logging_cmgr(logging.CRITICAL),
             closing_soon(self._connect()) as client,
-            borrowing(client, seconds, self._patience, Staffing(), self._trial_timeout) as executor,
+            borrowing(client, seconds, self._patience, Staffing(), self.trial_timeout) as executor,
         ):
             yield executor

@@ -34,7 +34,8 @@ class SerialExecutor(Executor):
         self._studies = studies
         # Only a process can be stopped in the middle of a call.
         if self._trial_timeout is not None:
-            self._isolated = Isolated(library.pickle(studies))
+            self._isolated = Isolated("rmtsweep-trials")
+            self._isolated.load(library.pickle(studies))
 
     def submit(self, task: Task) -> None:
         self._waiting.append(task)
@@ -78,11 +79,12 @@ class SerialExecutor(Executor):
 
 class Cluster(BaseCluster):
     name = "serial"
+    is_elsewhere = False
 
     def capacity(self) -> Capacity:
         return Capacity(workers=1, worker_memory=min(machine.memory(), machine.process_memory()))
 
     @contextmanager
     def start(self, count: int, seconds: float) -> Iterator[Executor]:
-        with closing(SerialExecutor(self.capacity(), self._trial_timeout)) as executor:
+        with closing(SerialExecutor(self.capacity(), self.trial_timeout)) as executor:
             yield executor

@@ -20,18 +20,18 @@ from rmtsweep.clusters.executor import Capacity, Executor
 from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon
 from rmtsweep.clusters.slurm_commands import Queue
 from rmtsweep.clusters.slurm_jobs import Jobs
-from rmtsweep.clusters.slurm_script import JobScript
+from rmtsweep.clusters.slurm_script import JobScript, site
 from rmtsweep.core.errors import InputError, describe
 from rmtsweep.core.parameters import real, whole
 
 
 def _scheduler(security: Security, interface: str | None) -> SpecCluster:
     """The site may choose its address and port, but not who may connect."""
-    site = {key.replace("-", "_"): value for key, value in dask.config.get("jobqueue.slurm.scheduler-options").items()}
+    wishes = {key.replace("-", "_"): value for key, value in (site("scheduler-options") or {}).items()}
     options = {
-        "interface": None if "host" in site else interface,
+        "interface": None if "host" in wishes else interface,
         "port": 0,
-        **site,
+        **wishes,
         "protocol": "tls://",
         "security": security,
         "dashboard": False,
@@ -81,4 +81,4 @@ class Cluster(BaseCluster):
             script = job.text(name, address, security, folder)
             jobs = Jobs(client, Queue(name, script), folder, cores=job.cores, fewest=self._fewest, most=most)
             stack.enter_context(jobs)
-            yield stack.enter_context(borrowing(client, seconds, self._patience, jobs, self._trial_timeout))
+            yield stack.enter_context(borrowing(client, seconds, self._patience, jobs, self.trial_timeout))

@@ -33,6 +33,11 @@ def _load_jobqueue() -> None:
         raise missing_extra("cluster=slurm", "slurm") from error
 
 
+def site(key: str) -> Any:
+    """A setting of dask-jobqueue, which may be written with hyphens or underscores."""
+    return dask.config.get(f"jobqueue.slurm.{key}")
+
+
 def _name(key: str, raw: object) -> str | None:
     """dask-jobqueue puts these in the script unquoted."""
     if raw is None:
@@ -65,7 +70,7 @@ class JobScript:
         return cls(
             partition=_name("partition", section["partition"]),
             account=_name("account", section["account"]),
-            interface=_name("interface", section["interface"] or dask.config.get("jobqueue.slurm.interface", None)),
+            interface=_name("interface", section["interface"] or site("interface")),
             cores=cores,
             memory=cores * CORE_BYTES if memory is None else machine.parse_bytes("cluster.memory", memory),
             walltime=_walltime(section["walltime"]),
@@ -82,22 +87,26 @@ class JobScript:
         """
         from dask_jobqueue.slurm import SLURMJob
 
-        site, credentials = dask.config.get("jobqueue.slurm"), security.get_tls_config_for_role("worker")
+        credentials = security.get_tls_config_for_role("worker")
+        # In the environment the key is the user's alone, and goes with the job however that ends.
+        settings = DASK_SETTINGS | {
+            "distributed.comm.require-encryption": True,
+            "distributed.comm.tls.ca-file": credentials["ca_file"],
+            "distributed.comm.tls.worker.cert": credentials["cert"],
+            "distributed.comm.tls.worker.key": credentials["key"],
+        }
         prologue = [
             f'exec >{shlex.quote(str(logs))}/"$SLURM_JOB_ID" 2>&1',
-            *(site["job-script-prologue"] or []),
+            *(site("job-script-prologue") or []),
             "private=$(mktemp -d) || exit",
             """trap 'rm -rf "$private"' EXIT""",
             # The shell outlives its workers, so as to clear up after them.
             "trap : TERM",
             'cd "$private"',
-            f"(umask 077 && printf %s {shlex.quote(credentials['cert'])} >cert.pem)",
-            f"(umask 077 && printf %s {shlex.quote(credentials['key'])} >key.pem)",
-            f"export DASK_INTERNAL_INHERIT_CONFIG={shlex.quote(dask.config.serialize(DASK_SETTINGS))}",
+            f"export DASK_INTERNAL_INHERIT_CONFIG={shlex.quote(dask.config.serialize(settings))}",
         ]
-        # The last of two options counts, so the site's cannot open the workers to others.
-        options = [*(site["worker-extra-args"] or []), "--no-dashboard", "--dashboard-address", HTTP_ADDRESS]
-        tls = ["--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
+        # The last of two options counts, so the site's cannot open a dashboard.
+        options = [*(site("worker-extra-args") or []), "--no-dashboard", "--dashboard-address", HTTP_ADDRESS]
         return SLURMJob(
             scheduler=shlex.quote(scheduler),
             name='"$SLURM_JOB_ID"',
@@ -110,9 +119,9 @@ class JobScript:
             processes=self.cores,
             memory=self.memory,
             job_mem=f"{math.ceil(self.memory / 2**20)}M",
-            python=shlex.quote(site["python"] or sys.executable),
+            python=shlex.quote(site("python") or sys.executable),
             local_directory='"$private"',
-            job_extra_directives=[*(site["job-extra-directives"] or []), "--output=/dev/null", "--no-requeue"],
+            job_extra_directives=[*(site("job-extra-directives") or []), "--output=/dev/null", "--no-requeue"],
             job_script_prologue=prologue,
-            worker_extra_args=[*options, *tls],
+            worker_extra_args=options,
         ).job_script()

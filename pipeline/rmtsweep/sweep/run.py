@@ -1,7 +1,7 @@
 """A whole run: check, lock, bring the archive to its shape, compute what is missing, and close."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from rmtsweep.archive.writer import Writer
 from rmtsweep.clusters.choice import choose
 from rmtsweep.clusters.executor import Executor
 from rmtsweep.clusters.interrupts import interruptible, uninterrupted
+from rmtsweep.clusters.isolated import Isolated
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
@@ -29,8 +30,11 @@ from rmtsweep.sweep.describing import manifest_of
 from rmtsweep.sweep.driver import Driver
 from rmtsweep.sweep.pending import Pending
 from rmtsweep.sweep.progress import showing
+from rmtsweep.sweep.repeatable import Behaviour
 from rmtsweep.sweep.resolve import resolve
+from rmtsweep.sweep.samples import Sampler
 from rmtsweep.sweep.schedule import Schedule
+from rmtsweep.trial.study import Study
 
 
 @contextmanager
@@ -38,6 +42,8 @@ def _closing(writer: Writer) -> Iterator[None]:
     """Keep finished work however the run ends. After a failed write the archive stays open, as after a kill."""
     try:
         yield
+    except OSError:
+        raise
     except (KeyboardInterrupt, SweepError):
         with uninterrupted():
             writer.close()
@@ -111,13 +117,20 @@ class Run:
 
     def execute(self, command: Sequence[str], *, quiet: bool = False) -> tuple[Archive, Request]:
         """Compute what is missing, and give the archive and the last request."""
-        # What can be refused is refused before the lock is taken.
-        before = self.update()
-        if not before.archives and not before.reused:
-            self.first_schedule(before)
+        has_functions = any(sweep.functions for sweep in self.sweeps)
+        with closing(Isolated("rmtsweep-check")) if has_functions else nullcontext() as isolated:
+            # What can be refused is refused before the lock is taken.
+            before = self.update()
+            if not before.archives and not before.reused:
+                self.first_schedule(before)
+            with self._writing() as hold:
+                return self._compute(self.update(hold), isolated, command, quiet)
+
+    @contextmanager
+    def _writing(self) -> Iterator[Hold]:
         try:
             with interruptible(), writing(self.location) as hold:
-                return self._compute(self.update(hold), command, quiet)
+                yield hold
         except OSError as error:
             raise SweepError(
                 f"cannot write {self.location}: {error.strerror or error}. Finished trials are kept; "
@@ -137,23 +150,50 @@ class Run:
             functions=self.sweeps[-1].functions,
         )
 
-    def _start(self, schedule: Schedule, stack: ExitStack) -> Executor:
+    def _start(self, schedule: Schedule, stack: ExitStack, more: Sequence[Study] = ()) -> Executor:
         # A rule `until` can keep more workers busy than its first round does.
         most = sum(sweep.grid.size * sweep.until["max"] for sweep in self.sweeps if sweep.until)
-        executor = stack.enter_context(self.cluster.start(schedule.count + most, schedule.seconds))
+        executor = stack.enter_context(self.cluster.start(max(schedule.count + most, 1), schedule.seconds))
         limits.check_memory(schedule, executor.capacity)
-        executor.load(self.studies, self.library)
+        executor.load([*self.studies, *more], self.library)
         return executor
 
-    def _compute(self, update: Update, command: Sequence[str], quiet: bool) -> tuple[Archive, Request]:
+    def _check_behaviour(
+        self, update: Update, schedule: Schedule, isolated: Isolated, stack: ExitStack
+    ) -> Executor | None:
+        """Test the user's functions, and give the executor if the cluster had to be started for that."""
+        functions = {name: digest for sweep in self.sweeps for name, digest in sweep.functions.items()}
+        held = update.existing.manifest if update.existing else None
+        if held and not update.reused and not any(request.until for request in update.requests):
+            # A measure that gets neither new cells nor a new fingerprint can mix nothing.
+            idle = [name for name in functions if name in held.measures and not schedule.needs(name)]
+            same = [name for name in idle if functions[name] == held.functions.get(name)]
+            functions = {name: one for name, one in functions.items() if name not in same}
+        sampler = Sampler(self.sweeps, update.requests, update.manifest)
+        behaviour = Behaviour(sampler, sorted(functions.keys() - update.outdated), [*update.archives, *update.reused])
+        with closing(isolated):
+            isolated.load(self.library.pickle(sampler.studies))
+            behaviour.check_here(isolated, self.cluster.trial_timeout)
+        executor = None
+        if behaviour.needs(self.cluster):
+            executor = self._start(schedule, stack, sampler.studies)
+            behaviour.check_on(executor, len(self.studies))
+        behaviour.conclude()
+        return executor
+
+    def _compute(
+        self, update: Update, isolated: Isolated | None, command: Sequence[str], quiet: bool
+    ) -> tuple[Archive, Request]:
         schedule, requests = self.first_schedule(update), update.requests
         if update.outdated:
             self.notices.append(str(outdated(self.location, update.manifest, update.outdated)))
         if not schedule.count and not update.needed and self.is_settled(update):
             return read(self.location), requests[-1]
         with ExitStack() as cluster, ExitStack() as stack:
+            executor = self._check_behaviour(update, schedule, isolated, cluster) if isolated else None
             # The cluster comes first, so that nothing is written if it cannot start.
-            executor = self._start(schedule, cluster) if schedule.count else None
+            if schedule.count:
+                executor = executor or self._start(schedule, cluster)
             writer = update.begin(self._record(command, update.manifest))
             stack.enter_context(_closing(writer))
             progress = stack.enter_context(showing(0, 0, quiet=quiet or not (schedule.count or requests[-1].until)))

@@ -1,139 +1,159 @@
-"""A digest of a user's function and of all of the user's that it reaches: helpers, constants and closures."""
+"""A digest of the source of a user's function, and of the helpers and constants of the user's that it names.
+
+It is the same in every process and under every Python. What it cannot see is left to the test of behaviour.
+"""
 
 import ast
 import dis
+import enum
 import functools
 import hashlib
 import inspect
-import site
+import itertools
 import sys
-import sysconfig
-import textwrap
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from contextlib import suppress
+from importlib.util import resolve_name
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from rmtsweep.core.errors import InputError
+from rmtsweep.user.imports import Neighbours, is_users
 
-_INSTALLED = [
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    str(Path(__file__).parents[1]),
-]
+# Parts of the syntax that change no result.
+_IDLE = ("annotation", "returns", "type_comment", "kind", "ctx")
 
 
-def is_users(module: ModuleType | None) -> bool:
-    """Whether a module is the user's own, and no installed library. One that cannot be imported by name is."""
-    if module is None or module.__name__ == "__main__":
+def fingerprint(function: object, neighbours: Neighbours) -> tuple[str, set[str]]:
+    """The digest, and the names of the importable modules of the user's that were met."""
+    walk = _Walk(neighbours)
+    return hashlib.sha256("\n".join(walk.describe(function)).encode()).hexdigest(), walk.modules
+
+
+def _definitions(code: CodeType) -> list[ast.AST]:
+    """The syntax of a function, or of the lambdas on its line. One typed at a prompt has none."""
+    try:
+        nodes = ast.walk(ast.parse("".join(inspect.findsource(code)[0])))
+    except (OSError, SyntaxError):
+        return []
+    return [
+        node
+        for node in nodes
+        if isinstance(node, ast.FunctionDef | ast.Lambda)
+        and getattr(node, "name", "<lambda>") == code.co_name
+        and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
+    ]
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _outline(node: object) -> object:
+    """Syntax without docstrings, and without the empty fields that new versions of Python add."""
+    if isinstance(node, list):
+        return [_outline(one) for one in node if not _is_docstring(one)]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = {name: _outline(value) for name, value in ast.iter_fields(node) if name not in _IDLE}
+    return type(node).__name__, sorted((name, value) for name, value in fields.items() if value not in (None, []))
+
+
+def _codes(code: CodeType) -> list[CodeType]:
+    return [code, *(one for inner in code.co_consts if isinstance(inner, CodeType) for one in _codes(inner))]
+
+
+def _imported(definitions: list[ast.AST], package: str | None) -> Iterator[str]:
+    """What a function's body may import: each module that it names, and the packages above."""
+    for node in itertools.chain.from_iterable(map(ast.walk, definitions)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = []
+            if isinstance(node, ast.ImportFrom):
+                start = [resolve_name("." * node.level + (node.module or ""), package)]
+            for alias in node.names:
+                yield from itertools.accumulate(".".join([*start, alias.name]).split("."), "{}.{}".format)
+
+
+def _is_written(name: str, member: Any) -> bool:
+    """Whether a member of a class is the user's. Python and dataclasses add others, which differ between versions."""
+    if not name.startswith(("__", "_abc_")):
         return True
-    file = getattr(module, "__file__", None)
-    return file is not None and not any(Path(file).is_relative_to(folder) for folder in _INSTALLED)
-
-
-def fingerprint(function: object) -> tuple[str, list[ModuleType]]:
-    """The digest, and the importable modules of the user's that were met. Comments and layout do not count."""
-    walk = _Walk()
-    digest = hashlib.sha256("\n".join(walk.describe(function)).encode()).hexdigest()
-    return digest, walk.modules
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
-
-
-def _text(function: FunctionType) -> str:
-    """Its source, which is the same under every Python; for a lambda or typed-in function, its bytecode."""
-    if function.__code__.co_name != "<lambda>":
-        try:
-            return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function.__code__))))
-        except (OSError, SyntaxError):
-            pass
-    steps = [step for code in _codes(function.__code__) for step in dis.get_instructions(code)]
-    return repr([(step.opname, step.argrepr) for step in steps if not isinstance(step.argval, CodeType)])
+    code = getattr(inspect.unwrap(member), "__code__", None)
+    return code is not None and code.co_name == name and bool(_definitions(code))
 
 
 class _Walk:
-    def __init__(self) -> None:
-        self.modules: list[ModuleType] = []
+    def __init__(self, neighbours: Neighbours) -> None:
+        self.modules: set[str] = set()
+        self._neighbours = neighbours
         self._seen: list[object] = []
 
-    def _owns(self, module: ModuleType | None) -> bool:
-        if module is not None and is_users(module) and module.__name__ != "__main__":
-            self.modules.append(module)
+    def _owns(self, name: str | None) -> bool:
+        module = sys.modules.get(name or "")
+        if module is not None and is_users(module) and name != "__main__":
+            self.modules.add(module.__name__)
         return is_users(module)
 
     def describe(self, value: Any, names: frozenset[str] = frozenset()) -> Iterator[str]:
         """`names` are those that the code at hand uses, and so the only attributes of a module that matter."""
-        if value is None or isinstance(value, bool | int | float | complex | str | bytes | range | np.generic):
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, bool | int | float | complex | str | bytes | range):
             yield repr(value)
-        elif isinstance(value, np.ndarray) and value.dtype.kind != "O":
-            yield f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
         elif isinstance(value, set | frozenset):
             yield repr(sorted("".join(self.describe(item)) for item in value))
         elif isinstance(value, tuple):
             yield f"{len(value)} items"
             for item in value:
                 yield from self.describe(item, names)
-        elif isinstance(value, ModuleType):
-            yield from self._module(value, names)
-        elif any(value is other for other in self._seen):
-            yield "seen"
-        else:
+        elif isinstance(value, ModuleType) and self._owns(value.__name__):
+            for name in sorted(names & vars(value).keys()):
+                yield from self.describe(vars(value)[name], names - {name})
+        elif not any(value is other for other in self._seen):
             self._seen.append(value)
-            yield from self._compound(value)
+            yield from self.describe(self._parts(value))
 
-    def _module(self, module: ModuleType, names: frozenset[str]) -> Iterator[str]:
-        if self._owns(module):
-            for name in sorted(names & vars(module).keys()):
-                yield from self.describe(vars(module)[name], names - {name})
-        else:
-            yield module.__name__
-
-    def _compound(self, value: Any) -> Iterator[str]:
+    def _parts(self, value: Any) -> object:
         if isinstance(value, list | Mapping):
-            yield from self.describe(tuple(value.items() if isinstance(value, Mapping) else value))
-        elif isinstance(value, functools.partial):
-            yield from self.describe((value.func, value.args, value.keywords))
-        elif isinstance(value, MethodType):
-            yield from self.describe((value.__func__, value.__self__))
-        elif isinstance(value, FunctionType) and self._owns(sys.modules.get(value.__globals__.get("__name__", ""))):
-            yield from self._function(value)
-        elif isinstance(value, type) and self._owns(sys.modules.get(value.__module__)):
-            members = {
-                name: member
-                for name, member in vars(value).items()
-                if name in ("__init__", "__call__") or not name.startswith("__")
-            }
-            yield from self.describe((members, value.__bases__))
-        elif isinstance(value, property):
-            yield from self.describe(value.fget)
-        elif hasattr(value, "__wrapped__"):
-            yield from self.describe(value.__wrapped__)
-        elif isinstance(value, FunctionType | type | np.ufunc) or inspect.isbuiltin(value):
-            yield f"{(getattr(value, '__module__', None) or '').partition('.')[0]}.{value.__name__}"
-        elif hasattr(value, "__dict__") and self._owns(sys.modules.get(type(value).__module__)):
-            yield from self.describe((type(value), vars(value)))
-        else:
-            yield hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
+            return tuple(value.items() if isinstance(value, Mapping) else value)
+        if isinstance(value, enum.EnumType):
+            return {name: member.value for name, member in dict[str, Any](value.__members__).items()}
+        if isinstance(value, enum.Enum):
+            return value.value
+        if isinstance(value, functools.partial):
+            return value.func, value.args, value.keywords
+        if isinstance(value, MethodType):
+            return value.__func__, value.__self__
+        if isinstance(value, property | functools.cached_property):
+            return value.fget if isinstance(value, property) else value.func
+        if isinstance(value, FunctionType) and self._owns(value.__globals__.get("__name__")):
+            return tuple(self._function(value))
+        if isinstance(value, type) and self._owns(value.__module__):
+            return value.__bases__, {name: one for name, one in vars(value).items() if _is_written(name, one)}
+        if hasattr(value, "__wrapped__"):
+            return value.__wrapped__
+        if hasattr(value, "__dict__") and self._owns(type(value).__module__):
+            return type(value), vars(value)
+        if hasattr(type(value), "__array__") and (array := np.asarray(value)).dtype.kind != "O":
+            return array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
+        # Of an installed library's objects only the name counts, since their state differs between processes.
+        return getattr(value, "__name__", type(value).__name__)
 
     def _function(self, function: FunctionType) -> Iterator[str]:
-        codes = list(_codes(function.__code__))
+        definitions, codes, scope = _definitions(function.__code__), _codes(function.__code__), function.__globals__
         names = frozenset(name for code in codes for name in code.co_names)
         used = {step.argval for code in codes for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
-        reached = [function.__globals__[name] for name in sorted(used & function.__globals__.keys())]
+        # A project may be moved.
+        reached = [scope[name] for name in sorted(used & scope.keys() - {"__file__"})]
         reached += [cell.cell_contents for cell in function.__closure__ or ()]
         if any(isinstance(value, np.random.Generator | np.random.RandomState) for value in reached):
             raise InputError(
                 f"{function.__name__} uses a random generator of its own, so a trial would depend on those before it; "
                 "a data source or a measure takes the argument rng"
             )
-        yield _text(function)
+        with suppress(ImportError):
+            reached += filter(None, map(self._neighbours.fetch, _imported(definitions, scope.get("__package__"))))
+        yield repr(_outline(definitions) or sorted(names))
         yield from self.describe((function.__defaults__, function.__kwdefaults__, *reached), names)

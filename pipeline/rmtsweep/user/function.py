@@ -11,6 +11,7 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Parser, Value, flag, number
+from rmtsweep.user.imports import Neighbours
 
 
 def _parser(default: object) -> Parser:
@@ -39,6 +40,7 @@ class UserFunction:
     name: str
     function: Callable[..., Any]
     fingerprint: str
+    neighbours: Neighbours
 
     @cached_property
     def arguments(self) -> dict[str, object]:
@@ -65,7 +67,9 @@ class UserFunction:
     def call(self, *positional: Any, **offered: Any) -> Any:
         """Call it with those of the offered arguments that it names."""
         before = _global_stream()
-        result = self.function(*positional, **{key: value for key, value in offered.items() if key in self.arguments})
+        named = {key: value for key, value in offered.items() if key in self.arguments}
+        with self.neighbours.in_use():
+            result = self.function(*positional, **named)
         if _global_stream() != before:
             raise ValueError(
                 f"{self.name} draws from NumPy's global random state, so its trials could not be repeated; "

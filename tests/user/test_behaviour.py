@@ -1,0 +1,183 @@
+"""Functions whose results change in ways that their source does not show, and changes that alter nothing."""
+
+import importlib
+import linecache
+import sys
+from pathlib import Path
+
+import pytest
+from distributed import Client
+
+import rmtsweep
+from rmtsweep.sweep import repeatable
+from rmtsweep.user.library import Library
+from tests.clusters.test_borrowed import threads
+from tests.support import assert_same_bits, sweep
+
+SMALL = ["grid.n=12", "grid.p=4"]
+READS = """
+from pathlib import Path
+import numpy as np
+
+def scale():
+    return eval(Path({file!r}).read_text())
+
+def score(x):
+    return scale() * x[0, 0]
+
+def act(t):
+    return scale() * np.tanh(t)
+
+def draw(rng, n, p):
+    return scale() * rng.standard_normal((n, p))
+"""
+USES = {
+    "score": ["measures=[spectrum,own.py:score]"],
+    "act": ["grid.activation=[relu,own.py:act]", "grid.width=5"],
+    "draw": ["data=function", "data.function=own.py:draw"],
+}
+
+
+@pytest.fixture
+def scale(cli, tmp_path):
+    """The file that the functions of own.py read."""
+    file = tmp_path / "scale"
+    Path("own.py").write_text(READS.format(file=str(file)))
+    file.write_text("1")
+    return file
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("function", ["score", *(pytest.param(one, marks=pytest.mark.slow) for one in ("act", "draw"))])
+def test_a_changed_file_is_noticed_and_nothing_is_written(scale, function):
+    sweep("a", *SMALL, *USES[function], repeats=2)
+    before = contents("a")
+    scale.write_text("2")
+    cause = r"rmtsweep select a .measures=\[spectrum\]" if function == "score" else f"{function} no longer gives"
+    with pytest.raises(rmtsweep.InputError, match=cause):
+        sweep("a", *SMALL, *USES[function], repeats=4)
+    assert contents("a") == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("function", "words", "settings"),
+    [
+        ("score", ["grid.n=16"], {}),
+        ("score", ["repeats=3"], {"output": "b", "reuse": "a"}),
+        ("score", ["repeats={until: score, error: 1e-9, min: 2, max: 4}"], {}),
+        ("act", ["measures=[statistics]"], {}),
+        ("act", ["model=[random_features,distance_kernel]", "repeats=3"], {}),
+        ("draw", ["grid.activation=abs"], {}),
+    ],
+    ids=["another n", "--from", "until", "another measure", "another model", "another activation"],
+)
+def test_every_kind_of_growth_is_tested(scale, function, words, settings):
+    first, settings = [*SMALL, *USES[function], "repeats=2"], {"output": "a"} | settings
+    sweep("a", *first)
+    scale.write_text("2")
+    with pytest.raises(rmtsweep.InputError, match="unlike results are not mixed"):
+        rmtsweep.run(*first, *words, cluster="serial", **settings)
+    scale.write_text("1")
+    assert (rmtsweep.run(*first, *words, cluster="serial", **settings).status != 0).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("now", "cause"),
+    [
+        ("1 / 0", "fails with ZeroDivisionError"),
+        ("__import__('os')._exit(1)", "kills its process"),
+        ("__import__('time').sleep(600)", "gives none in"),
+    ],
+)
+def test_a_function_that_has_broken_does_not_take_the_driver_with_it(scale, monkeypatch, now, cause):
+    monkeypatch.setattr(repeatable, "WAIT_SECONDS", 3)
+    sweep("a", *SMALL, *USES["score"], repeats=2)
+    scale.write_text(now)
+    with pytest.raises(rmtsweep.InputError, match=cause):
+        sweep("a", *SMALL, *USES["score"], repeats=4)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_serial", [True, False])
+def test_what_only_the_workers_can_compute_is_tested_there(scale, is_serial):
+    with threads(1) as cluster, Client(cluster, set_as_default=False) as running:
+        client = None if is_serial else running
+        scale.write_text("1 / ('rmtsweep-check' not in __import__('sys').argv)")
+        sweep("a", *SMALL, *USES["score"], repeats=2, client=client)
+        assert (sweep("a", *SMALL, *USES["score"], repeats=3, client=client).status == 1).all()
+        scale.write_text("2 * " + scale.read_text())
+        with pytest.raises(rmtsweep.InputError, match="holds score under an earlier definition"):
+            sweep("a", *SMALL, *USES["score"], repeats=4, client=client)
+
+
+@pytest.mark.parametrize(
+    ("function", "source"),
+    [
+        ("score", "__import__('numpy').random.default_rng().random()"),
+        pytest.param("draw", "__import__('random').random()", marks=pytest.mark.slow),
+        pytest.param("act", "__import__('time').time() % 1", marks=pytest.mark.slow),
+    ],
+)
+def test_a_generator_of_its_own_is_refused_at_once(scale, function, source):
+    scale.write_text(source)
+    with pytest.raises(rmtsweep.InputError, match=f"{function} gives another result"):
+        sweep("a", *SMALL, *USES[function], repeats=2)
+    assert not Path("a").exists()
+
+
+@pytest.mark.slow
+def test_a_module_that_was_edited_and_not_reloaded(cli, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    Path("stale.py").write_text("def score(x):\n    return 1\n")
+    module = importlib.import_module("stale")
+    monkeypatch.setitem(sys.modules, "stale", module)
+    Path("stale.py").write_text("def score(x):\n    return 22\n")
+    assert sweep("a", *SMALL, measures=module.score, repeats=2).score.values.tolist() == [1, 1]
+    with pytest.raises(rmtsweep.InputError, match="earlier definition"):
+        sweep("a", *SMALL, measures=importlib.reload(module).score, repeats=4)
+
+
+TIDY = '''
+from dataclasses import dataclass
+from scipy.stats import norm
+
+@dataclass
+class Helper:
+    shift: float = 1.0
+
+    def __post_init__(self):
+        self.shift *= 2
+
+def score(x):
+    """The first draft."""
+    return norm.cdf(x[0, 0]) + Helper().shift
+'''
+
+
+def fingerprint(text):
+    Path("own.py").write_text(text)
+    linecache.clearcache()
+    return Library("own.py:score").functions["score"].fingerprint
+
+
+def test_the_fingerprint_is_that_of_the_syntax_alone(cli):
+    original = fingerprint(TIDY)
+    # It must not depend on the process, or on the version of Python or SciPy.
+    assert original == "dd118bb2bc29ef70caf063add5d3a4dd976879a5fc8298d8f463c2428767502b"
+    assert original == fingerprint(TIDY.replace("first", "second").replace("score(x)", "score(x: list) -> float"))
+    assert original != fingerprint(TIDY.replace("*= 2", "*= 3"))
+    assert original != fingerprint(TIDY.replace("= 1.0", "= 1.5"))
+
+
+@pytest.mark.slow
+def test_a_function_that_uses_scipys_distributions_is_resumed_after_its_docstring_is_edited(cli):
+    Path("own.py").write_text(TIDY)
+    sweep("a", *SMALL, *USES["score"], repeats=2)
+    Path("own.py").write_text(TIDY.replace("first", "second"))
+    assert_same_bits(sweep("a", *SMALL, *USES["score"], repeats=4), sweep("b", *SMALL, *USES["score"], repeats=4))
