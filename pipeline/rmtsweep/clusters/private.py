@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-from distributed import Client, SpecCluster
+from distributed import Client, Scheduler, SpecCluster, Worker
 
 from rmtsweep.clusters.interrupts import shielded
 
 CLOSE_SECONDS = 2.0
 # Dask always opens an HTTP port, which asks for no key, and on every interface unless it is told otherwise.
 HTTP_ADDRESS = "127.0.0.1:0"
-CLOSE_HTTP = "def dask_setup(server): server.http_server.stop()"
 
 DASK_SETTINGS: dict[str, Any] = {
     # The driver finds the trial that kills a worker, and the worker that is frozen, and keeps within memory by itself.
@@ -30,13 +29,18 @@ DASK_SETTINGS: dict[str, Any] = {
     # The HTTP port serves nothing in the moment before it is closed.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    "distributed.scheduler.preload": [CLOSE_HTTP],
-    "distributed.worker.preload": [CLOSE_HTTP],
+    "distributed.scheduler.preload": [__name__],
+    "distributed.worker.preload": [__name__],
     # Dask's value has each of NumPy's temporaries mapped and zeroed afresh.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 
 Closable = TypeVar("Closable", bound=Client | SpecCluster)
+
+
+def dask_setup(server: Scheduler | Worker) -> None:
+    """Dask calls this as each starts, since this module is among its preloads."""
+    server.http_server.stop()
 
 
 @contextmanager
