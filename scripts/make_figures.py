@@ -19,7 +19,9 @@ def phase_transition(sweep):
     sweep.sel(ratio=[0.25, 1, 4]).rmt.plot_curves(x="mean_gap", hue="ratio", ax=curves)
     sweep.rmt.plot_heat_map(x="mean_gap", y="ratio", ax=heat)
     heat.legend(loc="lower right", frameon=True)
-    figure.suptitle(f"Linear kernel, n = {sweep.n.item()}, {sweep.repeat.size} draws a point; ratio is p/n")
+    for ax in (curves, heat):
+        ax.set_title("")
+    figure.suptitle(f"Linear kernel, n = {sweep.n.item()}, {sweep.repeat.size} draws a point, 95 % bands; ratio is p/n")
     return figure
 
 
@@ -29,6 +31,8 @@ def spectrum(sweep):
     sweep.rmt.plot_spectrum(ax=left)
     sweep.sel(repeat=0).rmt.plot_scatter(ax=right)
     right.legend(loc="center left", bbox_to_anchor=(1, 0.5), markerscale=2)
+    left.set_title("all repeats")
+    right.set_title("one repeat")
     figure.suptitle(f"ReLU kernel on four classes, n = {sweep.n.item()}, p = {sweep.p.item()}")
     return figure
 

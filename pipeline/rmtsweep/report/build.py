@@ -31,9 +31,9 @@ def _unchecked(archive: Archive) -> xr.Dataset:
     """
     dataset = as_dataset(archive)
     for name, variable in dataset.data_vars.variables.items():
-        if variable.size and variable.dtype != object:
-            chunks = variable.chunks if any(str(dim).endswith("_index") for dim in variable.dims) else "auto"
-            variable.data = from_array(archive.array(str(name)), chunks, name=False, fancy=False, asarray=True)
+        if variable.size:
+            stored = from_array(archive.array(str(name)), variable.chunks, name=False, fancy=False, asarray=True)
+            variable.data = stored.astype(variable.dtype)
     return dataset
 
 

@@ -76,7 +76,7 @@ function drawSpectrum(spectrum) {
   }
   byId("spectrum-note").textContent = [
     spectrum.repeats && `Pooled over ${spectrum.repeats > 1 ? `${spectrum.repeats} repeats` : "one repeat"}.`,
-    spectrum.unseen.length && `Not drawn: ${spectrum.unseen.join("; ")}.`,
+    spectrum.unseen.length && `Point masses: ${spectrum.unseen.join("; ")}.`,
     far.length && "The grey part is logarithmic.",
   ].filter(Boolean).join(" ");
   draw("spectrum", traces, layout);
