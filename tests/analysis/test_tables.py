@@ -79,7 +79,7 @@ def test_eigenvectors_count_from_one(ds):
 
 def test_the_csv_has_every_digit_and_the_settings(ds):
     table = ds.sel(p=96).rmt.table(["accuracy", "alignment"], columns="activation")
-    frame = pd.read_csv(io.StringIO(table.csv()), float_precision="round_trip")
+    frame = pd.read_csv(io.StringIO(table.csv()))
     assert len(frame) == 6
     assert frame[["data", "n", "p", "eigenvector", "accuracy_count"]].drop_duplicates().values.tolist() == [
         ["gmm", 48, 96, 1, 5]

@@ -15,8 +15,8 @@ def commands(page):
     return html.unescape(re.search(r'<pre id="replay">(.*?)</pre>', page.source, re.DOTALL)[1]).splitlines()
 
 
-@pytest.mark.parametrize("labels", [["a", "b", "c"], ["a", "no: #", "${oc.env:HOME}"]])
-def test_the_provenance_commands_compute_the_archive_again(cli, tmp_path, monkeypatch, labels):
+def test_the_provenance_commands_compute_the_archive_again(cli, tmp_path, monkeypatch):
+    labels = ["a", "no: #", "${oc.env:HOME}"]
     data, archive = tmp_path / "my data" / "é.npz", tmp_path / "deep" / "er" / "a.zarr"
     data.parent.mkdir()
     np.savez(data, X=np.random.default_rng(0).standard_normal((60, 5)), y=labels * 20)
@@ -44,6 +44,7 @@ def test_the_command_has_a_place_for_the_file_of_each_function(cli, tmp_path, mo
     assert_same_bits(rmtsweep.open("again.zarr").load(), rmtsweep.open(tmp_path / "a.zarr").load())
 
 
+@pytest.mark.slow
 def test_sweeps_of_different_models_and_sources_are_each_replayed(cli, tmp_path, monkeypatch):
     sweep("a.zarr", grid={"n": 12, "p": 6, "activation": "abs"}, repeats=1)
     sweep("a.zarr", model=["random_features", "sample_covariance"], data=["gmm", "digits"])

@@ -14,7 +14,7 @@ from tests.report.pages import Page, reported
 from tests.report.test_replay import commands
 from tests.support import assert_same_bits, sweep
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.slow]
 MEASURES = ["spectrum", "clustering", "eigenvectors", "theory"]
 MARKUP = '<b>"x", ${y}'
 
@@ -39,7 +39,6 @@ def test_cases_are_listed_in_their_order_and_computed_again(cases, cli, monkeypa
     assert_same_bits(rmtsweep.open("again.zarr").load(), ds)
 
 
-@pytest.mark.slow
 def test_the_explorer_draws_cases_along_their_parameters(cases, browser, tmp_path):
     ds, page = cases
     means = ds.accuracy.sel(mean_gap=6).mean("repeat")

@@ -47,7 +47,7 @@ def _entry(mean: float, error: float, digits: int | None) -> str:
 
 
 @dataclass(frozen=True)
-class Series:
+class Quantity:
     """The estimates of one variable, by row and by value of the axis across. `counted` shows each one's repeats."""
 
     heading: str
@@ -76,7 +76,7 @@ class Table:
     keys: dict[str, list[str]]
     across: str | None
     words: list[str]
-    series: list[Series]
+    series: list[Quantity]
     settings: dict[str, str]
     note: str
 
@@ -236,5 +236,5 @@ def tabulate(summaries: Sequence[xr.Dataset], across: str | None) -> Table:
         mean, error, repeats = (one[part].variable.set_dims(sizes).values.reshape(count, len(words)) for part in _SHOWN)
         counted = len(counts) > 1 and bool(one.attrs["repeated"])
         heading = one.attrs["heading"] + (f" at {apart}" if apart else "")
-        series.append(Series(heading, mean, error, repeats, _is_percent(one), counted))
+        series.append(Quantity(heading, mean, error, repeats, _is_percent(one), counted))
     return Table(keys, across, words, series, shared, _note(summaries, counts, shared))
