@@ -1,7 +1,7 @@
-"""Pinned values for each version of the numerics.
+"""Pinned values for each version of each measure.
 
-If this fails, a stored number has moved. Raise NUMERICS_VERSION, so that old archives are not extended with unlike
-results, and pin the new version with `python -m tests.test_numerics`. A version's file is never written again.
+If this fails, a stored number has moved. Raise the measure's `version`, so that old archives are not extended with
+unlike results, and pin the new version with `python -m tests.test_numerics`. A version's file is never written again.
 """
 
 import json
@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rmtsweep.core.streams import NUMERICS_VERSION, probe
+from rmtsweep.core.streams import probe
 from rmtsweep.data.noise import NOISES
 from rmtsweep.models.activations import ACTIVATIONS
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import run_units
 from tests.support import defined
 
-PINNED = Path(__file__).with_name(f"numerics-{NUMERICS_VERSION}.json")
+PINS = Path(__file__).with_name("pins")
 BASE = ["grid.n=40", "grid.p=24", "seed=7"]
 GAPS = "grid.mean_gap=3 grid.trace_gap=2"
 EVERY = "measures=[spectrum,clustering,eigenvectors,statistics,bayes,distances,equivalent,theory]"
@@ -30,6 +30,9 @@ CASES = [
     f"{GAPS} data.layout=crossed grid.normalize=none grid.clustering=kmeans_oracle",
     f"{GAPS} grid.n=600 grid.embedding=2 measures=clustering",
     "grid.k=6",
+    f"{GAPS} grid.width=64 grid.depth=2 grid.normalize=laplacian measures=theory",
+    f"{GAPS} grid.depth=3 grid.normalize=laplacian measures=equivalent",
+    "data=digits grid.classes=3+8 grid.n=80 measures=[statistics,bayes,theory]",
     f"{GAPS} data=generator",
     f"{GAPS} data=generator grid.twin=true",
     "data=digits grid.classes=3+8",
@@ -40,33 +43,42 @@ CASES = [
 
 
 def computed(case):
-    """For each variable: its tolerance, and its first value, sum of magnitudes and count in repeat 1."""
+    """By pin file, for each variable: its tolerance, and its first value, sum of magnitudes and count in repeat 1."""
     [study] = defined(*BASE, *case.split()).studies
     unit = Unit(study.populations.point(0), [study.settings.point(0)], [1], tuple(study.measures))
-    values = {}
-    for cells in run_units([study], [unit])[0].cells.values():
+    files = {}
+    for name, cells in run_units([study], [unit])[0].cells.items():
         assert cells.status[0] == 1, cells.notes[0]
+        values = files[PINS / f"{name}-{study.measures[name].version}.json"] = {}
         for variable in cells.variables:
             present = cells.values[variable.name][np.isfinite(cells.values[variable.name])].astype(float)
             values[variable.name] = variable.tolerance, [present[:1].sum(), np.abs(present).sum(), present.size]
-    return values
+    return files
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_no_number_has_moved(case):
-    pinned = json.loads(PINNED.read_text())[case]
-    values = computed(case)
-    for name, expected in pinned.items():
-        tolerance, found = values[name]
-        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance, err_msg=name)
+    for file, values in computed(case).items():
+        pinned = json.loads(file.read_text())[case]
+        assert pinned.keys() == values.keys()
+        for name, (tolerance, found) in values.items():
+            np.testing.assert_allclose(found, pinned[name], rtol=tolerance, atol=tolerance, err_msg=name)
 
 
 def test_numpys_streams_are_those_pinned():
-    assert probe() == json.loads(PINNED.read_text())["probe"]
+    assert probe() == json.loads((PINS / "streams.json").read_text())
+
+
+def write(file, pins):
+    lines = [f"{json.dumps(case)}: {json.dumps(values)}" for case, values in pins.items()]
+    file.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":
-    pins = {case: {name: found for name, (_, found) in computed(case).items()} for case in CASES}
-    with PINNED.open("x") as file:
-        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in (pins | {"probe": probe()}).items()]
-        file.write("{\n" + ",\n".join(lines) + "\n}\n")
+    new = {}
+    for case in CASES:
+        for file, values in computed(case).items():
+            if not file.exists():
+                new.setdefault(file, {})[case] = {name: found for name, (_, found) in values.items()}
+    for file, pins in new.items():
+        write(file, pins)

@@ -116,7 +116,6 @@ def test_a_cell_without_meaning_has_its_reason_and_spoils_no_other(cli):
     result = cli("run", *grid, "repeats=2", "cluster=serial", "-o", "a.zarr")
     assert result.code == 0
     assert "so nearly constant" in result.out
-    assert "depth 1 only" in result.out
     results = sweep("a.zarr")
     assert results.spectrum_status.values.tolist() == [[1, 1], [1, 1], [3, 3]]
-    assert results.equivalent_status.values.tolist() == [[1, 1], [3, 3], [3, 3]]
+    assert results.equivalent_status.values.tolist() == [[1, 1], [1, 1], [3, 3]]

@@ -9,6 +9,7 @@ from typing import Any
 import xarray as xr
 
 import rmtsweep.analysis  # noqa: F401  (registers ds.rmt)
+from rmtsweep.advice.results import Advice
 from rmtsweep.analysis.export import export_archive
 from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location, Where
@@ -70,7 +71,7 @@ def plan(*arguments: Argument, output: Where | None = None, reuse: Where | None 
     return plan_run(Run(_parse(arguments, settings), output, reuse))
 
 
-def advise(*arguments: Argument, **settings: Any) -> str:
+def advise(*arguments: Argument, **settings: Any) -> Advice:
     """Which activation and how many eigenvectors suit the labelled data that the arguments name."""
     # The other functions start faster without the theory's solvers.
     from rmtsweep.advice import advise as advice

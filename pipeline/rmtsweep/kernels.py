@@ -10,9 +10,10 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import real, whole
 from rmtsweep.linalg.gram import Entries, Gram
-from rmtsweep.models.activations import ClosedForm, Coefficients, lookup
-from rmtsweep.models.distance_kernel import gaussian, recentred
-from rmtsweep.models.random_features import Layers
+from rmtsweep.models.activations import Coefficients, lookup
+from rmtsweep.models.distance_kernel import gaussian_layer, recentred
+from rmtsweep.models.layers import Composition, Layer
+from rmtsweep.models.random_features import network
 
 ActivationLike = str | Callable[..., Array]
 
@@ -32,22 +33,31 @@ def _matrix(x: Array, entries: Callable[[Array], Entries]) -> Array:
     return Gram(x[None]).kernel(entries).dense()[0]
 
 
+def layers(
+    activation: ActivationLike, *, width: float = np.inf, depth: int = 1, weight_scale: float = 1.0, **parameters: float
+) -> tuple[Layer, ...]:
+    """A network of random features, as `rmtsweep.theory.Kernel` takes it."""
+    setting = {
+        **parameters,
+        "width": "inf" if width == np.inf else whole(1)("width", float(width)),
+        "depth": whole(1)("depth", float(depth)),
+        "weight_scale": _positive("weight_scale", float(weight_scale)),
+    }
+    return network(lookup(activation, parameters), setting)
+
+
 def expected_kernel(
     x: ArrayLike, activation: ActivationLike, *, depth: int = 1, weight_scale: float = 1.0, **parameters: float
 ) -> Array:
     """K_ij = E σ(wᵀx_i)σ(wᵀx_j) with w ~ N(0, I), for x of shape (n, p). It is not centred."""
-    setting = {
-        **parameters,
-        "depth": whole(1)("depth", float(depth)),
-        "weight_scale": _positive("weight_scale", float(weight_scale)),
-    }
-    return _matrix(_samples(x), partial(Layers, lookup(activation, parameters), setting))
+    stack = layers(activation, depth=depth, weight_scale=weight_scale, **parameters)
+    return _matrix(_samples(x), partial(Composition, stack))
 
 
 def distance_kernel(x: ArrayLike, *, bandwidth: float = 1.0) -> Array:
     """K_ij = exp(−‖x_i − x_j‖²/(2·bandwidth²)), for x of shape (n, p)."""
-    formula = partial(gaussian, bandwidth=_positive("bandwidth", float(bandwidth)))
-    return _matrix(recentred(_samples(x)), partial(ClosedForm, formula))
+    layer = gaussian_layer(_positive("bandwidth", float(bandwidth)))
+    return _matrix(recentred(_samples(x)), layer.entries)
 
 
 def coefficients(activation: ActivationLike, tau: float = 1.0, **parameters: float) -> Coefficients:

@@ -97,12 +97,12 @@ def adapting(path):
 
 def migrating(path):
     unpack("version-1-small.zip", path)
-    return command(path, "repeats=3")
+    return command(path, "repeats=3", "measures=spectrum")
 
 
 def migrating_by_growth(path):
     unpack("version-1-small.zip", path)
-    return command(path, "grid.n=[6,7,8]")
+    return command(path, "grid.n=[6,7,8]", "measures=spectrum")
 
 
 def merging(path):

@@ -108,7 +108,7 @@ def test_growth_writes_a_new_archive_with_the_finished_trials(s3, url, cli, tmp_
 def test_repeats_and_measures_are_appended_to_an_archive_of_format_1(s3, url, cli, tmp_path):
     s3.put(f"{unpack('version-1-small.zip', tmp_path / 'a.zarr')}/", url, recursive=True)
     stale, plain = rmtsweep.open(url), xr.open_zarr(url)
-    before, more = stale.compute(), ["repeats=4", "measures=[spectrum,bayes,distances]"]
+    before, more = stale.compute(), ["repeats=4", "measures=[spectrum,distances]"]
     assert cli("verify", url).code == 0
     assert_same_bits(sweep(url, *more), sweep(tmp_path / "a.zarr", *more))
     assert cli("verify", url, "--recompute", 8).code == 0

@@ -42,7 +42,7 @@ FUNCTIONS = "functions=[mine.py:bent,mine.py:moment]"
 # The archive, and what is added to it.
 EXTENSIONS = {
     "a value": (ZIP.name, ["grid.n=[6,8]", "repeats=2", "measures=[spectrum,clustering]"]),
-    "repeats": ("version-1-small.zip", ["repeats=5"]),
+    "repeats": ("version-1-small.zip", ["repeats=5", "measures=spectrum"]),
     "a measure": ("version-1-small.zip", ["measures=[distances]"]),
     "a measure with parameters": ("version-1-small.zip", ["measures=[theory]"]),
     "a model": ("version-1-small.zip", ["model=[sample_covariance,random_features]", "measures=spectrum"]),
@@ -77,7 +77,7 @@ def test_appending_to_it_rewrites_no_result(tmp_path):
     path = unpack("version-1-small.zip", tmp_path / "a.zarr")
     before = files(path)
     assert files(run(path, "repeats=1")) == before
-    after = files(run(path, "repeats=4"))
+    after = files(run(path, "repeats=4", "measures=spectrum"))
     assert all(name.endswith(".json") for name in before if after[name] != before[name])
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.covariance import oas
 
 from tests.data.direct import assert_not_applicable, draw, measure, population, stored
 
@@ -39,16 +40,26 @@ def test_against_scipy_on_the_same_draw(source, point):
     assert measure("bayes", data).bayes_accuracy[0] == np.mean(np.argmax(scores, axis=0) == data.labels)
 
 
-@pytest.mark.parametrize("units", [(1, 1, 1), (1e-6, 1, 1e6)])
-def test_stored_data_in_any_units_with_a_constant_and_a_repeated_column(tmp_path, units):
-    rng, y = np.random.default_rng(0), np.repeat([0, 1], [300, 200])
-    x = rng.exponential(size=(500, 3)) * (1 + y[:, None])
-    scores = [
-        np.log(np.sum(y == a)) + stats.multivariate_normal(x[y == a].mean(0), np.cov(x[y == a].T, bias=True)).logpdf(x)
-        for a in range(2)
-    ]
-    data = stored(tmp_path, {"X": np.column_stack([x * units, x[:, 0], np.full(500, 0.3)]), "y": y}, "standard")
-    assert measure("bayes", data).bayes_accuracy[0] == np.mean(np.argmax(scores, axis=0) == y)
+def refitted(x, y):
+    """Each sample's class, by the rule fitted again without it. The shrinkage is that of the whole class."""
+    x, scores = x / x.std(axis=0), np.empty((len(x), 2))
+    for label in range(2):
+        weight, target = oas(x[y == label])[1], x[y == label].var(axis=0).mean() * np.eye(x.shape[1])
+        for index, sample in enumerate(x):
+            others = x[(y == label) & (np.arange(len(x)) != index)]
+            covariance = (1 - weight) * np.cov(others.T, bias=True) + weight * target
+            scores[index, label] = stats.multivariate_normal(others.mean(axis=0), covariance).logpdf(sample)
+    return np.argmax(scores + np.log(np.bincount(y)), axis=1)
+
+
+@pytest.mark.parametrize("unit", [1, 1e6])
+@pytest.mark.parametrize("p", [3, 40])
+def test_stored_samples_are_scored_by_a_rule_fitted_without_them(tmp_path, unit, p):
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], [60, 30])
+    x = rng.exponential(size=(90, p)) @ rng.standard_normal((p, p)) * (1 + y[:, None] / 5)
+    x = np.column_stack([x, x[:, 0]])
+    data = stored(tmp_path, {"X": np.column_stack([x[:, :-1], unit * x[:, -1], np.full(90, 0.3)]), "y": y}, "standard")
+    assert measure("bayes", data).bayes_accuracy[0] == np.mean(refitted(x, y) == y)
 
 
 def test_classes_on_different_lines_are_told_apart(tmp_path):
@@ -56,9 +67,15 @@ def test_classes_on_different_lines_are_told_apart(tmp_path):
     assert measure("bayes", stored(tmp_path, moments)).bayes_accuracy[0] == 1
 
 
-def test_a_small_pool_of_noise_does_not_pass_for_separable(tmp_path):
-    arrays = {"X": np.random.default_rng(0).standard_normal((40, 30)), "y": np.arange(40) % 2}
-    assert_not_applicable(measure("bayes", stored(tmp_path, arrays)), "memorise")
+@pytest.mark.parametrize(("n", "p"), [(400, 100), (400, 190), (100, 500)])
+def test_noise_with_arbitrary_labels_is_near_chance(tmp_path, n, p):
+    arrays = {"X": np.random.default_rng(0).standard_normal((n, p)), "y": np.arange(n) % 2}
+    assert measure("bayes", stored(tmp_path, arrays)).bayes_accuracy[0] == pytest.approx(0.5, abs=2 / np.sqrt(n))
+
+
+def test_a_class_too_small_to_hold_a_sample_out(tmp_path):
+    arrays = {"X": np.random.default_rng(0).standard_normal((20, 3)), "y": np.arange(20) < 3}
+    assert_not_applicable(measure("bayes", stored(tmp_path, arrays)), "4 of each class")
 
 
 def test_one_class():

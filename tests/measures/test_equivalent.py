@@ -47,10 +47,8 @@ def test_the_linear_kernel_is_its_own_equivalent(n, p):
 @pytest.mark.parametrize(
     ("setting", "reason"),
     [
-        ({"width": 8}, "infinite width"),
-        ({"depth": 2}, "depth 1"),
-        ({"normalize": "none"}, "normalize=center"),
-        ({"model": "distance_kernel", "normalize": "laplacian"}, "normalize=center"),
+        ({"width": 8}, "finite width"),
+        ({"activation": "sign", "normalize": "laplacian"}, "positive degrees"),
         ({"activation": "leaky_relu", "slope_pos": 0.0, "slope_neg": 0.0}, "kernel is zero"),
     ],
 )
@@ -58,3 +56,24 @@ def test_where_no_equivalent_is_known(setting, reason):
     cells = measure("equivalent", population(n=8), **setting)
     assert_not_applicable(cells, reason)
     assert np.isnan(cells.equivalent_error)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"depth": 3},
+        {"depth": 3, "activation": "cos"},
+        {"normalize": "laplacian"},
+        {"normalize": "laplacian", "depth": 3, "activation": "abs"},
+        {"normalize": "laplacian", "model": "distance_kernel"},
+        {"normalize": "none", "depth": 2},
+        {"normalize": "none", "activation": "erf"},
+    ],
+    ids=str,
+)
+def test_the_error_falls_with_the_size_at_any_depth_and_normalisation(setting):
+    sizes = [population(n=n, p=2 * n, mean_gap=3.0, trace_gap=2.0, imbalance=2.0) for n in (48, 432)]
+    small, large = (measure("equivalent", data, repeats=(0, 1), **setting) for data in sizes)
+    assert large.equivalent_error.mean() < small.equivalent_error.mean() / 2
+    measured = measure("spectrum", sizes[1], **setting).eigenvalues[0]
+    assert large.equivalent_eigenvalues[0, :3] == pytest.approx(measured[:3], rel=0.15)

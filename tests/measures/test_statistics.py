@@ -18,12 +18,20 @@ def test_against_the_definitions_on_unequal_stored_classes(tmp_path):
     assert cells.tau == pytest.approx(np.trace(pooled) / p)
     assert cells.mean_information == pytest.approx(np.linalg.eigvalsh(means.T @ means)[-1])
     assert cells.covariance_information == pytest.approx(np.linalg.eigvalsh(information)[-1])
-    assert cells.covariance_contrast == pytest.approx(np.linalg.eigvalsh(reference.centre(information))[-1])
+
+
+def test_a_class_too_small_for_a_contrast_keeps_the_other_statistics(tmp_path):
+    arrays = {"X": np.random.default_rng(0).standard_normal((20, 3)), "y": np.arange(20) < 3}
+    cells = measure("statistics", stored(tmp_path, arrays))
+    assert_not_applicable(cells, "4 samples")
+    assert np.isnan([cells.mean_contrast, cells.covariance_contrast]).all()
+    assert np.isfinite([cells.mean_information, cells.d1]).all()
 
 
 def test_a_shared_covariance_has_no_contrast():
     cells = measure("statistics", population(k=3, mean_gap=4.0), "sample_covariance")
     assert cells.mean_information == pytest.approx(8)
+    assert cells.mean_contrast == pytest.approx(8)
     assert cells.covariance_information == pytest.approx(6)
     assert cells.covariance_contrast == pytest.approx(0, abs=1e-12)
     assert not hasattr(cells, "d0")

@@ -86,12 +86,12 @@ def test_an_archive_with_nothing_done_has_a_report(tmp_path):
 
 
 def test_predictions_alone_with_the_reason_where_there_are_none(tmp_path):
-    grid = {"n": 64, "p": 64, "mean_gap": [0, 4], "normalize": ["center", "none"], "activation": "linear"}
+    grid = {"n": 64, "p": 64, "mean_gap": [0, 4], "normalize": ["center", "laplacian"], "activation": "linear"}
     ds, page = reported(tmp_path, grid=grid, repeats=0, measures=["theory", "spectrum", "eigenvectors"])
     assert list(page.figures) == ["predicted_accuracy-by-mean_gap", "spectra"]
     assert "normalize=center" in page.figures["spectra"]
     assert [row[1] for row in page.rows("table-trace_gap_threshold")[2:]] == ["inf", "0"]
-    assert page.rows("not-applicable")[1][2] == ds.theory_note.sel(normalize="none").values[0]
+    assert page.rows("not-applicable")[1][2] == ds.theory_note.sel(normalize="laplacian").values[0]
     assert [closeup["spectrum"]["repeats"] for closeup in page.explorer["closeups"].values()] == [0, 0]
 
 

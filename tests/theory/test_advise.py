@@ -51,6 +51,7 @@ def test_the_advised_slope_beats_both_extremes_when_measured(advise, tmp_path):
     assert accuracy[1] > max(accuracy[0], accuracy[2]) + 0.02
 
 
+@pytest.mark.slow
 def test_a_large_shared_covariance_is_not_taken_for_information(advise, tmp_path):
     rng = np.random.default_rng(0)
     labels = np.repeat([0, 1], 2000)
@@ -81,14 +82,15 @@ def test_bad_input_exits_2(capsys, word, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_eeg_needs_covariances(advise, shared_data):
     text = advise("data=eeg", f"data.path={shared_data / 'EEG.mat'}", "grid.n=128")
     assert ranking(text)[0][1] == "covariances"
     assert "too far from the theory's regime" in text
 
 
+@pytest.mark.slow
 def test_mnist_needs_means(advise, shared_data):
-    # Reduced for speed; scripts/validate_theory.py takes all 784 pixels.
     text = advise("data=mnist", f"data.path={shared_data / 'mnist'}", "grid.n=128", "grid.p=128")
     assert "mostly in the means" in text
     assert "means" in ranking(text)[0]

@@ -8,7 +8,7 @@ import rmtsweep
 from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE
 from rmtsweep.measures import theory as measure
 from rmtsweep.theory.fixed_point import ConvergenceError
-from rmtsweep.theory.prediction import CentredKernel
+from rmtsweep.theory.kernel import Kernel
 from tests import reference
 
 
@@ -76,14 +76,10 @@ def test_sample_covariance_has_a_law_and_no_clustering(run):
     assert "predicted_accuracy" not in found
 
 
-@pytest.mark.parametrize(
-    ("grid", "reason"),
-    [({"width": 32}, "infinite width"), ({"depth": 2}, "depth 1"), ({"normalize": "none"}, "center")],
-)
-def test_no_prediction_is_shown_for_another_model(run, tmp_path, grid, reason):
-    found = run(mean_gap=4, **grid)
+def test_an_odd_activation_has_no_laplacian(run):
+    found = run(mean_gap=4, activation="sign", normalize="laplacian")
     assert found.theory_status == NOT_APPLICABLE
-    assert reason in found.theory_note.item()
+    assert "positive degrees" in found.theory_note.item()
     assert all(found[name].isnull().all() for name in found if "predicted" in name or "threshold" in name)
 
 
@@ -95,12 +91,14 @@ def test_noise_without_a_fourth_moment_has_a_density_only(run):
     assert found.regime_departure == np.inf
 
 
-def test_a_spare_vector_on_single_samples_leaves_the_accuracy_out(run):
-    found = run(activation=["cos", "relu"], trace_gap=10, embedding=2)
-    assert found.theory_status.values.tolist() == [NOT_APPLICABLE, DONE]
-    assert found.predicted_accuracy.isnull().values.tolist() == [True, False]
-    assert found.predicted_alignment.notnull().all()
-    assert "use fewer vectors" in found.theory_note.values[0]
+def test_a_kernel_far_from_its_expansion_keeps_its_other_predictions(run):
+    found = run(mean_gap=4, activation="sin", weight_scale=[1, 4.5])
+    assert found.theory_status.values.tolist() == [DONE, NOT_APPLICABLE]
+    assert "far from its expansion" in found.theory_note.values[1]
+    for name in ("predicted_accuracy", "predicted_alignment", "mean_gap_threshold"):
+        assert found[name].isnull().values.ravel().tolist() == [False, True]
+    assert found.predicted_density.notnull().all()
+    assert found.predicted_top_eigenvalues.notnull().all()
 
 
 def test_what_has_no_meaning_is_nan(run):
@@ -111,11 +109,10 @@ def test_what_has_no_meaning_is_nan(run):
     assert found.predicted_top_eigenvalues.isnull().sum("embedding_index").values.tolist() == [1, 1]
 
 
-def test_stored_data_has_no_thresholds_and_is_flagged_as_far(run):
+def test_stored_data_has_no_thresholds(run):
     found = run("data=digits", classes="0+1", n=100, activation="linear")
     assert found.theory_status == DONE
     assert found.mean_gap_threshold.isnull()
-    assert found.regime_departure > 1
 
 
 def test_a_support_too_long_to_store_is_left_out_whole(run, monkeypatch):
@@ -130,7 +127,7 @@ def test_a_solver_that_fails_leaves_a_failed_cell(run, monkeypatch):
     def fail(self, vectors):
         raise ConvergenceError("no root")
 
-    monkeypatch.setattr(CentredKernel, "embedding", fail)
+    monkeypatch.setattr(Kernel, "embedding", fail)
     with pytest.warns(UserWarning, match="no root"):
         found = run()
     assert found.theory_status == FAILED

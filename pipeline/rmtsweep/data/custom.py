@@ -55,6 +55,9 @@ class Custom(Source):
         samples = self.function.call(rng=rng, n=size, label=label, **self._arguments(values))
         yield checked_samples(self.function, samples, (size, values["p"]))
 
+    def estimated_from(self, values: Values) -> Array:
+        return np.full(values["k"], _calibration_size(values["p"]))
+
     def mixture(self, values: Values) -> Mixture:
         def estimate() -> Mixture:
             rng, size = stream(self.seed, 0, "calibration", {}), _calibration_size(values["p"])

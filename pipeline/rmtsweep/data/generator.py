@@ -10,6 +10,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, PER_NORMAL
 from rmtsweep.core.parameters import Values, whole
 from rmtsweep.core.streams import stream
+from rmtsweep.data.estimates import debiased
 from rmtsweep.data.gaps import GAPS, check_gaps, class_means, class_scales
 from rmtsweep.data.memo import Memo
 from rmtsweep.data.mixture import Dense, Mixture
@@ -66,15 +67,23 @@ class StandardOutput:
     def draw(self, size: int, rng: np.random.Generator) -> Iterator[Array]:
         return self._standardise(self._raw(size, rng))
 
+    @property
+    def _size(self) -> int:
+        return max(CALIBRATION, SAMPLES_PER_DIMENSION * self.p)
+
     @cached_property
-    def moments(self) -> tuple[Array, float]:
-        """C, and Var ‖z‖²."""
-        size = max(CALIBRATION, SAMPLES_PER_DIMENSION * self.p)
+    def moments(self) -> Mixture:
+        """Those of one class, as they are estimated."""
         scatter, norms = np.zeros((self.p, self.p)), []
-        for z in self._standardise(self._calibration(size)):
+        for z in self._standardise(self._calibration(self._size)):
             scatter += z.T @ z
             norms.append(np.einsum("ij,ij->i", z, z))
-        return scatter * (self.p / size), float(np.concatenate(norms).var())
+        covariance = Dense(scatter * (self.p / self._size))
+        return Mixture(np.zeros((1, self.p)), (covariance,), np.concatenate(norms).var(keepdims=True))
+
+    @cached_property
+    def unbiased(self) -> Mixture:
+        return debiased(self.moments, np.array([self._size]))
 
 
 class Generator(Source):
@@ -118,13 +127,19 @@ class Generator(Source):
 
         return self._memo.get("output", (p, *arguments.values()), make)
 
-    def mixture(self, values: Values) -> Mixture:
-        output, scales = self._output(values), class_scales(values, values["k"])
-        covariance, norm_variance = output.moments
+    def _classes(self, kind: str, one: Mixture, values: Values) -> Mixture:
+        """The gaps, applied to the moments of one class."""
+        scales, covariance = class_scales(values, values["k"]), one.covariances[0]
         covariances = self._memo.get(
-            "covariances", (output, *scales), lambda: tuple(Dense(scale * covariance) for scale in scales)
+            kind, (one, *scales), lambda: tuple(Dense(scale * covariance.dense()) for scale in scales)
         )
-        return Mixture(class_means(values, values["k"]), covariances, norm_variance * scales**2)
+        return Mixture(class_means(values, values["k"]), covariances, one.phi_variances * scales**2)
+
+    def mixture(self, values: Values) -> Mixture:
+        return self._classes("covariances", self._output(values).moments, values)
+
+    def unbiased(self, values: Values) -> Mixture:
+        return self._classes("unbiased", self._output(values).unbiased, values)
 
     def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
         mean = class_means(values, values["k"])[label] / np.sqrt(values["p"])

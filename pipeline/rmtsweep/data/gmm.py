@@ -13,7 +13,7 @@ from rmtsweep.core.parameters import Parameter, Values, choice, real
 from rmtsweep.data.gaps import GAPS, check_gaps, class_means, class_scales
 from rmtsweep.data.mixture import Mixture, Toeplitz
 from rmtsweep.data.noise import NOISES
-from rmtsweep.data.population import CLASS_COUNT, Source, block_lengths, common_parameters, shape_noise
+from rmtsweep.data.population import CLASS_COUNT, Source, Structure, block_lengths, common_parameters, shape_noise
 
 
 class Gmm(Source):
@@ -47,6 +47,9 @@ class Gmm(Source):
         if values["noise"] != "student":
             key.pop("dof", None)
         return key | (self.identity if self.crossed else {})
+
+    def structure(self, values: Values) -> Structure:
+        return "toeplitz" if values["correlation"] else "white"
 
     def mixture(self, values: Values) -> Mixture:
         return _mixture(tuple(values.items()), self.crossed)

@@ -1,13 +1,27 @@
 """Class means and covariances, on the scale x = μ_a/√p + z with Cov z = C_a/p."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.memo import Memo
+
+
+@lru_cache(maxsize=32)
+def toeplitz_spectrum(p: int, correlation: float) -> Array:
+    """The eigenvalues of ρ^|i−j|, by rising frequency θ.
+
+    They are (1 − ρ²)/|1 − ρe^(iθ)|², where (p + 1)θ + 2·arg(1 − ρe^(−iθ)) is π, 2π, … pπ.
+    """
+    target = np.pi * np.arange(1, p + 1)
+    angle = np.full(p, np.pi / 2)
+    for halving in range(2, 54):
+        phase = (p + 1) * angle + 2 * np.arctan2(correlation * np.sin(angle), 1 - correlation * np.cos(angle))
+        angle -= np.sign(phase - target) * np.pi / 2**halving
+    return (1 - correlation**2) / np.abs(1 - correlation * np.exp(1j * angle)) ** 2
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,18 @@ class Toeplitz:
 
     def dense(self) -> Array:
         return linalg.toeplitz(self.scale * self.correlation ** np.arange(self.p))
+
+    def times(self, rows: Array) -> Array:
+        """The product of the rows with C, whose inverse is tridiagonal."""
+        if self.correlation == 0 or self.p == 1:
+            return self.scale * rows
+        innovation = 1 - self.correlation**2
+        pivots = np.append(np.ones(self.p - 1), innovation) / (self.scale * innovation)
+        return linalg.lapack.dpttrs(pivots, np.full(self.p - 1, -self.correlation), rows.T)[0].T
+
+    @property
+    def spectrum(self) -> Array:
+        return self.scale * (toeplitz_spectrum(self.p, self.correlation) if self.correlation else np.ones(self.p))
 
     def colour(self, white: Array) -> None:
         """Give rows of unit covariance this covariance, in place."""
@@ -81,6 +107,14 @@ class Dense:
     def dense(self) -> Array:
         return self.matrix
 
+    def times(self, rows: Array) -> Array:
+        """The product of the rows with C."""
+        return rows @ self.matrix
+
+    @cached_property
+    def spectrum(self) -> Array:
+        return np.linalg.eigvalsh(self.matrix)
+
     @cached_property
     def root(self) -> Array:
         values, vectors = np.linalg.eigh(self.matrix)
@@ -122,12 +156,14 @@ class Mixture:
     """The first two moments of k classes.
 
     `means` has shape (k, p) and holds μ_a. `norm_variances` holds Var ‖z‖² for each class, which depends on fourth
-    moments; None stands for the Gaussian value 2·tr(C_a²)/p².
+    moments; None stands for the Gaussian value 2·tr(C_a²)/p². `estimated_products` stands in for S where
+    it is known better than the covariances are.
     """
 
     means: Array
     covariances: tuple[Covariance, ...]
     norm_variances: Array | None = None
+    estimated_products: Array | None = None
 
     @property
     def k(self) -> int:
@@ -145,12 +181,18 @@ class Mixture:
     @cached_property
     def products(self) -> Array:
         """S, with S_ab = tr(C_a C_b)/p."""
+        if self.estimated_products is not None:
+            return self.estimated_products
         return np.array([[trace_product(a, b) for b in self.covariances] for a in self.covariances]) / self.p
+
+    @property
+    def gaussian_phi_variances(self) -> Array:
+        return 2 * np.diag(self.products) / self.p
 
     @property
     def phi_variances(self) -> Array:
         """Var φ in each class, where φ = ‖z‖² − tr C_a/p."""
-        return 2 * np.diag(self.products) / self.p if self.norm_variances is None else self.norm_variances
+        return self.gaussian_phi_variances if self.norm_variances is None else self.norm_variances
 
     def tau(self, sizes: Array) -> float:
         """τ = tr C°/p, for classes of these sizes."""

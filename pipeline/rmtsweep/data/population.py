@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, PER_NORMAL, Cost
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Values, changed, flag, real, resolve_proportion, whole
+from rmtsweep.data.estimates import debiased
 from rmtsweep.data.mixture import Dense, Mixture
 
 # Samples are drawn in blocks of this many, so that a model can stream them.
@@ -19,6 +20,8 @@ BLOCK = 2048
 
 # Every source, by the name that `data=` takes. A subclass of Source that has a name is entered here.
 SOURCES: dict[str, type["Source"]] = {}
+
+Structure = Literal["white", "toeplitz", "dense"]
 
 CLASS_COUNT = Parameter("k", 2, "number of classes", whole(1))
 
@@ -46,6 +49,12 @@ def class_sizes(n: int, k: int, imbalance: float) -> Array:
     if sizes.min() < 1:
         raise InputError(f"grid.n={n} with imbalance {imbalance:g} leaves one of the {k} classes empty")
     return sizes
+
+
+@lru_cache(maxsize=1)
+def _debiased(mixture: Mixture, counts: tuple[int, ...]) -> Mixture:
+    """One object for one mixture, since the theory keeps its bulk by it."""
+    return debiased(mixture, np.array(counts))
 
 
 class Source(ABC):
@@ -87,6 +96,19 @@ class Source(ABC):
     def pool_sizes(self, values: Values) -> Array | None:
         """How many samples each class has to draw from, where they are also what its moments are estimated from."""
         return None
+
+    def estimated_from(self, values: Values) -> Array | None:
+        """How many samples of each class `mixture` is estimated from; None where it is exact."""
+        return self.pool_sizes(values)
+
+    def structure(self, values: Values) -> Structure:
+        """What is known of the covariances without finding them. It decides the theory's route and its cost."""
+        return "dense"
+
+    def unbiased(self, values: Values) -> Mixture:
+        """The moments that the theory reads: `mixture`, less what estimating it has added."""
+        counts = self.estimated_from(values)
+        return self.mixture(values) if counts is None else _debiased(self.mixture(values), tuple(counts))
 
     @abstractmethod
     def mixture(self, values: Values) -> Mixture:
@@ -173,7 +195,7 @@ class Population:
     @property
     def shape(self) -> tuple[Any, ...]:
         """All that the cost of its trials and the lengths of their results depend on."""
-        return *self.sizes.tolist(), self.p, self.values["twin"], self.fixed
+        return *self.sizes.tolist(), self.p, self.values["twin"], self.fixed, self.source.structure(self.values)
 
     @cached_property
     def labels(self) -> Array:
@@ -183,6 +205,23 @@ class Population:
     def mixture(self) -> Mixture:
         moments = self.source.mixture(self.values)
         return Mixture(moments.means, moments.covariances) if self.values["twin"] else moments
+
+    @cached_property
+    def unbiased(self) -> Mixture:
+        """The moments of the law that the samples come from. A twin is drawn from `mixture` itself."""
+        return self.mixture if self.values["twin"] else self.source.unbiased(self.values)
+
+    @property
+    def estimated_from(self) -> Array | None:
+        """How many samples of each class `mixture` is estimated from; None where it is exact."""
+        return None if self.values["twin"] else self.source.estimated_from(self.values)
+
+    def resized(self, n: int) -> "Population":
+        """The same law with n samples in the same proportions, or with as many as a pool allows."""
+        pool = self.source.pool_sizes(self.values)
+        factor = min(n / self.n, np.inf if pool is None else np.min(pool / self.sizes))
+        sizes = np.maximum(np.floor(factor * self.sizes + 1e-9).astype(int), 1)
+        return Population(self.source, {**self.values, "n": int(sizes.sum())}, sizes)
 
     @cached_property
     def stream_key(self) -> dict[str, Any]:

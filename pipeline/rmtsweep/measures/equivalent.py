@@ -12,6 +12,7 @@ from rmtsweep.linalg.matrices import Whole, iterates, reduction_cost, vectors_co
 from rmtsweep.linalg.tridiagonal import Reduction
 from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 from rmtsweep.models.equivalent import equivalent_kernel
+from rmtsweep.models.layers import expand
 
 
 def _operator_norm(matrix: Array, rng: np.random.Generator) -> float:
@@ -22,21 +23,32 @@ def _operator_norm(matrix: Array, rng: np.random.Generator) -> float:
 
 
 def _compute(trials: Trials) -> Results:
-    population, model = trials.population, trials.kernel_model
-    model.require_equivalent(trials.setting)
-    norms = trials.top(1)[0][:, 0]
+    population, normalize = trials.population, trials.setting["normalize"]
+    layers, mixture, n = trials.model.layers(trials.setting), population.mixture, population.n
+    if trials.model.is_random(trials.setting):
+        raise NotApplicableError(
+            "at a finite width the matrix is as random as it is large, so no equivalent is near it"
+        )
+    expansion = expand(layers, mixture.tau(population.sizes), n, normalize)
+    values, vectors = trials.top(1 + expansion.leads)
+    norms = values[:, -1]
     if (norms <= 0).any():
         raise NotApplicableError("the centred kernel is zero, so its relative error has no meaning")
-    mixture = population.mixture
-    coefficients = model.coefficients(mixture.tau(population.sizes), trials.setting)
+    divisor = n * expansion.level if normalize == "laplacian" else 1
     equivalents = Whole(
-        np.array([equivalent_kernel(x, population.labels, mixture, coefficients) for x in trials.draws.x])
+        np.array([equivalent_kernel(x, population.labels, mixture, expansion) / divisor for x in trials.draws.x])
     )
-    equivalents.centre()
+    if expansion.centred:
+        equivalents.centre()
     differences = trials.matrices.dense()
     differences -= equivalents.dense()
+    eigenvalues = equivalents.spectrum()
+    if expansion.leads:
+        # The vector that is nearly constant is taken out of the matrix, and takes the place of centring's zero.
+        differences -= values[:, :1, None] * vectors[:, 0, :, None] * vectors[:, :1]
+        eigenvalues = np.column_stack([np.full(len(norms), n * expansion.level / divisor), eigenvalues[:, :-1]])
     errors = [_operator_norm(one, trials.draws.stream(index, "solver")) for index, one in enumerate(differences)]
-    return {"equivalent_error": errors / norms, "equivalent_eigenvalues": equivalents.spectrum()}
+    return {"equivalent_error": errors / norms, "equivalent_eigenvalues": eigenvalues}
 
 
 def _cost(point: Point) -> Cost:
@@ -50,12 +62,13 @@ EQUIVALENT = Measure(
     summary="distance from the asymptotic equivalent, and that matrix's eigenvalues",
     variables=lambda model: (
         Variable("equivalent_error", "‖P(K − K̃)P‖/‖PKP‖", tolerance=1e-8, floor=1),
-        Variable("equivalent_eigenvalues", "eigenvalues of the centred equivalent, descending", ("eigen_index",)),
+        Variable("equivalent_eigenvalues", "eigenvalues of the equivalent, descending", ("eigen_index",)),
     ),
     compute=_compute,
     cost=_cost,
     lengths=lambda point: {"eigen_index": point.population.n},
     needs="kernel",
     position=7,
+    version=2,
 )
 register(EQUIVALENT)

@@ -2,38 +2,49 @@
 
 import numpy as np
 
-from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
-from rmtsweep.data.mixture import Mixture
+from rmtsweep.data.estimates import LEAST_SAMPLES, Contrast, contrasts
+from rmtsweep.data.population import Population
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Results, Trials, register
-from rmtsweep.models.model import KernelModel, Model
+from rmtsweep.models.model import Model
 
 COEFFICIENTS = {"d0": "the identity", "d1": "means", "d2": "covariances"}
 
 
-def class_statistics(mixture: Mixture, sizes: Array) -> dict[str, float]:
-    """τ, ‖MᵀM‖, ‖ttᵀ + 2S‖, and the norm of that last matrix once it is centred over the classes."""
+def class_contrasts(population: Population) -> tuple[Contrast, Contrast] | None:
+    """How far the classes differ in means and in covariances; None where there are too few samples to say."""
+    counts = population.estimated_from
+    if counts is not None and counts.min() < LEAST_SAMPLES:
+        return None
+    return contrasts(population.unbiased if counts is None else population.mixture, population.sizes, counts)
+
+
+def class_statistics(population: Population) -> dict[str, float]:
+    """τ, ‖MᵀM‖ and ‖ttᵀ + 2S‖ as the talk defines them, and the unbiased contrasts of those two matrices."""
+    mixture, sizes = population.mixture, population.sizes
     information = mixture.covariance_information(sizes)
     if not np.isfinite(information).all():
         raise FloatingPointError("the products of the covariances overflow")
-    centring = np.eye(mixture.k) - 1 / mixture.k
-    return {
+    statistics = {
         "tau": mixture.tau(sizes),
         "mean_information": float(np.linalg.norm(mixture.means @ mixture.means.T, 2)),
         "covariance_information": float(np.linalg.norm(information, 2)),
-        "covariance_contrast": float(np.linalg.norm(centring @ information @ centring, 2)),
     }
+    if found := class_contrasts(population):
+        statistics |= {"mean_contrast": found[0].value, "covariance_contrast": found[1].value}
+    return statistics
 
 
 def _variables(model: Model) -> tuple[Variable, ...]:
-    coefficients = COEFFICIENTS if isinstance(model, KernelModel) else {}
+    coefficients = COEFFICIENTS if model.embeds else {}
     return (
         Variable("tau", "τ, the mean squared norm of the noise"),
         Variable("mean_information", "‖MᵀM‖", floor=1),
         Variable("covariance_information", "‖ttᵀ + 2S‖"),
-        Variable("covariance_contrast", "‖ttᵀ + 2S‖ centred over the classes", floor=1),
+        Variable("mean_contrast", "‖MᵀM‖ centred over the classes, unbiased", floor=1),
+        Variable("covariance_contrast", "‖ttᵀ + 2S‖ centred over the classes, unbiased", floor=1),
         *(
             Variable(name, f"weight of {what} in one layer's equivalent", floor=1)
             for name, what in coefficients.items()
@@ -42,16 +53,18 @@ def _variables(model: Model) -> tuple[Variable, ...]:
 
 
 def _compute(trials: Trials) -> Results:
-    population = trials.population
-    values = trials.draws.shared("statistics", lambda: class_statistics(population.mixture, population.sizes))
+    values = dict(trials.draws.shared("statistics", lambda: class_statistics(trials.population)))
+    reason = "" if "mean_contrast" in values else f"a contrast needs {LEAST_SAMPLES} samples of each class"
+    if trials.model.embeds:
+        try:
+            first = trials.model.layers(trials.setting)[0]
+            values |= zip(COEFFICIENTS, first.coefficients(values["tau"]), strict=True)
+        except NotApplicableError as error:
+            reason = str(error)
     results = {name: np.full(len(trials.draws), value) for name, value in values.items()}
-    if not isinstance(trials.model, KernelModel):
-        return results
-    try:
-        coefficients = trials.model.coefficients(values["tau"], trials.setting)
-    except NotApplicableError as error:
-        raise PartlyApplicableError(f"{error}; the other statistics are stored", results) from error
-    return results | {name: np.full(len(trials.draws), d) for name, d in zip(COEFFICIENTS, coefficients, strict=True)}
+    if reason:
+        raise PartlyApplicableError(f"{reason}; the other statistics are stored", results)
+    return results
 
 
 STATISTICS = Measure(
@@ -62,5 +75,6 @@ STATISTICS = Measure(
     cost=lambda point: Cost(2e-5),
     needs="draw",
     position=4,
+    version=2,
 )
 register(STATISTICS)

@@ -14,6 +14,7 @@ from rmtsweep.data.population import Population
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import ClosedForm, Coefficients
+from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 
 
@@ -28,6 +29,16 @@ def gaussian(g: Array, u: Array, v: Array, bandwidth: float) -> Array:
     return np.exp(np.minimum(g - u / 2 - v / 2, 0) / bandwidth**2)
 
 
+def gaussian_layer(bandwidth: float) -> Layer:
+    def coefficients(tau: float) -> Coefficients:
+        """d₀ = f(0) − f(2τ) + 2τf′(2τ), d₁ = −2f′(2τ) and d₂ = f″(2τ)."""
+        rate = 1 / bandwidth**2
+        level = math.exp(-rate * tau)
+        return -math.expm1(-rate * tau) - rate * tau * level, rate * level, rate**2 * level / 4
+
+    return Layer(partial(ClosedForm, partial(gaussian, bandwidth=bandwidth)), coefficients)
+
+
 class DistanceKernel(KernelModel):
     name = "distance_kernel"
     summary = "exp(−‖x − y‖²/(2·bandwidth²))"
@@ -35,13 +46,10 @@ class DistanceKernel(KernelModel):
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         gram = draws.shared("recentred gram", lambda: Gram(recentred(draws.x), draws.threads))
-        return gram.kernel(partial(ClosedForm, partial(gaussian, bandwidth=setting["bandwidth"])))
+        return gram.kernel(gaussian_layer(setting["bandwidth"]).entries)
 
-    def coefficients(self, tau: float, setting: Values) -> Coefficients:
-        """d₀ = f(0) − f(2τ) + 2τf′(2τ), d₁ = −2f′(2τ) and d₂ = f″(2τ)."""
-        rate = 1 / setting["bandwidth"] ** 2
-        level = math.exp(-rate * tau)
-        return -math.expm1(-rate * tau) - rate * tau * level, rate * level, rate**2 * level / 4
+    def layers(self, setting: Values) -> tuple[Layer, ...]:
+        return (gaussian_layer(setting["bandwidth"]),)
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         footprint = gram_footprint(population, PER_ENTRY)

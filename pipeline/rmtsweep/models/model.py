@@ -11,10 +11,10 @@ from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.gram import STRIP, gram_cost
 from rmtsweep.linalg.matrices import Matrices
-from rmtsweep.models.activations import Coefficients
+from rmtsweep.models.layers import NORMALIZATIONS, Layer
 from rmtsweep.user.function import UserFunction
 
-NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choice(["center", "none", "laplacian"]))
+NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choice(NORMALIZATIONS))
 
 # The least that the mean eigenvalue of PKP may be, as a share of the trace of K. Rounding then stays under 1e-4 of it.
 RESOLVED = 1e-11
@@ -26,10 +26,14 @@ MODELS: dict[str, type["Model"]] = {}
 
 
 class Model(ABC):
-    """A way to build a matrix from a draw. A setting holds the values of its parameters."""
+    """A way to build a matrix from a draw. A setting holds the values of its parameters.
+
+    A model `embeds` the samples if its matrix is n × n, with a row for each.
+    """
 
     name: ClassVar[str]
     summary: ClassVar[str]
+    embeds: ClassVar[bool] = False
     parameters: tuple[Parameter, ...] = ()
 
     def __init_subclass__(cls) -> None:
@@ -47,6 +51,14 @@ class Model(ABC):
         """Whether the matrix of one draw differs between repeats."""
         return False
 
+    def expected(self, setting: Values, draws: Draws) -> Values:
+        """The setting whose matrix, on these draws, is the mean of this one's over its own randomness, or near it."""
+        return setting
+
+    def layers(self, setting: Values) -> tuple[Layer, ...]:
+        """What the theory needs: the layers of the kernel, or none if the matrix is the data's own second moment."""
+        raise NotApplicableError(f"there is no theory for the model {self.name}")
+
     @abstractmethod
     def size(self, population: Population) -> int:
         """The number of rows of the matrix."""
@@ -62,18 +74,11 @@ class Model(ABC):
 class KernelModel(Model):
     """A model whose matrix is n × n, so that its eigenvectors embed the samples."""
 
+    embeds = True
+
     @abstractmethod
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         """The matrices before normalisation."""
-
-    @abstractmethod
-    def coefficients(self, tau: float, setting: Values) -> Coefficients:
-        """(d₀, d₁, d₂) for data of mean squared norm τ; of the first layer, where there are several."""
-
-    def require_equivalent(self, setting: Values) -> None:
-        """Raise NotApplicableError unless the matrix has the asymptotic equivalent with these coefficients."""
-        if setting["normalize"] != "center":
-            raise NotApplicableError("the asymptotic equivalent holds for normalize=center only")
 
     def size(self, population: Population) -> int:
         return population.n

@@ -15,6 +15,7 @@ from rmtsweep.data.population import Population
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.models.activations import ACTIVATIONS, Activation, Coefficients, user_activation
+from rmtsweep.models.layers import Composition, Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 from rmtsweep.user.function import UserFunction
 
@@ -22,22 +23,33 @@ from rmtsweep.user.function import UserFunction
 WEIGHT_ROWS = 512
 
 
-class Layers:
-    """The expected kernel at any depth: each layer takes the kernel before it as its Gram matrix."""
+class _Scaled:
+    """An activation's expected kernel, for weights of this variance."""
 
-    def __init__(self, activation: Activation, setting: Values, squared_norms: Array) -> None:
-        self._variance = setting["weight_scale"] ** 2
-        self._layers = [activation.entries(self._variance * squared_norms, setting)]
-        for _ in range(1, setting["depth"]):
-            self._layers.append(activation.entries(self._variance * self.diagonal(), setting))
+    def __init__(self, activation: Activation, setting: Values, variance: float, squared_norms: Array) -> None:
+        self._variance = variance
+        self._entries = activation.entries(variance * squared_norms, setting)
 
     def block(self, gram: Array, rows: slice, columns: slice) -> Array:
-        for layer in self._layers:
-            gram = layer.block(gram if self._variance == 1 else self._variance * gram, rows, columns)
-        return gram
+        return self._entries.block(gram if self._variance == 1 else self._variance * gram, rows, columns)
 
     def diagonal(self) -> Array:
-        return self._layers[-1].diagonal()
+        return self._entries.diagonal()
+
+
+def network(activation: Activation, setting: Values) -> tuple[Layer, ...]:
+    """The layers of a setting that holds `width`, `depth`, `weight_scale` and the activation's own parameters."""
+    scale, function = setting["weight_scale"], activation.bind(setting)
+    variance = scale**2
+
+    def coefficients(tau: float) -> Coefficients:
+        if tau == 0:
+            raise NotApplicableError("no class has any variance, and d0, d1 and d2 need τ > 0")
+        d0, d1, d2 = activation.coefficients(variance * tau, setting)
+        return d0, variance * d1, variance**2 * d2
+
+    entries = partial(_Scaled, activation, setting, variance)
+    return (Layer(entries, coefficients, float(setting["width"]), lambda t: function(scale * t)),) * setting["depth"]
 
 
 def _weighted(draws: Draws, inputs: Array, layer: int, width: int) -> Array:
@@ -63,7 +75,7 @@ class RandomFeatures(KernelModel):
     def __init__(self, activations: Mapping[str, UserFunction]) -> None:
         self.activations = ACTIVATIONS | {name: user_activation(user) for name, user in activations.items()}
         self.parameters = (
-            Parameter("activation", "relu", "activation function", choice(self.activations)),
+            Parameter("activation", "relu", "activation function", choice(self.activations), takes_function=True),
             *(parameter for activation in self.activations.values() for parameter in activation.parameters),
             Parameter("width", "inf", "number of random features", whole(1, "inf")),
             Parameter("width_ratio", None, "features over samples, N/n", real(above=0), instead_of="width"),
@@ -96,21 +108,20 @@ class RandomFeatures(KernelModel):
         if _has_low_rank(draws.population, setting):
             return from_factors(np.multiply(draws.x.swapaxes(1, 2), scale ** setting["depth"], order="C"))
         gram = draws.shared("gram", lambda: Gram(draws.x, draws.threads))
-        return gram.kernel(partial(Layers, activation, setting))
+        return gram.kernel(partial(Composition, self.layers(setting)))
 
-    def coefficients(self, tau: float, setting: Values) -> Coefficients:
-        if tau == 0:
-            raise NotApplicableError("no class has any variance, and d0, d1 and d2 need τ > 0")
-        variance = setting["weight_scale"] ** 2
-        d0, d1, d2 = self.activations[setting["activation"]].coefficients(variance * tau, setting)
-        return d0, variance * d1, variance**2 * d2
+    def expected(self, setting: Values, draws: Draws) -> Values:
+        """Nearly parallel samples each need a quadrature in a numerical kernel, so a wide layer stands in for that."""
+        if self.activations[setting["activation"]].kernel is None:
+            x = draws.x[0, :: max(draws.population.n // 128, 1)]
+            gram = x @ x.T
+            parallel = np.triu(gram**2 > 0.96 * np.outer(gram.diagonal(), gram.diagonal()), 1)
+            if parallel.mean() > 1e-3:
+                return {**setting, "width": 4096}
+        return {**setting, "width": "inf"}
 
-    def require_equivalent(self, setting: Values) -> None:
-        if self.is_random(setting):
-            raise NotApplicableError("the asymptotic equivalent holds at infinite width only")
-        if setting["depth"] > 1:
-            raise NotApplicableError("the asymptotic equivalent is known at depth 1 only")
-        super().require_equivalent(setting)
+    def layers(self, setting: Values) -> tuple[Layer, ...]:
+        return network(self.activations[setting["activation"]], setting)
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         n, p, width, depth = population.n, population.p, setting["width"], setting["depth"]

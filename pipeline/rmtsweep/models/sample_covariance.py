@@ -7,12 +7,16 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.matrices import Factored, Matrices, Whole, factors_cost
+from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import Model
 
 
 class SampleCovarianceModel(Model):
     name = "sample_covariance"
     summary = "(p/n)·XXᵀ, p × p, not centred"
+
+    def layers(self, setting: Values) -> tuple[Layer, ...]:
+        return ()
 
     def size(self, population: Population) -> int:
         return population.p

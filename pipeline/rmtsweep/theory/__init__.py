@@ -8,15 +8,26 @@ from rmtsweep.theory.accuracy import accuracy
 
 if TYPE_CHECKING:
     from rmtsweep.theory import marchenko_pastur
+    from rmtsweep.theory.kernel import Kernel
     from rmtsweep.theory.law import Law
     from rmtsweep.theory.prediction import CentredKernel, Embedding, SampleCovariance
     from rmtsweep.theory.thresholds import threshold
 
-__all__ = ["CentredKernel", "Embedding", "Law", "SampleCovariance", "accuracy", "marchenko_pastur", "threshold"]
+__all__ = [
+    "CentredKernel",
+    "Embedding",
+    "Kernel",
+    "Law",
+    "SampleCovariance",
+    "accuracy",
+    "marchenko_pastur",
+    "threshold",
+]
 
 _MODULES = {
     "CentredKernel": "prediction",
     "Embedding": "prediction",
+    "Kernel": "kernel",
     "Law": "law",
     "SampleCovariance": "prediction",
     "threshold": "thresholds",

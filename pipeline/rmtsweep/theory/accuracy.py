@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy
 
-from rmtsweep.clustering import batched as clustering
+from rmtsweep.clustering import batched
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.errors import NotApplicableError, unknown
+from rmtsweep.core.errors import unknown
 
 if TYPE_CHECKING:
     from rmtsweep.theory.prediction import Embedding
@@ -16,8 +16,6 @@ _METHODS = ("kmeans", "em", "kmeans_oracle")
 # Rows drawn in all, over as many embeddings as that makes. The standard error is typically under half a point.
 _ROWS = 2**14
 _LEAST_DRAWS = 8
-# From this standard deviation of the diagonal on, its largest entry takes over a vector of the bulk.
-_LOCALISING = 0.2
 
 
 def accuracy(embedding: "Embedding", method: str = "kmeans") -> float:
@@ -31,15 +29,7 @@ def accuracy(embedding: "Embedding", method: str = "kmeans") -> float:
         raise unknown("clustering", method, _METHODS)
     if method == "kmeans" and embedding.means.shape == (2, 1):
         deviations = np.sqrt(np.maximum(embedding.covariances.ravel(), 1e-20))
-        return _best_cut(embedding.sizes / embedding.sizes.sum(), embedding.means.ravel(), deviations)
-    k, dimensions = embedding.means.shape
-    localised = embedding.noise and embedding.diagonal is not None and abs(embedding.diagonal[:, 1]).max() > _LOCALISING
-    if localised and dimensions >= k and embedding.means.any():
-        # Drawn from the limit, such cases came out up to 25 points too low.
-        raise NotApplicableError(
-            "the accuracy has no limit: a spare vector of the embedding lies on single samples, and clustering tips "
-            "between those and the classes from draw to draw; use fewer vectors"
-        )
+        return _best_cut(embedding.sizes / embedding.sizes.sum(), embedding.offsets.ravel(), deviations)
     return _sampled(embedding, method)
 
 
@@ -98,13 +88,20 @@ def _sampled(embedding: "Embedding", method: str) -> float:
             rows[..., index] *= _envelope(diagonal)
             diagonal[peak] = -np.inf
     rows += embedding.means[labels]
+    if embedding.constant and dimensions > 1:
+        rows = rows[..., 1:]
     # Eigenvectors are exactly centred and orthonormal, so no direction wins k-means by a chance excess of variance.
     left, _, right = np.linalg.svd(rows - rows.mean(axis=1, keepdims=True), full_matrices=False)
-    points = np.sqrt(n) * (left @ right).swapaxes(1, 2)
+    return float(scores(np.sqrt(n) * (left @ right).swapaxes(1, 2), labels, method, rng).mean())
+
+
+def scores(samples: Array, labels: Array, method: str, rng: np.random.Generator) -> Array:
+    """The accuracy of a clustering method on each of a stack of embeddings, of shape (stack, vectors, n)."""
+    k = int(labels.max()) + 1
     if method == "kmeans_oracle":
-        clusters = clustering.kmeans_oracle(points, labels)
+        clusters = batched.kmeans_oracle(samples, labels)
     else:
-        clusters = clustering.kmeans(points, np.array([clustering.seeding_draws(rng, k) for _ in range(draws)]))
+        clusters = batched.kmeans(samples, np.array([batched.seeding_draws(rng, k) for _ in samples]))
     if method == "em":
-        clusters = clustering.em(points, clusters, k)
-    return float(clustering.accuracy(clustering.confusion(labels, clusters, k)).mean())
+        clusters = batched.em(samples, clusters, k)
+    return batched.accuracy(batched.confusion(labels, clusters, k))

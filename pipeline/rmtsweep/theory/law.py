@@ -23,22 +23,28 @@ class Law:
     atoms: Array
     atom_masses: Array
 
-    def _bulk_cdf(self) -> Array:
+    def scaled(self, factor: float) -> "Law":
+        """The law of the eigenvalues times a positive factor."""
+        places = factor * self.abscissa
+        return Law(places, self.density / factor, factor * self.support, factor * self.atoms, self.atom_masses)
+
+    def bulk_cdf(self) -> Array:
+        """The mass of the bulk below each place of the abscissa."""
         masses = np.diff(self.abscissa) * (self.density[1:] + self.density[:-1]) / 2
         return np.append(0, np.cumsum(masses))
 
     @property
     def mass(self) -> float:
-        return float(self._bulk_cdf()[-1] + self.atom_masses.sum())
+        return float(self.bulk_cdf()[-1] + self.atom_masses.sum())
 
     def cdf(self, x: Array) -> Array:
         """The mass at or below x, atoms included."""
-        bulk = np.interp(x, self.abscissa, self._bulk_cdf()) if len(self.abscissa) else 0
+        bulk = np.interp(x, self.abscissa, self.bulk_cdf()) if len(self.abscissa) else 0
         return bulk + (np.asarray(x)[..., None] >= self.atoms) @ self.atom_masses
 
     @property
     def standard_deviation(self) -> float:
-        weights = np.append(np.diff(self._bulk_cdf()), self.atom_masses)
+        weights = np.append(np.diff(self.bulk_cdf()), self.atom_masses)
         places = np.append((self.abscissa[1:] + self.abscissa[:-1]) / 2, self.atoms)
         return float(np.average((places - np.average(places, weights=weights)) ** 2, weights=weights) ** 0.5)
 

@@ -10,6 +10,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.models.activations import Coefficients
+from rmtsweep.models.layers import Expansion
 from rmtsweep.theory.fixed_point import Edge, FixedPoint
 from rmtsweep.theory.law import Bulk, Law, bulk
 from rmtsweep.theory.regime import off_diagonal_norm
@@ -23,7 +24,8 @@ class Embedding:
     """The top eigenvectors. In class a the rows of √n times them have `means[a]` and `covariances[a]`.
 
     `noise` lists the vectors that belong to the bulk. `diagonal` has a row (mean, standard deviation) for each class:
-    the law of the kernel's diagonal, in units of the norm of the rest of a row of its bulk.
+    the law of the kernel's diagonal, in units of the norm of the rest of a row of its bulk. With `constant`, the
+    first vector is nearly so.
     """
 
     sizes: Array
@@ -32,11 +34,17 @@ class Embedding:
     covariances: Array
     noise: tuple[int, ...] = ()
     diagonal: Array | None = None
+    constant: bool = False
 
     @property
     def alignment(self) -> Array:
         """The squared length of each eigenvector's projection on the centred class indicators."""
-        return np.minimum(self.sizes @ self.means**2 / self.sizes.sum(), 1)
+        return np.minimum(self.sizes @ self.offsets**2 / self.sizes.sum(), 1)
+
+    @property
+    def offsets(self) -> Array:
+        """The means of the classes, less that of all samples."""
+        return self.means - np.average(self.means, axis=0, weights=self.sizes)
 
 
 # Every activation at a point has the same bulk, which takes half a minute for large dense covariances.
@@ -56,7 +64,7 @@ def _top_of_nothing(p: int, sizes: tuple[int, ...]) -> Gap:
     return top_gap(FixedPoint(DiagonalResolvent(np.zeros((k, 1)), np.zeros((k, p))), np.array(sizes)))
 
 
-def _checked(mixture: Mixture, sizes: Array) -> tuple[int, ...]:
+def checked_sizes(mixture: Mixture, sizes: Array) -> tuple[int, ...]:
     sizes = np.asarray(sizes)
     if sizes.shape != (mixture.k,) or np.any(sizes < 1) or np.any(sizes % 1):
         raise InputError(f"sizes must be {mixture.k} positive whole numbers, one for each class, got {sizes.tolist()}")
@@ -68,62 +76,57 @@ class _Limit:
 
     def __init__(self, perturbation: Perturbation, size: int, scale: float, shift: float) -> None:
         self.perturbation = perturbation
-        self._size, self._scale, self._shift = size, scale, shift
+        self._size, self.scale, self.shift = size, scale, shift
         self._spikes = lru_cache(maxsize=None)(perturbation.spikes)
 
     @cached_property
     def law(self) -> Law:
         """The limiting spectral law."""
-        return _bulk(self.perturbation.top).law(self._size, self._scale, self._shift)
+        return _bulk(self.perturbation.top).law(self._size, self.scale, self.shift)
+
+    def spikes(self) -> list[Spike]:
+        return [spike for gap in self.perturbation.top.chain() for spike in self._spikes(gap)]
 
     @cached_property
     def isolated_eigenvalues(self) -> Array:
         """Those above the bulk, in its gaps, and between it and the atom, in descending order."""
-        places = [spike.node.x for gap in self.perturbation.top.chain() for spike in self._spikes(gap)]
-        return self._shift + self._scale * np.array(places)
+        return self.shift + self.scale * np.array([spike.node.x for spike in self.spikes()])
 
 
 class SampleCovariance(_Limit):
     """(p/n)XXᵀ, for classes of these sizes."""
 
     def __init__(self, mixture: Mixture, sizes: Array) -> None:
-        counts = _checked(mixture, sizes)
-        perturbation = Perturbation(_top(mixture, counts), mixture, 0, centred=False)
+        counts = checked_sizes(mixture, sizes)
+        perturbation = Perturbation(_top(mixture, counts), mixture, 0, 0, centred=False)
         super().__init__(perturbation, mixture.p, mixture.p / sum(counts), 0)
 
 
-class CentredKernel(_Limit):
-    """PKP, for a kernel whose equivalent has the coefficients (d₀, d₁, d₂). Centring's own zero is left out.
+def drift(d0: Callable[[float], float], tau: float) -> float:
+    """The derivative of d₀ in τ. It changes no limit, only the shape of vectors that belong to the bulk."""
+    return (d0(1.001 * tau) - d0(0.999 * tau)) / (0.002 * tau) if tau else 0.0
 
-    `drift` is the derivative of d₀ in τ. It changes no limit, only the shape of vectors that belong to the bulk.
-    """
 
-    def __init__(self, mixture: Mixture, sizes: Array, coefficients: Coefficients, drift: float = 0.0) -> None:
-        counts = _checked(mixture, sizes)
-        d0, d1, d2 = (float(coefficient) for coefficient in coefficients)
-        if not (np.isfinite([d0, d1, d2]).all() and d1 >= 0 and d2 >= 0):
-            raise InputError(f"coefficients must be finite, with d1 and d2 at least 0, got {(d0, d1, d2)}")
+class Equivalent(_Limit):
+    """The matrix of an expansion, without its constant. Centring's own zero is left out."""
+
+    def __init__(self, mixture: Mixture, sizes: Array, expansion: Expansion) -> None:
+        counts = checked_sizes(mixture, sizes)
+        d0, d1, d2, d3 = expansion.d0, expansion.d1, expansion.d2, expansion.d3
         tau = mixture.tau(np.array(counts)) or 1.0
         # Quadrature leaves a trace of d₁ in an even activation, and of d₂ in an odd one.
-        negligible = 1e-12 * max(abs(d0), tau * d1, tau**2 * d2)
-        d2 *= tau**2 * d2 > negligible
+        negligible = 1e-12 * max(abs(d0), tau * d1, tau**2 * d2, tau**2 * d3)
+        d2, d3 = (d if tau**2 * d > negligible else 0.0 for d in (d2, d3))
         if tau * d1 > negligible:
             top, scale = _top(mixture, counts), d1
         else:
-            top, scale = _top_of_nothing(mixture.p, counts), tau**2 * d2 or abs(d0) or 1.0
-        super().__init__(Perturbation(top, mixture, d2 / scale, centred=True), sum(counts), scale, d0)
-        disorder = off_diagonal_norm(mixture, np.array(counts), d1, d2)
-        norms = np.column_stack([mixture.traces / mixture.p - tau, mixture.phi_variances**0.5])
-        self._diagonal = norms * drift / disorder if drift and disorder else None
+            top, scale = _top_of_nothing(mixture.p, counts), tau**2 * max(d2, d3) or abs(d0) or 1.0
+        perturbation = Perturbation(top, mixture, d2 / scale, d3 / scale, centred=expansion.centred)
+        super().__init__(perturbation, sum(counts), scale, d0)
+        self._disorder = off_diagonal_norm(mixture, np.array(counts), d1, d3)
+        self._norms = np.column_stack([mixture.traces / mixture.p - tau, mixture.phi_variances**0.5])
 
-    @classmethod
-    def of(cls, mixture: Mixture, sizes: Array, coefficients: Callable[[float], Coefficients]) -> "CentredKernel":
-        """The kernel whose (d₀, d₁, d₂) is this function of τ."""
-        tau = mixture.tau(sizes)
-        drift = (coefficients(1.001 * tau)[0] - coefficients(0.999 * tau)[0]) / (0.002 * tau) if tau else 0.0
-        return cls(mixture, sizes, coefficients(tau), drift)
-
-    def embedding(self, vectors: int) -> Embedding:
+    def embedding(self, vectors: int, drift: float = 0.0) -> Embedding:
         """The top eigenvectors: as many as asked for, or as there are that are not null."""
         sizes = self.perturbation.equation.sizes
         ranked = self._ranked(min(vectors, self._size - 1))
@@ -137,9 +140,10 @@ class CentredKernel(_Limit):
         for index, edge in noise.items():
             variances = edge.spread / edge.h**2 if edge else np.ones(len(sizes))
             second[:, index, index] = variances / np.average(variances, weights=sizes)
-        eigenvalues = self._shift + self._scale * np.array([x for x, _ in ranked])
+        eigenvalues = self.shift + self.scale * np.array([x for x, _ in ranked])
         covariances = second - means[:, :, None] * means[:, None]
-        return Embedding(sizes, eigenvalues, means, covariances, tuple(noise), self._diagonal)
+        diagonal = self._norms * drift / self._disorder if drift and self._disorder else None
+        return Embedding(sizes, eigenvalues, means, covariances, tuple(noise), diagonal)
 
     def _ranked(self, vectors: int) -> list[tuple[float, Spike | Edge | None]]:
         """The top eigenvalues, each with its source: a spike, the edge of an interval of the bulk, or the atom."""
@@ -156,6 +160,16 @@ class CentredKernel(_Limit):
                 ranked += [((edge.x + last.x) / 2 if held == 1 else edge.x, edge)] * min(held, vectors)
             if len(ranked) >= vectors:
                 return ranked[:vectors]
-        if self._shift > self._scale * self.perturbation.top.floor:
+        if self.shift > self.scale * self.perturbation.top.floor:
             ranked += [(0, None)] * (vectors - len(ranked))
         return ranked
+
+
+class CentredKernel(Equivalent):
+    """PKP, for a kernel of one infinite layer whose equivalent has the coefficients (d₀, d₁, d₂)."""
+
+    def __init__(self, mixture: Mixture, sizes: Array, coefficients: Coefficients) -> None:
+        d0, d1, d2 = (float(coefficient) for coefficient in coefficients)
+        if not (np.isfinite([d0, d1, d2]).all() and d1 >= 0 and d2 >= 0):
+            raise InputError(f"coefficients must be finite, with d1 and d2 at least 0, got {(d0, d1, d2)}")
+        super().__init__(mixture, sizes, Expansion(d0, d1, d2, d2))

@@ -1,23 +1,12 @@
-"""How far a mixture is from the regime of the theory, where all squared distances are close to 2τ."""
+"""How far a mixture is from the regime of the theory."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.data.mixture import Covariance, Dense, Mixture, Toeplitz
-from rmtsweep.theory.resolvent import toeplitz_spectrum
-
-_LARGEST: WeakKeyDictionary[Dense, float] = WeakKeyDictionary()
-
-
-def _largest_eigenvalue(covariance: Covariance) -> float:
-    if isinstance(covariance, Toeplitz):
-        return covariance.multiple or covariance.scale * toeplitz_spectrum(covariance.p, covariance.correlation).max()
-    if covariance not in _LARGEST:
-        _LARGEST[covariance] = float(np.linalg.eigvalsh(covariance.matrix)[-1])
-    return _LARGEST[covariance]
+from rmtsweep.data.mixture import Mixture
 
 
 def off_diagonal_norm(mixture: Mixture, sizes: Array, d1: float, d2: float) -> float:
@@ -33,7 +22,7 @@ def neglected(mixture: Mixture, sizes: Array) -> float:
     of its own where a covariance has a large direction. A class spike below those would be promised as a noiseless
     eigenvector, and never seen.
     """
-    largest = np.array([_largest_eigenvalue(covariance) for covariance in mixture.covariances]) / mixture.p
+    largest = np.array([covariance.spectrum.max() for covariance in mixture.covariances]) / mixture.p
     return float(max(off_diagonal_norm(mixture, sizes, 0, 1), np.max(4 * sizes * largest**2)))
 
 
@@ -45,17 +34,35 @@ class Departure:
     value: float
     limit: float
 
+    @property
+    def excess(self) -> float:
+        return self.value / self.limit
 
-def departures(mixture: Mixture, sizes: Array) -> tuple[Departure, ...]:
-    """Each way in which the data can be far from the regime. The limits are rules of thumb; see docs/theory.md."""
+
+def departure(departures: Iterable[Departure]) -> float:
+    """Above 1 where any is over its limit. The limits are rules of thumb; see docs/theory.md."""
+    return max(one.excess for one in departures)
+
+
+def of_linear(mixture: Mixture, sizes: Array) -> tuple[Departure, ...]:
+    """What every matrix needs. A plain product of the samples needs no more, whatever their covariance."""
+    taus = mixture.traces / mixture.p
+    beyond = np.maximum(mixture.phi_variances - mixture.gaussian_phi_variances, 0) / np.where(taus > 0, taus, 1) ** 2
+    return (
+        Departure("the spread of ‖x‖² beyond a Gaussian's", float(np.average(beyond, weights=sizes) ** 0.5), 0.25),
+        Departure("one over the size of the smallest class", 1 / int(sizes.min()), 0.05),
+    )
+
+
+def of_expansion(mixture: Mixture, sizes: Array) -> tuple[Departure, ...]:
+    """What the expansion of a non-linear kernel needs: all squared distances close to 2τ."""
     p, norms = mixture.p, mixture.traces / mixture.p
     offsets = np.sum(mixture.means**2, axis=1) / p
     total = np.average(norms + offsets, weights=sizes) or 1.0
     spread = np.average(mixture.phi_variances + (norms + offsets - total) ** 2, weights=sizes) ** 0.5
-    shares = [_largest_eigenvalue(c) / c.trace if c.trace else 0.0 for c in mixture.covariances]
+    shares = [c.spectrum.max() / c.trace if c.trace else 0.0 for c in mixture.covariances]
     return (
         Departure("the share of a class's variance along one direction", max(shares), 0.05),
         Departure("the standard deviation of ‖x‖² over its mean", float(spread / total), 0.25),
         Departure("the share of ‖x‖² that is the class's mean", float(offsets.max() / total), 0.1),
-        Departure("one over the size of the smallest class", 1 / int(sizes.min()), 0.05),
     )

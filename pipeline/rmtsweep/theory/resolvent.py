@@ -3,7 +3,6 @@
 R is −sQ̃ in the usual notation. α is complex inside the bulk, where only `traces` is needed, and real outside it.
 """
 
-from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -60,20 +59,6 @@ class DiagonalResolvent:
         return products @ self.spectra.T / products.shape[1], (self.means * products[:, None]) @ self.means.T
 
 
-@lru_cache(maxsize=32)
-def toeplitz_spectrum(p: int, correlation: float) -> Array:
-    """The eigenvalues of ρ^|i−j|, by rising frequency θ.
-
-    They are (1 − ρ²)/|1 − ρe^(iθ)|², where (p + 1)θ + 2·arg(1 − ρe^(−iθ)) is π, 2π, … pπ.
-    """
-    target = np.pi * np.arange(1, p + 1)
-    angle = np.full(p, np.pi / 2)
-    for halving in range(2, 54):
-        phase = (p + 1) * angle + 2 * np.arctan2(correlation * np.sin(angle), 1 - correlation * np.cos(angle))
-        angle -= np.sign(phase - target) * np.pi / 2**halving
-    return (1 - correlation**2) / np.abs(1 - correlation * np.exp(1j * angle)) ** 2
-
-
 class ToeplitzResolvent(DiagonalResolvent):
     """Toeplitz covariances, at a cost linear in p.
 
@@ -82,7 +67,7 @@ class ToeplitzResolvent(DiagonalResolvent):
     """
 
     def __init__(self, covariances: list[Toeplitz], means: Array) -> None:
-        super().__init__(np.array([c.scale * toeplitz_spectrum(c.p, c.correlation) for c in covariances]), means)
+        super().__init__(np.array([c.spectrum for c in covariances]), means)
         correlations = [0.0, *sorted({c.correlation for c in covariances} - {0.0})]
         self._scales = np.array([[c.scale * (c.correlation == rho) for rho in correlations] for c in covariances])
         # ρ^|i−j| has a tridiagonal inverse T. With y = T⁻¹x as further unknowns, interleaved with x, the system for

@@ -2,14 +2,17 @@
 
 Less d₀ and over d₁, the kernel is ZᵀZ plus a part of finite rank. Eliminating ZᵀM leaves a small symmetric matrix,
 
-    H(x) = [[Eᵀ(diag(h/w) + MᵀRM + 2rS)E,  √r·Eᵀt], [√r·tᵀE,  −1 − r·Σ_a n_a·Var φ_a/h_a]],    r = d₂/d₁,
+    H(x) = [[Eᵀ(diag(h/w) + MᵀRM + 2r₃S)E,  √r·Eᵀt], [√r·tᵀE,  −1 − r·Σ_a n_a·Var φ_a/h_a]],
 
-where the columns of E span the contrasts between classes, which is all that centring leaves. H decreases with x
-throughout a gap of the bulk and is singular exactly at the isolated eigenvalues. So its signs at the ends of a gap say
-how many there are, and each is the root of one sorted eigenvalue of H: none is missed, repeated ones included.
+where r = d₂/d₁ and r₃ = d₃/d₁. The columns of E span the contrasts between classes, which is all that centring leaves.
+H decreases with x throughout a gap of the bulk and is singular exactly at the isolated eigenvalues. So its signs at
+the ends of a gap say how many there are, and each is the root of one sorted eigenvalue of H: none is missed, repeated
+ones included.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -30,10 +33,30 @@ class Spike:
     null: Array
 
 
-class Perturbation:
-    """The part of finite rank, beside the bulk under `top`. `ratio` is d₂/d₁."""
+def _root(gap: Gap, upper: Node, lower: Node, function: Callable[[Node], float]) -> Node:
+    """The solution between two of a gap at which a function changes sign."""
+    known = {0.0: lower, 1.0: upper}
 
-    def __init__(self, top: Gap, mixture: Mixture, ratio: float, *, centred: bool) -> None:
+    def solve(share: float) -> Node:
+        if share not in known:
+            # Flat at both ends, so that the square root at an edge becomes a straight line.
+            x = lower.x + (upper.x - lower.x) * np.sin(np.pi * share / 2) ** 2
+            near = min(known.values(), key=lambda node: abs(node.x - x))
+            known[share] = near if abs(near.x - x) <= 1e-13 * x else gap.follow(near, x)
+        return known[share]
+
+    share, result = optimize.brentq(
+        lambda share: function(solve(share)), 0, 1, xtol=1e-10, full_output=True, disp=False
+    )
+    if not result.converged:
+        raise ConvergenceError(f"the isolated eigenvalue near {upper.x:.6g} was not found")
+    return solve(share)
+
+
+class Perturbation:
+    """The part of finite rank, beside the bulk under `top`. `ratio` is d₂/d₁, and `shape` is d₃/d₁."""
+
+    def __init__(self, top: Gap, mixture: Mixture, ratio: float, shape: float, *, centred: bool) -> None:
         self.top = top
         self.equation = top.equation
         sizes, k = self.equation.sizes, mixture.k
@@ -44,9 +67,9 @@ class Perturbation:
         # The row and column of φ are scaled to the size of the others; that changes no sign and no root.
         self._balance = max(top.nodes[0].x, ratio * mixture.tau(sizes) ** 2)
         self._coupling = (ratio * self._balance) ** 0.5 * gaps * self.coupled
-        self._shape = 2 * ratio * mixture.products
+        self._shape = 2 * shape * mixture.products
         self._phi = ratio * sizes * mixture.phi_variances
-        self.hidden = ratio * neglected(mixture, sizes) if ratio else 0.0
+        self.hidden = shape * neglected(mixture, sizes) if shape else 0.0
 
     def matrix(self, node: Node) -> Array:
         """H at a solution outside the bulk."""
@@ -83,35 +106,15 @@ class Perturbation:
         found: list[Spike] = []
         for index in np.flatnonzero((levels[0] < 0) & (levels[-1] > 0))[::-1]:
             below = int(np.argmax(levels[:, index] > 0))
-            node = self._root(gap, nodes[below - 1], nodes[below], index)
+            node = _root(gap, nodes[below - 1], nodes[below], partial(self._level, index))
             # The vectors of a repeated eigenvalue must come from one decomposition, or they may coincide.
             if found and node.x > found[-1].node.x * (1 - 1e-8):
                 node = found[-1].node
             found.append(Spike(node, np.linalg.eigh(self.matrix(node))[1][:, index]))
         return found
 
-    def _root(self, gap: Gap, upper: Node, lower: Node, index: int) -> Node:
-        known = {0.0: lower, 1.0: upper}
-
-        def solve(share: float) -> Node:
-            if share not in known:
-                # Flat at both ends, so that the square root at an edge becomes a straight line.
-                x = lower.x + (upper.x - lower.x) * np.sin(np.pi * share / 2) ** 2
-                near = min(known.values(), key=lambda node: abs(node.x - x))
-                known[share] = near if abs(near.x - x) <= 1e-13 * x else gap.follow(near, x)
-            return known[share]
-
-        share, result = optimize.brentq(
-            lambda share: np.linalg.eigvalsh(self.matrix(solve(share)))[index],
-            0,
-            1,
-            xtol=1e-10,
-            full_output=True,
-            disp=False,
-        )
-        if not result.converged:
-            raise ConvergenceError(f"the isolated eigenvalue near {upper.x:.6g} was not found")
-        return solve(share)
+    def _level(self, index: int, node: Node) -> float:
+        return np.linalg.eigvalsh(self.matrix(node))[index]
 
     def _overlaps(self, first: Spike, second: Spike) -> Array:
         """The inner product of two eigenvectors over each class, up to their lengths.
@@ -138,9 +141,19 @@ class Perturbation:
         n, p = sizes.sum(), self.equation.resolvent.p
         return (n * p) ** 0.5 * sums / sizes[:, None], whiten.T @ overlaps @ whiten * (n / sizes)[:, None, None]
 
-    def detection(self, embedding: int) -> float:
-        """A continuous number that is positive exactly when one of the top `embedding` eigenvectors is aligned."""
-        matrix = self.matrix(self.visible(self.top)[-1])
+    def detection(self, embedding: int, survival: Callable[[Node], float] | None = None) -> float:
+        """A continuous number that is positive exactly when one of the top `embedding` eigenvectors is aligned.
+
+        An isolated eigenvalue counts only where `survival` is positive, which it is far above the bulk.
+        """
+        nodes = self.visible(self.top)
+        lowest = nodes[-1]
+        if survival and survival(lowest) <= 0:
+            while survival(nodes[0]) <= 0:
+                nodes.insert(0, self.top.follow(nodes[0], 4 * nodes[0].x))
+            below = next(index for index, node in enumerate(nodes) if survival(node) <= 0)
+            lowest = _root(self.top, nodes[below - 1], nodes[below], survival)
+        matrix = self.matrix(lowest)
         if self.coupled:
             return float(np.linalg.eigvalsh(matrix)[-1])
         if embedding == 1 and matrix[-1, -1] > 0:

@@ -1,0 +1,72 @@
+"""Data far from the regime, such as images, seen in the kernel's own feature space.
+
+There the kernel is linear, so no expansion is needed. The top eigenvectors of a reference sample's kernel give the
+features, whose class means and covariances make a mixture. The rest of its trace is a multiple of the identity.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.data.estimates import debiased
+from rmtsweep.data.mixture import Mixture
+from rmtsweep.data.population import estimate_mixture
+from rmtsweep.models.layers import Layer
+from rmtsweep.theory.accuracy import scores
+
+FEATURES = 150
+_DRAWS = 16
+
+
+@dataclass(frozen=True)
+class _Linear:
+    """The inner product, with a diagonal that is larger by the share `tail`."""
+
+    tail: float
+    squared_norms: Array
+
+    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
+        return gram
+
+    def diagonal(self) -> Array:
+        return (1 + self.tail) * self.squared_norms
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    """The `features` of each class's reference samples, their `mixture`, and the linear `layer` that acts on it."""
+
+    features: list[Array]
+    mixture: Mixture
+    layer: Layer
+
+    def shape_effect(self, sizes: Array, vectors: int, method: str) -> float:
+        """How much better the samples' top features are clustered than Gaussians with the same class moments."""
+        rng, labels = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+        real, gaussian = [], []
+        for features, size in zip(self.features, sizes, strict=True):
+            rows = features[:, :vectors]
+            real.append(rng.choice(rows, (_DRAWS, size)))
+            covariance = np.atleast_2d(np.cov(rows.T, bias=True))
+            gaussian.append(rng.multivariate_normal(rows.mean(axis=0), covariance, (_DRAWS, size), method="eigh"))
+        embeddings = (np.linalg.qr(np.hstack(classes))[0].swapaxes(1, 2) for classes in (real, gaussian))
+        first, second = (scores(np.sqrt(len(labels)) * one, labels, method, rng).mean() for one in embeddings)
+        return float(first - second)
+
+
+def feature_space(matrix: Array, sizes: Array, width: float) -> FeatureSpace:
+    """From the expected kernel of a reference sample with classes of these sizes, for one layer of this width."""
+    size = len(matrix)
+    count = min(FEATURES, max(size // 2, 1))
+    values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
+    d0 = max(np.trace(matrix) - values.sum(), 0) / max(size - count, 1)
+    kept = values - d0 > 1e-10 * values[-1]
+    kept[-1] = True
+    features = (vectors * np.sqrt(np.maximum(values - d0, 0)))[:, kept][:, ::-1]
+    d0 *= d0 > 1e-10 * values[-1]
+    classes = np.split(features, np.cumsum(sizes)[:-1])
+    tail = d0 * size / (np.vdot(features, features) or 1)
+    layer = Layer(lambda norms: _Linear(tail, norms), lambda tau: (d0, 1.0, 0.0))
+    return FeatureSpace(classes, debiased(estimate_mixture(iter(classes)), sizes), replace(layer, width=width))

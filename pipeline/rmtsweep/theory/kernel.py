@@ -1,0 +1,132 @@
+"""The limit of a kernel at any width, depth and normalisation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, reduce
+
+import numpy as np
+from scipy import linalg
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import NotApplicableError, unknown
+from rmtsweep.data.mixture import Mixture
+from rmtsweep.models.layers import NORMALIZATIONS, Layer, differentiate, expand
+from rmtsweep.theory.features import features
+from rmtsweep.theory.fixed_point import Solution
+from rmtsweep.theory.law import Law
+from rmtsweep.theory.prediction import Embedding, Equivalent, checked_sizes, drift
+from rmtsweep.theory.support import Node
+from rmtsweep.theory.width import Widening, passage, widen
+
+
+# The search for a threshold in the means comes back to one τ a dozen times.
+@lru_cache(maxsize=1)
+def _widenings(layers: tuple[Layer, ...], tau: float, n: int) -> list[Widening]:
+    """Each finite layer acts on the matrix before it as a multiple and a shift (Fan and Wang, 2020)."""
+    widenings, norm, product = [], tau, 0.0
+    for index, layer in enumerate(layers if np.isfinite(layers[0].width) else ()):
+        local = differentiate([layer], norm, product)
+        if index and local.d1 <= 0:
+            raise NotApplicableError("a layer after the first has no linear part, so the layers have no joint limit")
+        widenings.append(Widening(n / layer.width, local.d1, local.d0) if index else Widening(n / layer.width))
+        # Features of unequal variance act as one more layer, whose eigenvalues spread as much as those variances.
+        if (spread := features(layer, norm, product).variances.var()) > 1e-3:
+            widenings.append(Widening(min(spread, 1) * n / layer.width))
+        norm, product = local.level + local.d0 + local.d1 * (norm - product), local.level
+    return widenings
+
+
+class Kernel:
+    """The matrix of these layers, on classes of these sizes, after `normalize`.
+
+    Without centring, a kernel with a positive mean has one more eigenvalue, far above the rest, whose vector is nearly
+    constant. It is among the isolated eigenvalues and first in the embedding.
+    """
+
+    def __init__(self, mixture: Mixture, sizes: Array, layers: Sequence[Layer], normalize: str = "center") -> None:
+        if normalize not in NORMALIZATIONS:
+            raise unknown("normalize", normalize, NORMALIZATIONS)
+        self._mixture, self._sizes = mixture, np.array(checked_sizes(mixture, sizes))
+        self._layers, self._laplacian = layers, normalize == "laplacian"
+        n, self._tau = int(self._sizes.sum()), mixture.tau(self._sizes)
+        self._expansion = expansion = expand(layers, self._tau, n, normalize)
+        self._widenings = _widenings(tuple(layers), self._tau, n)
+        if len(layers) > 1 and self._widenings:
+            # The terms of low rank of all layers are put into the first, so that one chain carries everything.
+            d0, d1, _ = layers[0].coefficients(self._tau)
+            gain = np.prod([step.scale for step in self._widenings])
+            expansion = replace(expansion, d0=d0, d1=d1, d2=expansion.d2 / gain, d3=expansion.d3 / gain)
+        self._expected = Equivalent(mixture, self._sizes, expansion)
+        self._leading = [n * expansion.level] if expansion.leads else []
+        self._divisor = n * expansion.level if self._laplacian else 1.0
+
+    def _passage(self, node: Node) -> tuple[float, float]:
+        if not isinstance(node, Solution):
+            return np.nan, -1.0
+        shares, scale = self._sizes / self._sizes.sum(), self._expected.scale
+        transform, slope = -shares @ (1 / node.h) / scale, shares @ (node.slope / node.h**2) / scale**2
+        return passage(self._widenings, self._expected.shift + scale * node.x, transform, slope)
+
+    @cached_property
+    def _law(self) -> Law:
+        return reduce(widen, self._widenings, self._expected.law)
+
+    @property
+    def law(self) -> Law:
+        """The limiting spectral law."""
+        return self._law.scaled(1 / self._divisor)
+
+    @cached_property
+    def isolated_eigenvalues(self) -> Array:
+        """Those outside the bulk, in descending order."""
+        places = self._expected.isolated_eigenvalues
+        if self._widenings:
+            places = np.array([self._passage(spike.node)[0] for spike in self._expected.spikes()])
+        return np.append(self._leading, places[~np.isnan(places)]) / self._divisor
+
+    def embedding(self, vectors: int) -> Embedding:
+        """The top eigenvectors: as many as asked for, or as there are that are not null."""
+        vectors -= len(self._leading)
+        if self._widenings:
+            top = self._widened(int(min(vectors, self._layers[-1].width - len(self._leading))))
+        else:
+            rate = drift(lambda tau: expand(self._layers, tau, 0, "center").d0, self._tau)
+            top = self._expected.embedding(vectors, rate)
+        top = self._with_constant(top) if self._leading else top
+        return replace(top, eigenvalues=top.eigenvalues / self._divisor)
+
+    def _widened(self, vectors: int) -> Embedding:
+        """What a vector loses goes to noise that is alike in all classes."""
+        top = self._expected.embedding(vectors)
+        count = len(top.eigenvalues)
+        places, kept = np.full(count, self._law.support.max(initial=0)), np.zeros(count)
+        for index, spike in enumerate(self._expected.spikes()[: min([*top.noise, count])]):
+            place, share = self._passage(spike.node)
+            if place > places[index]:
+                places[index], kept[index] = place, share
+        covariances = top.covariances * np.sqrt(np.outer(kept, kept)) + np.diag(1 - kept)
+        return Embedding(self._sizes, places, top.means * np.sqrt(kept), covariances, tuple(np.flatnonzero(kept == 0)))
+
+    def _with_constant(self, top: Embedding) -> Embedding:
+        """The leading vector follows the degrees, or their roots, and they follow the norms."""
+        tilt = self._expansion.tilt / self._expansion.level / (2 if self._laplacian else 1)
+        means = 1 + tilt * (self._mixture.traces / self._mixture.p - self._tau)
+        covariances = map(linalg.block_diag, tilt**2 * self._mixture.phi_variances, top.covariances)
+        return replace(
+            top,
+            eigenvalues=np.append(self._leading, top.eigenvalues),
+            means=np.column_stack([means, top.means]),
+            covariances=np.array(list(covariances)),
+            noise=tuple(index + 1 for index in top.noise),
+            constant=True,
+        )
+
+    def detection(self, embedding: int) -> float:
+        """A continuous number that is positive exactly when one of the top `embedding` eigenvectors is aligned.
+
+        The vector that is nearly constant does not count.
+        """
+        if embedding <= len(self._leading):
+            return -1.0
+        survival = (lambda node: self._passage(node)[1]) if self._widenings else None
+        return self._expected.perturbation.detection(embedding - len(self._leading), survival)
