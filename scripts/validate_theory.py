@@ -1,15 +1,17 @@
-"""Hold predicted accuracies against measured ones at points drawn at random. Exits 1 if a bound is broken.
+"""Hold predictions against measurements, and exit 1 if a bound is broken.
 
-    python scripts/validate_theory.py SEED [--family plain|layers] [--points 600] [--repeats 20] [--cache FILE]
+    python scripts/validate_theory.py SEED [--family plain|layers|network|real] [--repeats 20] [--data FOLDER]
 
-`plain` draws mixtures and centred kernels of one infinite layer. `layers` draws the width, the depth and `normalize`
-as well. A miss is the distance from the measured mean, less two of its standard errors.
+`plain` draws 600 mixtures and centred kernels of one infinite layer at random, and `layers` the width, the depth and
+`normalize` as well. `network` takes every width and depth on one mixture. `real` draws five pairs of classes each from
+the mnist/ and EEG.mat in FOLDER. A miss is the distance from the measured mean, less two of its standard errors.
 """
 
 import argparse
 import json
 import sys
 from collections import Counter
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +22,7 @@ from rmtsweep.core.parameters import defaults
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.gmm import Gmm
 from rmtsweep.data.noise import NOISES
+from rmtsweep.data.stored import Eeg, Mnist
 from rmtsweep.measures.clustering import CLUSTERING
 from rmtsweep.measures.measure import PartlyApplicableError, Trials
 from rmtsweep.measures.theory import THEORY
@@ -142,16 +145,65 @@ def audit(points):
     return share >= 0.75 and far.mean() <= 0.01 and worst <= 20
 
 
+def network(seed, repeats):
+    """Every accuracy must be predicted, and miss by at most 3 points."""
+    misses, errors = [], []
+    kernels = (("relu", "center"), ("relu", "laplacian"), ("sign", "center"))
+    for (activation, normalize), width, depth in product(kernels, (128, 256, 512, "inf"), (1, 2, 3, 4)):
+        point = {"n": 512, "p": 256, "mean_gap": 4.5, "activation": activation, "normalize": normalize}
+        point |= {"width": width, "depth": depth}
+        accuracy, seen = (
+            predicted(point)[0].get("predicted_accuracy", np.nan),
+            measured(point, repeats, seed)["accuracy"],
+        )
+        misses.append(miss(accuracy, seen))
+        errors.append(100 * abs(accuracy - np.mean(seen)))
+        print(f"{activation} {normalize} width={width} depth={depth}: {accuracy:.3f} / {np.mean(seen):.3f}", flush=True)
+    print(
+        f"{np.sum(np.array(errors) <= 3)} of {len(errors)} within 3 points of the mean; worst miss {np.max(misses):.1f}"
+    )
+    return np.max(misses) <= 3
+
+
+def real(seed, repeats, folder):
+    """The top eigenvalue must be within 20 %, and the accuracy within 12 points or left out."""
+    rng, well = np.random.default_rng(seed), True
+    for source in (Mnist({"path": folder / "mnist"}, seed), Eeg({"path": folder / "EEG.mat"}, seed)):
+        pairs = ["+".join(pair) for pair in combinations(source.names, 2)]
+        eigenvalues, errors = [], []
+        for classes, activation in product(rng.choice(pairs, 5, replace=False), ("relu", "sign", "abs")):
+            point = {"n": 256, "classes": str(classes), "activation": activation}
+            results, seen = predicted(point, source=source)[0], measured(point, repeats, seed, source=source)
+            eigenvalues.append(100 * (results["predicted_top_eigenvalues"][0] / np.mean(seen["top_eigenvalues"]) - 1))
+            errors.append(100 * (results.get("predicted_accuracy", np.nan) - np.mean(seen["accuracy"])))
+            print(
+                f"{source.name} {classes} {activation}: {eigenvalues[-1]:+.1f} %, {errors[-1]:+.1f} points", flush=True
+            )
+        worst = np.abs(eigenvalues).max(), np.nanmax(np.abs(errors))
+        print(f"{source.name}: at worst {worst[0]:.1f} % and {worst[1]:.1f} points; {np.isnan(errors).sum()} left out")
+        well &= worst[0] <= 20 and worst[1] <= 12
+    return well
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("seed", type=int)
-    parser.add_argument("--family", choices=("plain", "layers"), default="plain")
+    parser.add_argument("--family", choices=("plain", "layers", "network", "real"), default="plain")
     parser.add_argument("--points", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--cache", type=Path, help="a file in which measurements are kept for the next audit")
+    parser.add_argument("--data", type=Path)
     args = parser.parse_args()
+    if args.family == "real" and not args.data:
+        parser.error("--family real needs --data")
     with threadpool_limits(1):
-        return 0 if audit(measurements(args.seed, args.family, args.points, args.repeats, args.cache)) else 1
+        if args.family == "network":
+            well = network(args.seed, args.repeats)
+        elif args.family == "real":
+            well = real(args.seed, args.repeats, args.data)
+        else:
+            well = audit(measurements(args.seed, args.family, args.points, args.repeats, args.cache))
+    return 0 if well else 1
 
 
 if __name__ == "__main__":

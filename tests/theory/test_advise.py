@@ -6,6 +6,7 @@ import pytest
 import rmtsweep
 from rmtsweep.advice import advise as module
 from rmtsweep.cli import main
+from rmtsweep.models.activations import ACTIVATIONS
 
 
 @pytest.fixture
@@ -95,3 +96,30 @@ def test_mnist_needs_means(advise, shared_data):
     assert "mostly in the means" in text
     assert "means" in ranking(text)[0]
     assert "too far from the theory's regime" in text
+
+
+@pytest.mark.parametrize(("n", "p"), [(400, 100), (60, 8)])
+def test_noise_with_arbitrary_labels_gets_no_promise(n, p):
+    advice = rmtsweep.advise(data=(np.random.default_rng(0).standard_normal((n, p)), np.arange(n) % 2))
+    [finding] = advice.findings
+    assert (finding.information, finding.choice) == ("neither", None)
+    assert "No information was found" in str(advice)
+
+
+@pytest.mark.parametrize("p", [pytest.param(8, marks=pytest.mark.slow), 64])
+def test_your_activation_is_ranked_at_its_best_value_within_the_regime_and_outside(tmp_path, monkeypatch, p):
+    monkeypatch.setattr(module, "DRAWS", 2)
+    (tmp_path / "mine.py").write_text("def bent(t, knee=1.0):\n    return t * (t > 0) + knee * t * (t <= 0)\n")
+    grid = {"n": 64, "p": p, "mean_gap": 4.5, "activation": f"{tmp_path / 'mine.py'}:bent", "knee": [-1.0, 0.5]}
+    [finding] = rmtsweep.advise(grid=grid).findings
+    assert bool(finding.departures) == (p == 8)
+    ranked = {candidate.activation: candidate for candidate in finding.ranking}
+    assert ranked.keys() == {*ACTIVATIONS, "bent"}
+    assert ranked["bent"].parameters == {"knee": 0.5}
+    assert finding.choice is finding.ranking[0]
+
+
+def test_each_case_has_its_heading():
+    advice = rmtsweep.advise(cases=[{"name": "near", "mean_gap": 0}, {"name": "apart", "mean_gap": 5}], grid={"n": 64})
+    assert ["near" in advice.findings[0].label, "apart" in advice.findings[1].label] == [True, True]
+    assert [finding.information for finding in advice.findings] == ["neither", "means"]

@@ -134,6 +134,9 @@ def widen(law: Law, step: Widening) -> Law:
         imaginary = np.concatenate([[0], bins.curve(real[1:-1]), [0]])
         x = np.maximum.accumulate(np.maximum(bins.image(real, imaginary), 0))
         density = np.concatenate([[0], imaginary[1:-1] / (real**2 + imaginary**2)[1:-1], [0]])
+        if x[0] < 1e-3 * x[1]:
+            # At zero the density is a multiple of x^(−1/2), and this gives the first trapezoid its mass.
+            density[0] = 3 * density[1]
         places.append(x)
         densities.append(density * mass / np.trapezoid(density, x))
     zeros = [1 - masses.sum()] if masses.sum() < 1 - 1e-6 else []
