@@ -21,7 +21,7 @@ def assert_predicted(data, tolerance, repeats=12, **setting):
     ("data", "setting"),
     [
         ({"correlation": 0.4}, {"activation": "abs", "embedding": 2}),
-        ({"correlation": 0.8}, {"activation": "abs", "embedding": 2}),
+        ({"correlation": 0.8, "p": 512}, {"activation": "abs", "embedding": 2}),
         (
             {"p": 512, "mean_gap": 4, "correlation": 0.8, "imbalance": 3, "noise": "rademacher"},
             {"activation": "linear"},
@@ -54,6 +54,10 @@ def test_the_closed_form_stays_exact(gap, p):
     found = measure("theory", population(n=512, p=p, mean_gap=gap), activation="linear")
     predicted = np.hstack([found.predicted_top_eigenvalues[0], found.predicted_alignment[0], found.predicted_accuracy])
     assert predicted == pytest.approx(reference.two_class_limits(gap, p / 512), abs=1e-9)
+
+
+def test_a_kernel_that_overflows_has_no_theory():
+    assert_not_applicable(measure("theory", population(n=64), activation="quadratic", depth=9), "too large")
 
 
 def test_a_small_sample_at_the_threshold_has_no_accuracy():

@@ -57,6 +57,8 @@ def tabulate(layers: Sequence[Layer], squared_norms: Array, grams: Array) -> tup
     count = len(squared_norms)
     kernel = Composition(layers, np.tile(squared_norms, 2))
     values = [kernel.block(gram, slice(0, count), slice(count, 2 * count)) for gram in grams]
+    if not np.abs(values).max() < 1e150:
+        raise NotApplicableError("the kernel is too large for the theory, which squares it")
     return np.array(values), kernel.diagonal()[:count]
 
 

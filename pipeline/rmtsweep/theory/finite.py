@@ -123,6 +123,10 @@ def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, meth
         return Prediction(eigenvalues, alignment, np.nan)
     if not steady or accuracies.swings(_STEADY["accuracy"]):
         return Prediction(eigenvalues, alignment, None, _TURNS)
+    if parts.stages[0].units is not None:
+        # A finite width rounds a transition over a wide range, so there the limit gets no benefit of the doubt.
+        close = abs(limit - accuracies.mean) <= _CLOSE["accuracy"]
+        return Prediction(eigenvalues, alignment, limit if close else float(accuracies.mean))
     # Matching clusters to classes gains this much by chance, which is no fault of a limit of one half.
     luck = 0.4 / np.sqrt(n) if abs(limit - 0.5) < 1e-6 else 0
     return Prediction(eigenvalues, alignment, float(accuracies.choose(limit, _CLOSE["accuracy"] + luck)))
