@@ -57,6 +57,17 @@ class _Signals:
 _thread = threading.local()
 
 
+def _leave_to_parent() -> None:
+    """A process that a trial forks, as a pool does, must die of its own SIGTERM, and not report it as the driver's."""
+    if isinstance(getattr(signal.getsignal(signal.SIGTERM), "__self__", None), _Signals):
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_leave_to_parent)
+
+
 @contextmanager
 def _guarded(signals: _Signals) -> Iterator[None]:
     """Have another process kill this one if it outlives a SIGTERM by LAST_SECONDS, on its way out included."""
