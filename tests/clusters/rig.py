@@ -30,9 +30,9 @@ def paced(x):
 # Prints what each address says to one who has no key: in plain text, with TLS, and with TLS and another key.
 VISIT = """
 import socket, ssl, sys
-from distributed import Security
+from rmtsweep.clusters.key import new_key
 stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-forger = Security.temporary().get_connection_args("client")["ssl_context"]
+forger = new_key().get_connection_args("client")["ssl_context"]
 for context in (stranger, forger):
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
 for address in sys.argv[1:]:

@@ -1,7 +1,6 @@
 """Functions whose results change in ways that their source does not show, and changes that alter nothing."""
 
 import importlib
-import linecache
 import sys
 from pathlib import Path
 
@@ -162,7 +161,6 @@ def score(x):
 
 def fingerprint(text):
     Path("own.py").write_text(text)
-    linecache.clearcache()
     return Library("own.py:score").functions["score"].fingerprint
 
 

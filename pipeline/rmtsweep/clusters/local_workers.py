@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dask
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster
 
 from rmtsweep.clusters import on_nanny
+from rmtsweep.clusters.key import new_key
 from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon
 from rmtsweep.clusters.staffing import Staffing
 from rmtsweep.clusters.watch import Member
@@ -50,7 +51,7 @@ def started(workers: int, method: str) -> Iterator[tuple[Client, Staffing]]:
                 processes=True,
                 host="127.0.0.1",
                 protocol="tls://",
-                security=Security.temporary(),
+                security=new_key(),
                 dashboard_address=HTTP_ADDRESS,
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=0,

@@ -10,6 +10,7 @@ import functools
 import hashlib
 import inspect
 import itertools
+import linecache
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -34,9 +35,11 @@ def fingerprint(function: object, neighbours: Neighbours) -> tuple[str, set[str]
 
 def _definitions(code: CodeType) -> list[ast.AST]:
     """The syntax of a function, or of the lambdas on its line. One typed at a prompt has none."""
+    # inspect would first search every loaded module, which takes a fifth of a second.
+    linecache.checkcache(code.co_filename)
     try:
-        nodes = ast.walk(ast.parse("".join(inspect.findsource(code)[0])))
-    except (OSError, SyntaxError):
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
+    except SyntaxError:
         return []
     return [
         node
