@@ -11,10 +11,11 @@ from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.estimates import debiased
-from rmtsweep.data.mixture import Mixture
+from rmtsweep.data.mixture import Dense, Mixture
 from rmtsweep.data.population import estimate_mixture
 from rmtsweep.models.layers import Layer
 from rmtsweep.theory.accuracy import scores
+from rmtsweep.theory.frames import generic
 
 FEATURES = 150
 _DRAWS = 16
@@ -49,8 +50,8 @@ class FeatureSpace:
         for features, size in zip(self.features, sizes, strict=True):
             rows = features[:, :vectors]
             real.append(rng.choice(rows, (_DRAWS, size)))
-            covariance = np.atleast_2d(np.cov(rows.T, bias=True))
-            gaussian.append(rng.multivariate_normal(rows.mean(axis=0), covariance, (_DRAWS, size), method="eigh"))
+            white = rng.standard_normal((_DRAWS, size, rows.shape[1]))
+            gaussian.append(rows.mean(axis=0) + white @ Dense(np.atleast_2d(np.cov(rows.T, bias=True))).root)
         embeddings = (np.linalg.qr(np.hstack(classes))[0].swapaxes(1, 2) for classes in (real, gaussian))
         first, second = (scores(np.sqrt(len(labels)) * one, labels, method, rng).mean() for one in embeddings)
         return float(first - second)
@@ -65,6 +66,7 @@ def feature_space(matrix: Array, sizes: Array, width: float) -> FeatureSpace:
     kept = values - d0 > 1e-10 * values[-1]
     kept[-1] = True
     features = (vectors * np.sqrt(np.maximum(values - d0, 0)))[:, kept][:, ::-1]
+    features *= np.sign(generic(1, size) @ features)
     d0 *= d0 > 1e-10 * values[-1]
     classes = np.split(features, np.cumsum(sizes)[:-1])
     tail = d0 * size / (np.vdot(features, features) or 1)

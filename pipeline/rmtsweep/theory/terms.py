@@ -17,6 +17,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.models.layers import Layer, tabulate
 from rmtsweep.theory.features import features
+from rmtsweep.theory.frames import canonical, generic
 
 SCORES = np.linspace(-4, 4, 13)
 # The scores of g. The trapezoid rule on them is exact to rounding for a smooth kernel.
@@ -132,15 +133,16 @@ def _gain(slopes: Array, weights: Array) -> Array:
     """The vector whose outer product is nearest to the slopes. Where d₁ = 0 its sign can differ between classes."""
     roots = np.sqrt(weights)
     values, vectors = np.linalg.eigh(roots[:, None] * slopes * roots)
-    return ratio(slopes @ (roots * vectors[:, -1]), np.sqrt(np.maximum(values[-1], 0)))
+    return ratio(slopes @ (roots * canonical(vectors[:, -1:])[:, 0]), np.sqrt(np.maximum(values[-1], 0)))
 
 
 def _low_rank(table: Array, weights: Array, n: int, least: float) -> tuple[Array, Array]:
     """Factors and signs of a symmetric table, without the eigenvalues that stay under `least` among n samples."""
     roots = np.sqrt(np.maximum(weights, 0.1 / n))
     values, vectors = np.linalg.eigh(roots[:, None] * table * roots)
-    kept = np.abs(values) > max(least / n, 1e-13 * np.abs(values).max())
-    return vectors[:, kept] * np.sqrt(np.abs(values[kept])) / roots[:, None], np.sign(values[kept])
+    floor, scaled = max(least / n, 1e-13 * np.abs(values).max()), vectors * np.sqrt(np.abs(values))
+    negative, positive = canonical(scaled[:, values < -floor]), canonical(scaled[:, values > floor])
+    return np.hstack([negative, positive]) / roots[:, None], np.repeat([-1, 1], [negative.shape[1], positive.shape[1]])
 
 
 def _units(layer: Layer, norm: float, product: float) -> Array:
@@ -161,13 +163,13 @@ def _retyped(norms: Array, noise: Array) -> tuple[Array, Array, Array]:
     return _lognormal(means, variances + noise).ravel(), memory, given
 
 
-def _head(mixture: Mixture, sizes: Array, bends: Array) -> Head:
+def _head(mixture: Mixture, bends: Array) -> Head:
     means = mixture.means / np.sqrt(mixture.p)
-    _, lengths, directions = np.linalg.svd(np.sqrt(sizes)[:, None] * means, full_matrices=False)
-    directions = directions[lengths > 1e-6 * lengths[0]][:_HEAD] if lengths[0] else directions[:1]
+    count = int(np.clip(np.linalg.matrix_rank(means, rtol=1e-6), 1, _HEAD))
+    directions = canonical(np.linalg.qr(means.T @ generic(mixture.k, count))[0]).T
     blocks = [covariance.times(directions) @ directions.T / mixture.p for covariance in mixture.covariances]
     values, vectors = np.linalg.eigh(blocks)
-    roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).swapaxes(1, 2)
+    roots = vectors * np.sqrt(np.maximum(values, 0))[:, None] @ vectors.swapaxes(1, 2)
     centres = means @ directions.T
     pulls = 2 * np.vecdot(roots, centres[:, None])
     return Head(centres, roots, ratio(pulls, np.sqrt(mixture.phi_variances + np.vecdot(pulls, pulls))[:, None]), bends)
@@ -210,7 +212,7 @@ def terms(mixture: Mixture, sizes: Array, layers: Sequence[Layer]) -> Terms:
         own = np.tensordot(_normal(_PRODUCTS), deviations**2, 1)
         if not stages:
             second = (_normal(_PRODUCTS) * (_PRODUCTS**2 - 1)) @ values.diagonal(axis1=1, axis2=2)
-            head = _head(mixture, sizes, np.sqrt(np.maximum(ratio(second, 2 * variance.diagonal()), 0)))
+            head = _head(mixture, np.sqrt(np.maximum(ratio(second, 2 * variance.diagonal()), 0)))
             radii, skews = _radii(mixture, stretch, gain), _skews(mixture, deviations, own)
         rest, variance = gains**2 * rest + own, gains**2 * variance + own
         # Among n²/2 entries, the eighth root of the sum of eighth powers is close to the largest.

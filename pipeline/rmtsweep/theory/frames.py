@@ -1,0 +1,16 @@
+"""Choices of sign and basis that do not depend on the eigensolver, so that seeded draws agree between machines."""
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+
+
+def generic(rows: int, columns: int) -> Array:
+    """A fixed matrix that shares no symmetry with any data."""
+    return np.random.default_rng(0).standard_normal((rows, columns))
+
+
+def canonical(factors: Array) -> Array:
+    """The factors F, turned in a way that depends on FFᵀ alone."""
+    left, _, right = np.linalg.svd(factors.T @ generic(*factors.shape))
+    return factors @ left @ right
