@@ -23,7 +23,7 @@ from rmtsweep.sweep.resolve import fresh_sweep, parse
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import run_units
 from scripts.processes import RMTSWEEP, measure
-from tests.reference import WORKLOADS
+from tests.reference import RIDGE, WORKLOADS
 
 BARE = "eigensolver: bare LAPACK and BLAS"
 STAGES = {
@@ -37,6 +37,9 @@ STAGES = {
 
 
 def overrides(name):
+    if name == "ridge":
+        grid = [f"grid.{key}={np.array(value).tolist()}" for key, value in RIDGE.items() if key != "repeats"]
+        return [*grid, f"repeats={RIDGE['repeats']}", "measures=[ridge]"]
     work = WORKLOADS[name]
     grid = [f"grid.{key}={work[key]}" for key in ("n", "p", "mean_gap", "activation", "width")]
     measures = "[spectrum,clustering]" if work["spectrum"] else "[clustering]"
@@ -44,14 +47,15 @@ def overrides(name):
 
 
 def compare(name, pairs):
-    times = []
+    times, variable = [], "test_accuracy" if name == "ridge" else "accuracy"
     for _ in range(pairs):
         with tempfile.TemporaryDirectory() as folder:
             baseline = measure(sys.executable, "-m", "tests.reference", name, f"{folder}/baseline")
             ours = measure(*RMTSWEEP, "run", *overrides(name), "cluster.workers=2", "-o", f"{folder}/ours")
             times.append((baseline.seconds, ours.seconds))
-            theirs = xr.open_zarr(f"{folder}/baseline", consolidated=False).accuracy.load()
-            mine = xr.open_zarr(f"{folder}/ours").accuracy.load()
+            theirs = xr.open_zarr(f"{folder}/baseline", consolidated=False)[variable].load()
+            # Both have sorted ridges, which differ in their last digits at most.
+            mine = xr.open_zarr(f"{folder}/ours")[variable].load().drop_vars("ridge", errors="ignore")
     ratios = [baseline / ours for baseline, ours in times]
     medians = np.median(times, axis=0)
     print(
@@ -63,7 +67,7 @@ def compare(name, pairs):
         return np.hypot(*(one.std("repeat", ddof=1) for one in cells)) / np.sqrt(mine.sizes["repeat"])
 
     scores = (mine.mean("repeat") - theirs.mean("repeat")) / error([mine, theirs])
-    overall = [one.mean(["n", "mean_gap", "activation"]) for one in (mine, theirs)]
+    overall = [one.mean(set(one.dims) - {"repeat"}) for one in (mine, theirs)]
     print(
         f"  mean accuracy {100 * float(mine.mean()):.2f} % against {100 * float(theirs.mean()):.2f} %"
         f" (standard error of the difference {100 * float(error(overall)):.2f});"
@@ -115,11 +119,12 @@ def start_up():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=[*WORKLOADS, "ridge"])
     parser.add_argument("--pairs", type=int, default=3)
     options = parser.parse_args()
     for workload in options.workloads:
         if options.pairs:
             compare(workload, options.pairs)
-        split(workload)
+        if workload in WORKLOADS:
+            split(workload)
     start_up()

@@ -37,9 +37,20 @@ def spectrum(sweep):
     return figure
 
 
+def double_descent(sweep):
+    figure = Figure((9, 3.4), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    sweep.sel(ridge=[0.0001, 0.01, 0.1, 1]).rmt.plot_curves("test_error", x="width", hue="ridge", ax=left)
+    sweep.sel(width=[96, 256, 1024]).rmt.plot_curves("test_error", x="ridge", hue="width", ax=right)
+    sizes = f"n = {sweep.n.item()}, p = {sweep.p.item()}, {sweep.repeat.size} draws a point"
+    figure.suptitle(f"Ridge regression on ReLU features of a noisy linear teacher, {sizes}")
+    return figure
+
+
 FIGURES = {
     phase_transition: ["experiment=phase_transition"],
     spectrum: ["experiment=four_classes", "grid.activation=relu", "measures=[spectrum,eigenvectors,theory]"],
+    double_descent: ["experiment=double_descent"],
 }
 
 

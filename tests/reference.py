@@ -4,7 +4,7 @@ As a module it gives slow, obviously right versions of the kernels, the coeffici
 As a script it runs a benchmark workload as a careful researcher would without this project:
 one function per trial (NumPy, SciPy, scikit-learn), joblib over the cores, one Zarr write at the end.
 
-    python -m tests.reference {small,spectra,large} OUT.zarr [--workers 2] [--fraction 1]
+    python -m tests.reference {small,spectra,large,ridge} OUT.zarr [--workers 2] [--fraction 1]
 
 Needs numpy and scipy; the script also needs scikit-learn, joblib, xarray and zarr.
 Samples are columns here: X has shape (p, n).
@@ -14,7 +14,7 @@ import argparse
 import itertools
 
 import numpy as np
-from scipy import integrate, optimize, special, stats
+from scipy import integrate, linalg, optimize, special, stats
 from scipy.sparse.linalg import eigsh
 
 ACTIVATIONS = {
@@ -61,6 +61,17 @@ WORKLOADS = {
         "repeats": 8,
         "spectrum": False,
     },
+}
+# The same classes, learnt from their labels. Each trial solves for every ridge.
+RIDGE = {
+    "n": 512,
+    "n_test": 512,
+    "p": 256,
+    "mean_gap": 3,
+    "activation": ["relu", "erf"],
+    "repeats": 40,
+    "width": [64, 128, 256, 384, 512, 640, 1024, 2048],
+    "ridge": np.geomspace(1e-4, 1e2, 25),
 }
 
 
@@ -131,6 +142,39 @@ def two_class_limits(mean_gap, c):
     return (1 + m) * (m + c) / (m * c), alignment, stats.norm.cdf(np.sqrt(alignment / (1 - alignment)))
 
 
+def ridge_scores(train, cross, targets, ridge, *, intercept):
+    """Scores at the rows of `cross`, the kernel between new and training samples. With an intercept, the LS-SVM's."""
+    n = len(train)
+    if not intercept:
+        return cross @ np.linalg.solve(train + ridge * np.eye(n), targets)
+    bordered = np.block([[train + ridge * np.eye(n), np.ones((n, 1))], [np.ones((1, n)), np.zeros((1, 1))]])
+    solution = np.linalg.solve(bordered, np.append(targets, 0))
+    return cross @ solution[:n] + solution[n]
+
+
+def learning_curve(eigenvalues, powers, n, width, ridge, *, tail=0.0, unlearnt=0.0):
+    """(train, test) mean squared error of ridge regression, for ridge > 0.
+
+    `eigenvalues` are those of the kernel's operator, and `powers` the target's squared coefficients on its
+    eigenfunctions. `tail` is the sum of further, negligible eigenvalues; `unlearnt` the noise and the power there.
+    """
+
+    def first(kappa):
+        return np.sum(eigenvalues / (eigenvalues + kappa)) + tail / kappa
+
+    def balance(log_kappa):
+        kappa = np.exp(log_kappa)
+        return kappa * max(n - first(kappa), 0) * max(1 - first(kappa) / width, 0) - ridge
+
+    kappa = np.exp(optimize.brentq(balance, -60, 30))
+    left = kappa / (eigenvalues + kappa)
+    df1, df2 = first(kappa), np.sum((1 - left) ** 2)
+    share = 1 / (1 + (df1 - df2) / (width - df1))
+    bias = share * (powers @ left**2) + (1 - share) * (powers @ left) + unlearnt
+    test = bias / (1 - (share * df2 + (1 - share) * df1) / n)
+    return test * (1 - df1 / n) ** 2, test
+
+
 def accuracy(labels, clusters):
     """Share of samples placed right under the best matching of clusters to classes."""
     counts = np.zeros((labels.max() + 1, clusters.max() + 1))
@@ -157,16 +201,51 @@ def trial(n, mean_gap, activation, repeat, *, p, width, spectrum):
     return accuracy(labels, clusters), values[::-1]
 
 
+def ridge_trial(activation, width, repeat, *, n, n_test, p, mean_gap, ridge):
+    """The test error and accuracy at each ridge, solved on the smaller side."""
+    rng = np.random.default_rng([width, repeat])
+    targets = np.concatenate([np.repeat([-1.0, 1.0], size // 2) for size in (n, n_test)])
+    x = rng.standard_normal((p, n + n_test))
+    x[0] += targets * mean_gap / 2
+    features = ACTIVATIONS[activation](rng.standard_normal((width, p)) @ x / np.sqrt(p)) / np.sqrt(width)
+    features -= features[:, :n].mean(1, keepdims=True)
+    train, test, y = features[:, :n], features[:, n:], targets[:n]
+    square, right = (train @ train.T, train @ y) if width < n else (train.T @ train, y)
+    results = []
+    for value in ridge:
+        solution = linalg.solve(square + value * np.eye(len(square)), right, assume_a="pos")
+        scores = (solution if width < n else train @ solution) @ test
+        results.append((np.mean((scores - targets[n:]) ** 2), np.mean(np.sign(scores) == targets[n:])))
+    return results
+
+
+def ridge_workload(output, workers, fraction):
+    import xarray as xr
+    from joblib import Parallel, delayed
+
+    axes = {name: RIDGE[name] for name in ("activation", "width")}
+    axes["repeat"] = list(range(max(1, round(RIDGE["repeats"] * fraction))))
+    fixed = {name: RIDGE[name] for name in ("n", "n_test", "p", "mean_gap", "ridge")}
+    results = Parallel(workers)(delayed(ridge_trial)(*point, **fixed) for point in itertools.product(*axes.values()))
+    axes |= {"activation": np.array(axes["activation"], dtype=object), "ridge": RIDGE["ridge"]}
+    results = np.reshape(results, [*map(len, axes.values()), 2])
+    variables = {"test_error": (list(axes), results[..., 0]), "test_accuracy": (list(axes), results[..., 1])}
+    xr.Dataset(variables, axes).to_zarr(output, mode="w", consolidated=False)
+
+
 def main():
     import xarray as xr
     from joblib import Parallel, delayed
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("workload", choices=[*WORKLOADS, "ridge"])
     parser.add_argument("output")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--fraction", type=float, default=1, help="share of the repeats to run")
     args = parser.parse_args()
+    if args.workload == "ridge":
+        ridge_workload(args.output, args.workers, args.fraction)
+        return
     work = WORKLOADS[args.workload]
     axes = {name: work[name] for name in ("n", "mean_gap", "activation")}
     axes["repeat"] = list(range(max(1, round(work["repeats"] * args.fraction))))

@@ -18,8 +18,7 @@ from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import read
 from rmtsweep.sweep.schedule import Schedule
 from rmtsweep.trial import worker
-from tests.archive import plain
-from tests.archive.support import KERNEL, SMALL, command, files, forge, load, results, run
+from tests.archive.support import KERNEL, SMALL, command, files, load, results, run
 from tests.support import assert_same_bits, sweep
 
 pytestmark = pytest.mark.usefixtures("no_fsync")
@@ -238,11 +237,3 @@ def test_names_that_differ_only_in_case_are_refused(cli, tmp_path):
     }.items():
         result = cli(*command("a.zarr", *KERNEL, "grid.n=8", f"measures={words}"))
         assert result.code == 2 and name in result.err and not os.path.exists("a.zarr")
-
-
-def test_an_inner_dimension_may_have_values_of_its_own(tmp_path):
-    """As a path of a regulariser has, which only one measure's variables follow."""
-    path = run(tmp_path / "a.zarr", *SMALL, "grid.n=6", "repeats=1")
-    forge(path, lambda manifest: replace(manifest, inner_values={"eigen_index": [0.01, 0.1, 1]}))
-    assert xr.open_zarr(run(path, "repeats=2")).eigen_index.values.tolist() == [0.01, 0.1, 1]
-    assert plain.manifest(path)["inner_values"] and rmtsweep.verify(path)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from rmtsweep.analysis import crossings, estimates, histograms
+from rmtsweep.analysis import crossings, estimates, histograms, ridges
 from rmtsweep.analysis.histograms import Bins
-from rmtsweep.analysis.points import with_largest
+from rmtsweep.analysis.points import manifest_of, with_largest
 from rmtsweep.analysis.tables import Table, tabulate
 from rmtsweep.core.errors import InputError
 
@@ -32,7 +32,7 @@ class Accessor:
     @property
     def _dataset(self) -> xr.Dataset:
         # Xarray keeps an accessor, and the dataset may have been given other variables since.
-        return with_largest(self._given)
+        return ridges.with_best(with_largest(self._given))
 
     def summary(self, variable: str = "accuracy", *, confidence: float = estimates.CONFIDENCE) -> xr.Dataset:
         """`mean`, `standard_deviation`, `standard_error`, Student's interval `lower` to `upper`, and `count`, lazily.
@@ -59,6 +59,16 @@ class Accessor:
         """
         return crossings.crossing(self._dataset, variable, level, along, confidence)
 
+    def best_ridge(self) -> xr.Dataset:
+        """At each point, the `best_ridge` by mean test error, and `best_test_error` and the like there, lazily.
+
+        It is chosen on the test set. The other methods take these names too, as in `table("best_test_error")`.
+        """
+        dataset = self._dataset
+        if ridges.BEST not in dataset:
+            raise InputError("there is no ridge to choose: it needs the measure ridge, at several values of grid.ridge")
+        return dataset[[name for name in (ridges.BEST, *ridges.AT_BEST) if name in dataset]]
+
     def histogram(self, variable: str = "eigenvalues", *, bins: Bins = 50, log: bool = False) -> xr.DataArray:
         """The density of a spectrum or of any number over each point's repeats, lazily.
 
@@ -84,7 +94,9 @@ class Accessor:
         """
         from rmtsweep.analysis.trial import rebuild
 
-        return rebuild(self._dataset, supplied, functions, repeat, data)
+        # The matrix is the same along the inner dimension of a measure.
+        dataset = self._given.drop_dims(manifest_of(self._given).inner_values, errors="ignore")
+        return rebuild(dataset, supplied, functions, repeat, data)
 
     def plot_curves(
         self, variable: str = "accuracy", *, x: str, hue: str | None = None, ax: "Axes | None" = None

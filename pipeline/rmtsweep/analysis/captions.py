@@ -9,7 +9,7 @@ from rmtsweep.analysis.ownership import foreign
 from rmtsweep.analysis.points import Labelled, axes_of, carried, is_numeric, manifest_of, setting, spelled
 
 # These are named even at their defaults.
-_ALWAYS = ("n", "p", "classes", "activation")
+_ALWAYS = ("n", "p", "classes", "activation", "target", "target_noise", "n_test")
 
 
 def origin(dataset: xr.Dataset) -> dict[str, str]:

@@ -97,7 +97,7 @@ def estimate(values: xr.DataArray, single: xr.DataArray, confidence: float = CON
 
 def remarks(dataset: xr.Dataset, variable: str) -> list[str]:
     """What must be said wherever this variable's figures are shown."""
-    said = []
+    said = [dataset[variable].attrs["chosen"]] if "chosen" in dataset[variable].attrs else []
     methods = np.ravel(dataset["clustering"].values).tolist() if "clustering" in dataset.coords else ["kmeans_oracle"]
     if ORACLE in dataset[variable].attrs.get("long_name", "") and "kmeans_oracle" in methods:
         said.append(f"{ORACLE}.")

@@ -1,6 +1,7 @@
 """An archive as one file: tidy CSV, netCDF, MATLAB, or a zip that `rmtsweep.open` reads."""
 
 import csv
+import itertools
 import os
 import re
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 from scipy.io import savemat
 from zarr.core.sync import sync
 
-from rmtsweep.archive import root, schema, status
+from rmtsweep.archive import inner, root, schema, status
 from rmtsweep.archive.audit import audit
 from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location, Where
@@ -31,7 +32,10 @@ def _column(values: Array) -> list[Any]:
 
 
 def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dict[str, Array]:
-    """One row for each of these flat trials: every parameter, and every number that a trial has a few of."""
+    """One row for each of these flat trials: every parameter, and every number that a trial has a few of.
+
+    A variable whose inner dimension has values stays a matrix.
+    """
     manifest, repeats = archive.manifest, max(archive.manifest.repeats, 1)
     positions = dict(zip(manifest.dims(), np.unravel_index(trials, (*manifest.grid.shape, repeats)), strict=True))
     columns = {
@@ -45,9 +49,9 @@ def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dic
             continue
         cells = archive.take(name, trials // repeats if stored.per_point else trials)
         statuses[name] = cells.status
-        for variable in stored.variables:
+        for variable in itertools.filterfalse(inner.is_marks, stored.variables):
             values = cells.values[variable.name]
-            if not variable.dims:
+            if not variable.dims or variable.dims[0] in manifest.inner_values:
                 measured[variable.name] = values
             elif variable.name == "eigenvalues":
                 measured[LARGEST] = values[:, 0]
@@ -61,6 +65,13 @@ def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dic
         for region, rows, within in schema.by_region(archive.specs["seconds"], trials):
             columns["seconds"][rows] = archive.read("seconds", region)[within]
     return columns | measured
+
+
+def _by_value(columns: dict[str, Array], dim: str, values: list[float]) -> dict[str, Array]:
+    """With a row for each value of an inner dimension. A trial's other numbers are repeated."""
+    count = len(next(iter(columns.values())))
+    longer = {name: one.ravel() if one.ndim > 1 else one.repeat(len(values)) for name, one in columns.items()}
+    return {dim: np.tile(values, count)} | longer
 
 
 # Inner dimensions short enough to become columns. Spectra and eigenvectors go to netCDF.
@@ -88,6 +99,8 @@ def _csv(archive: Archive, path: Path) -> None:
         writer = csv.writer(file)
         for start in range(0, len(trials), ROWS):
             columns = _tidy_block(archive, trials[start : start + ROWS], masks)
+            for dim, values in archive.manifest.inner_values.items():
+                columns = _by_value(columns, dim, values)
             if not start:
                 writer.writerow(columns)
             writer.writerows(zip(*map(_column, columns.values()), strict=True))

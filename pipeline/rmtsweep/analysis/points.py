@@ -14,7 +14,7 @@ from rmtsweep.core.text import printable
 from rmtsweep.summary.totals import LARGEST
 
 Labelled = xr.Dataset | xr.DataArray
-_WORDS = {("width", np.inf): "inf", ("n", np.inf): "all", ("embedding", 0): "auto"}
+_WORDS = {("width", np.inf): "inf", ("n", np.inf): "all", ("embedding", 0): "auto", ("n_test", 0): "n"}
 # The archive counts along these from 0, and people from 1.
 _RANKS = {"eigen_index": "rank", "embedding_index": "eigenvector", "vector_index": "eigenvector"}
 

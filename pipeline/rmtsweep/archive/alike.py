@@ -94,6 +94,6 @@ def check_alike(old: Manifest, new: Manifest, names: tuple[str, str], *, merging
             )
         if name not in old.measures and is_comparable(*fingerprints) and fingerprints[0] != fingerprints[1]:
             raise unlike(f"the code of your function {name}", fingerprints, names)
-    for dim in old.inner_values.keys() & new.inner_values.keys():
-        if old.inner_values[dim] != new.inner_values[dim]:
-            raise unlike(f"the values of {dim}", (old.inner_values[dim], new.inner_values[dim]), names)
+    for one, other, name in ((old, new, names[0]), (new, old, names[1])):
+        for dim in one.declared.keys() & other.inner_values.keys():
+            raise InputError(f"{dim} is an {one.declared[dim].long_name} in {name}, so it cannot be a measure's too")

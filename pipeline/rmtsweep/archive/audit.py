@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from zarr.core.sync import sync
 
-from rmtsweep.archive import root, schema, status
+from rmtsweep.archive import inner, root, schema, status
 from rmtsweep.archive.reader import Archive
 from rmtsweep.archive.root import CORRUPT
 from rmtsweep.archive.schema import Region
@@ -19,6 +19,7 @@ class Findings:
 
     `damaged` has the cells that were lost, by measure, or under None for the status of trials; `files` names what is
     corrupt or missing. `untidy` lists the blocks to rewrite, which includes what a killed writer left half written.
+    `held` has, for a measure whose inner dimension has values, a mask of its cells by the values that can be trusted.
     """
 
     summary: Array
@@ -26,6 +27,12 @@ class Findings:
     damaged: dict[str | None, Array] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     untidy: list[tuple[str, Region]] = field(default_factory=list)
+    held: dict[str, Array] = field(default_factory=dict)
+
+    def has_result(self, measure: str, cells: Array | slice) -> Array:
+        """Which of these flat cells are not blank."""
+        tried = self.statuses[measure][cells] != PENDING
+        return tried | self.held[measure][cells].any(axis=1) if measure in self.held else tried
 
     @property
     def sound(self) -> bool:
@@ -70,7 +77,11 @@ def audit(archive: Archive) -> Findings:
     claimed, asked = status.blank(manifest), status.asked(manifest)
     for name in manifest.measures:
         bad, gone = np.zeros((2, len(claimed[name])), bool)
+        if manifest.inner_dims([name]):
+            findings.held[name] = inner.none_held(manifest, name)
         for block in archive.blocks(name):
+            if name in findings.held:
+                findings.held[name][block.indices] = inner.held(block.trusted(), findings.held[name].shape[1])
             claimed[name][block.indices], bad[block.indices] = block.cells.status, block.bad
             gone[block.indices] = block.short
             unreadable += block.unreadable + [f"{name}_status"] * block.short
@@ -85,6 +96,8 @@ def audit(archive: Archive) -> Findings:
     for name, stored in manifest.measures.items():
         if not stored.per_point and (lost := untimed & finished(findings.statuses[name])).any():
             findings.statuses[name][lost] = PENDING
+            if name in findings.held:
+                findings.held[name][lost] = False
             findings.damaged[name] = np.union1d(findings.damaged[name], np.flatnonzero(lost))
             findings.untidy += [(name, region) for region in archive.regions(name)]
 

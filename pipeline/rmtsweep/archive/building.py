@@ -27,7 +27,7 @@ def _check_old(location: Location) -> None:
     if not (location.path.exists() and aside.path.exists()):
         return
     old, new = find(replace(aside, text=str(aside.path))), find(location)
-    if not (old and new and holds_all(new.manifest, audit(new).statuses, old.manifest, audit(old))):
+    if not (old and new and holds_all(new.manifest, audit(new), old.manifest, audit(old))):
         raise InputError(
             f"{aside.path} is left from a run that was cut short, and has results that {location} lacks; "
             "give it another name, and merge the two if you want both"

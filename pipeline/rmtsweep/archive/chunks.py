@@ -80,6 +80,8 @@ def is_appendable(old: Manifest, new: Manifest) -> bool:
     """Whether every cell of `old` has the same place and the same digest in `new`."""
     if new.grid.axes != old.grid.axes or (old.version_1_address and _numbers(old, old) != _numbers(new, old)):
         return False
+    if any(values != new.inner_values[dim] for dim, values in old.inner_values.items()):
+        return False
     for name, held in old.grid.values.items():
         values = new.grid.values[name]
         if old.grid.dim(name) is None and new.grid.dim(name):

@@ -2,8 +2,27 @@
 
 import numpy as np
 
+from rmtsweep.archive import inner
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
+from rmtsweep.core.variables import FAILED, finished
+
+
+def _by_value(first: Cells, second: Cells) -> tuple[Array, Array]:
+    """Of cells that hold some values of an inner dimension. Each value that both hold is compared alone."""
+    count, variables = len(first.status), [one for one in first.variables if not inner.is_marks(one)]
+    length = max(rows.shape[1] for cells in (first, second) for rows in cells.values.values())
+    rows, positions = np.nonzero(inner.held(first, length) & inner.held(second, length))
+    both, sides = Cells.concatenate(variables, [first, second]), [Cells.blank(variables, len(rows)) for _ in range(2)]
+    for side, start in zip(sides, (0, count), strict=True):
+        for variable in variables:
+            padded = variable.blank((2 * count, length))
+            padded[:, : both.values[variable.name].shape[1]] = both.values[variable.name]
+            side.values[variable.name] = padded[start + rows, positions, None]
+    differ, tipped = (np.bincount(rows[mask], minlength=count) > 0 for mask in compare(*sides))
+    # Whether a cell is applicable can depend on a value that only one of them holds.
+    is_failure = (first.status == FAILED) & finished(second.status)
+    return differ | is_failure, tipped
 
 
 def compare(first: Cells, second: Cells) -> tuple[Array, Array]:
@@ -11,6 +30,8 @@ def compare(first: Cells, second: Cells) -> tuple[Array, Array]:
 
     The tolerances are those of `first`. A tie can tip only if the other variables differ in their last bits.
     """
+    if any(map(inner.is_marks, second.variables)):
+        return _by_value(first, second)
     count = len(first.status)
     both = Cells.concatenate(first.variables, [first, second])
     differ = first.status != second.status

@@ -77,5 +77,7 @@ def config_of(manifest: Manifest, request: Request) -> dict[str, Any]:
                 case |= {} if value is None else {name: entry(name, value)}
             if manifest.is_labelled(name):
                 config[name] = config["cases"][0][name]
+    for dim in manifest.inner_dims(request.measures):
+        config["grid"][dim] = request.inner_values.get(dim, manifest.inner_values[dim])
     repeats = request.until or request.repeats
     return config | {"repeats": repeats, "seed": manifest.identity["seed"], "measures": list(request.measures)}

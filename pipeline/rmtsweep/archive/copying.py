@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rmtsweep.archive import schema
+from rmtsweep.archive import inner, schema
 from rmtsweep.archive.addresses import point_keys
 from rmtsweep.archive.alike import changed_measures
 from rmtsweep.archive.audit import Findings
@@ -17,7 +17,7 @@ from rmtsweep.archive.writer import Writer
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
 from rmtsweep.core.errors import InputError
-from rmtsweep.core.variables import PENDING, finished
+from rmtsweep.core.variables import FAILED, finished
 
 STEP = 2**20
 # A near-tie is rare. Overlapping trials may be tipped once, or in this share of them.
@@ -55,11 +55,19 @@ class Origin:
         for start in range(0, len(points), step):
             some = points[start : start + step, None]
             here, there = (self.points[some] * own_columns + repeats).ravel(), (some * columns + repeats).ravel()
-            keep = self.findings.statuses[measure][here] != PENDING
+            keep = self.findings.has_result(measure, here)
+            if measure in self.findings.held:
+                keep &= self.held(target, measure, here).any(axis=1) | (self.findings.statuses[measure][here] == FAILED)
             if wanted is not None:
                 keep &= wanted[there]
             if keep.any():
                 yield here[keep], there[keep]
+
+    def held(self, target: Manifest, measure: str, cells: Array) -> Array:
+        """A mask of its flat cells by the values of the target's inner dimension that they hold."""
+        [dim] = target.inner_dims([measure])
+        own = self.archive.manifest.inner_values[dim]
+        return inner.aligned(self.findings.held[measure][cells], own, target.inner_values[dim], False)
 
     def copy(self, writer: Writer, wanted: Mapping[str, Array] | None = None) -> int:
         """Write what the target lacks, and hold the rest against it. Gives the number of tipped cells."""
@@ -67,12 +75,20 @@ class Origin:
         for name, stored in writer.manifest.measures.items():
             for here, there in self.pairs(writer.manifest, name, None if wanted is None else wanted[name]):
                 for region, rows, positions in schema.by_region(archive.specs[f"{name}_status"], here):
-                    cells, target = archive.block(name, region).trusted().take(positions), there[rows]
+                    block = archive.block(name, region)
+                    cells, target = block.trusted().take(positions), there[rows]
                     held = finished(writer.statuses[name][target])
-                    if (overlap := held & finished(cells.status)).any():
+                    overlap = held & finished(cells.status)
+                    for dim in writer.manifest.inner_dims([name]):
+                        cells = inner.moved(
+                            cells, archive.manifest.inner_values[dim], writer.manifest.inner_values[dim]
+                        )
+                        # A cell that is not finished may hold values too.
+                        overlap = cells.status != FAILED
+                    if overlap.any():
                         overlapping += int(overlap.sum())
                         tipped += self._agree(writer.archive, name, target[overlap], cells.take(overlap))
-                    if (new := ~held & (cells.status != PENDING)).any():
+                    if (new := ~held & block.digested[positions] & ~block.bad[positions]).any():
                         times = None if stored.per_point else seconds[here[rows][new]]
                         writer.add(name, target[new], cells.take(new).within(writer.manifest.lengths), times)
                     if writer.full:
@@ -97,15 +113,23 @@ class Origin:
         return int(tipped.sum())
 
 
-def holds_all(archive: Manifest, statuses: Mapping[str, Array], other: Manifest, findings: Findings) -> bool:
-    """Whether an archive with these statuses has every result of another."""
+def holds_all(archive: Manifest, own: Findings, other: Manifest, findings: Findings) -> bool:
+    """Whether an archive with these findings has every result of another."""
     if archive.identity != other.identity or changed_measures(archive, other):
         return False
-    points = matching_points(archive, statuses, other)
-    for name, cells in findings.statuses.items():
-        point, repeat = np.divmod(np.flatnonzero(finished(cells)), max(other.columns(name), 1))
-        if len(point) and (name not in statuses or points[point].min() < 0 or repeat.max() >= archive.columns(name)):
+    points = matching_points(archive, own.statuses, other)
+    for name, statuses in findings.statuses.items():
+        cells = np.flatnonzero(findings.held[name].any(axis=1) if name in findings.held else finished(statuses))
+        if not len(cells):
+            continue
+        point, repeat = np.divmod(cells, other.columns(name))
+        if name not in own.statuses or points[point].min() < 0 or repeat.max() >= archive.columns(name):
             return False
-        if len(point) and not finished(statuses[name][points[point] * archive.columns(name) + repeat]).all():
+        places = points[point] * archive.columns(name) + repeat
+        is_held = finished(own.statuses[name][places])
+        for dim in other.inner_dims([name]):
+            holds = inner.aligned(own.held[name][places], archive.inner_values[dim], other.inner_values[dim], False)
+            is_held = holds | ~findings.held[name][cells]
+        if not is_held.all():
             return False
     return True

@@ -71,7 +71,7 @@ def as_dataset(archive: Archive, request: Request | None = None) -> xr.Dataset:
     dataset = xr.open_dataset(_Opened(archive), engine=_Backend, chunks={})  # type: ignore[arg-type]
     for coordinate in dataset.coords.values():
         coordinate.variable.load()
-    for name in archive.manifest.grid.axes:
+    for name in (*archive.manifest.grid.axes, *archive.manifest.inner_values):
         if dataset[name].dtype == float:
             index = PandasIndex(NearIndex.of(dataset[name].values, name), name)
             variables = index.create_variables({name: dataset[name].variable})
@@ -88,4 +88,5 @@ def as_dataset(archive: Archive, request: Request | None = None) -> xr.Dataset:
             selection[name] = xr.Variable(dim, positions)
         elif positions.tolist() != list(range(len(grid.values[name]))):
             selection[name] = positions
+    selection |= {dim: archive.manifest.inner_positions(request, dim) for dim in request.inner_values}
     return dataset.isel(selection)

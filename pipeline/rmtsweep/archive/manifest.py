@@ -2,10 +2,14 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
 from rmtsweep.archive import version_1
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.grid import LABELLED, Grid
 from rmtsweep.core.parameters import Value
 from rmtsweep.core.variables import Variable
@@ -41,6 +45,7 @@ class Request:
     """A sweep that was asked for, with its grid in the archive's parameters.
 
     With a rule `until`, `counts` has the number of repeats reached at each of its points, and `repeats` the greatest.
+    `inner_values` has those that it asks for along an inner dimension; where it names none, it asks for all.
     """
 
     grid: Grid
@@ -48,6 +53,7 @@ class Request:
     measures: tuple[str, ...]
     until: dict[str, Any] | None = None
     counts: tuple[int, ...] = ()
+    inner_values: dict[str, list[float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,23 @@ class Manifest:
     def columns(self, measure: str | None = None) -> int:
         """The number of cells at each point."""
         return math.prod(self.shape(measure)[len(self.grid.axes) :])
+
+    def counts(self, request: Request, measure: str | None) -> Array:
+        """The number of cells that a request asks for at each point."""
+        counts = np.zeros(self.grid.size, np.int32)
+        has_repeats = "repeat" in self.dims(measure)
+        counts[self.grid.offsets(request.grid)] = (request.counts or request.repeats) if has_repeats else 1
+        return counts
+
+    def inner_dims(self, measures: Iterable[str]) -> list[str]:
+        """The inner dimensions of these measures that have values of their own. A measure has at most one."""
+        dims = {dim for name in measures for variable in self.measures[name].variables for dim in variable.dims}
+        return [dim for dim in self.inner_values if dim in dims]
+
+    def inner_positions(self, request: Request | None, dim: str) -> Array:
+        """Where the values that a request asks for lie along such a dimension."""
+        values = self.inner_values[dim]
+        return np.searchsorted(values, request.inner_values.get(dim, values) if request else values)
 
     def arrays_of(self, measure: str) -> list[str]:
         variables = [variable.name for variable in self.measures[measure].variables]
@@ -145,5 +168,5 @@ def _stored(variables: list[Any], **rest: Any) -> Stored:
     return Stored(tuple(Variable(**fields | {"dims": tuple(fields["dims"])}) for fields in variables), **rest)
 
 
-def _request(grid: dict[str, Any], repeats: int, measures: list[str], until: Any = None, counts: Any = ()) -> Request:
-    return Request(Grid.from_config(grid), repeats, tuple(measures), until, tuple(counts))
+def _request(grid: dict[str, Any], repeats: int, measures: list[str], counts: Any = (), **rest: Any) -> Request:
+    return Request(Grid.from_config(grid), repeats, tuple(measures), counts=tuple(counts), **rest)

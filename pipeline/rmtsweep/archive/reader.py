@@ -29,6 +29,7 @@ from rmtsweep.core.variables import PENDING, corner, finished
 class Block:
     """The cells of one measure in a region. `bad` marks those unlike their digest; `unreadable` names arrays.
 
+    A cell that is not `digested` is blank. A pending one that is holds some values along an inner dimension.
     It is `short` if it has fewer finished cells than the manifest records, as when all its files are gone.
     """
 
@@ -36,12 +37,13 @@ class Block:
     indices: Array
     cells: Cells
     bad: Array
+    digested: Array
     unreadable: list[str]
     short: bool
 
     def trusted(self) -> Cells:
         """The cells, with the bad ones blank."""
-        good = np.flatnonzero(~self.bad & (self.cells.status != PENDING))
+        good = np.flatnonzero(~self.bad & ((self.cells.status != PENDING) | self.digested))
         if len(good) == len(self.bad):
             return self.cells
         cells, kept = Cells.blank(self.cells.variables, len(self.bad)), self.cells.take(good)
@@ -99,7 +101,7 @@ class Archive:
         cells = Cells(variables, status, notes, values)
         indices = schema.flat_cells(region, self.manifest.shape(measure))
         bad = digest != digests(cells, self.addresses.of(region))
-        return Block(region, indices, cells, bad, unreadable, self.is_short(measure, region, status))
+        return Block(region, indices, cells, bad, digest != 0, unreadable, self.is_short(measure, region, status))
 
     def is_short(self, measure: str, region: Region, statuses: Array) -> bool:
         """Whether a chunk's statuses call fewer cells finished than the manifest does."""
@@ -122,11 +124,11 @@ class Archive:
         return cells
 
     def whole(self, name: str, unreadable: list[str]) -> Array:
-        """All of an array that has one number for each trial, flat and unchecked."""
-        spec = self.specs[name]
+        """All of an array that has a few numbers for each trial, flat and unchecked."""
+        spec, outer = self.specs[name], len(self.manifest.dims())
         array = spec.blank(spec.shape)
-        for region in schema.regions(spec.shape, spec.chunks):
-            array[region] = self.read(name, region, unreadable).reshape(schema.extent(region))
+        for region in schema.regions(spec.shape[:outer], spec.chunks[:outer]):
+            array[region] = self.read(name, region, unreadable).reshape(schema.extent(region) + spec.shape[outer:])
         return array.ravel()
 
     def current(self) -> Manifest | None:

@@ -20,10 +20,7 @@ def blank(manifest: Manifest) -> dict[str, Array]:
 
 def requested(manifest: Manifest, request: Request, measure: str | None) -> Array:
     """A flat mask of one request's cells."""
-    counts = np.zeros(manifest.grid.size, np.int32)
-    has_repeats = "repeat" in manifest.dims(measure)
-    counts[manifest.grid.offsets(request.grid)] = (request.counts or request.repeats) if has_repeats else 1
-    return (np.arange(manifest.columns(measure), dtype=np.int32) < counts[:, None]).ravel()
+    return (np.arange(manifest.columns(measure), dtype=np.int32) < manifest.counts(request, measure)[:, None]).ravel()
 
 
 def asked(manifest: Manifest) -> dict[str, Array]:

@@ -25,16 +25,22 @@ def _within(manifest: Manifest, request: Request, part: Request) -> Request | No
     repeats = min(request.repeats, part.repeats)
     measures = [name for name in request.measures if name in part.measures]
     measures = [name for name in measures if repeats or manifest.measures[name].per_point]
+    common = {
+        dim: sorted({*values} & {*part.inner_values.get(dim, values)}) for dim, values in request.inner_values.items()
+    }
+    measures = [name for name in measures if all(common[dim] for dim in manifest.inner_dims([name]))]
     if grid is None or not measures:
         return None
+    inner_values = {dim: common[dim] for dim in manifest.inner_dims(measures)}
+    within = Request(grid, repeats, tuple(measures), inner_values=inner_values)
     if request.until is None:
-        return Request(grid, repeats, tuple(measures))
+        return within
     counts = np.minimum(np.array(request.counts)[request.grid.offsets(grid)], repeats)
     variables = {variable.name for name in measures for variable in manifest.measures[name].variables}
     if request.until["until"] not in variables or repeats <= request.until["min"]:
-        return Request(grid, int(counts.min()), tuple(measures))
+        return replace(within, repeats=int(counts.min()))
     until = request.until | {"max": min(request.until["max"], repeats if repeats < request.repeats else np.inf)}
-    return Request(grid, int(counts.max()), tuple(measures), until, tuple(counts.tolist()))
+    return replace(within, repeats=int(counts.max()), until=until, counts=tuple(counts.tolist()))
 
 
 def _without_unset(grid: Grid, unset: Sequence[str]) -> Grid:
@@ -50,6 +56,8 @@ def _manifest(held: Manifest, part: Request) -> Manifest:
     unset = [name for name, values in part.grid.values.items() if set(values) == {None}]
     measures = {name: one for name, one in held.measures.items() if name in part.measures}
     dims = {dim for stored in measures.values() for variable in stored.variables for dim in variable.dims}
+    inner_values = {dim: part.inner_values.get(dim, held.inner_values[dim]) for dim in held.inner_dims(measures)}
+    lengths = held.lengths | {dim: (len(values), len(values)) for dim, values in inner_values.items()}
     manifest = replace(
         held,
         sources={label: one for label, one in held.sources.items() if label in part.grid.values["data"]},
@@ -58,8 +66,8 @@ def _manifest(held: Manifest, part: Request) -> Manifest:
         declared={name: one for name, one in held.declared.items() if name not in unset},
         repeats=part.repeats,
         measures=measures,
-        lengths={dim: bounds for dim, bounds in held.lengths.items() if dim in dims},
-        inner_values={dim: values for dim, values in held.inner_values.items() if dim in dims},
+        lengths={dim: bounds for dim, bounds in lengths.items() if dim in dims},
+        inner_values=inner_values,
         requests=latest_of_each([replace(one, grid=_without_unset(one.grid, unset)) for one in requests]),
         closed=False,
         appending=False,

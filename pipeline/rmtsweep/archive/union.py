@@ -86,6 +86,8 @@ class Union:
         for dim, (least, greatest) in itertools.chain.from_iterable(part.lengths.items() for part in parts):
             held = lengths.get(dim, (least, greatest))
             lengths[dim] = (min(held[0], least), max(held[1], greatest))
+        inner_values = {dim: self._inner_axis(dim) for part in parts for dim in part.inner_values}
+        lengths |= {dim: (len(values), len(values)) for dim, values in inner_values.items()}
         functions = {name: digest for part in parts for name, digest in part.functions.items()}
         measures = _measures(parts)
         runs = [run for part in parts for run in part.runs]
@@ -107,7 +109,7 @@ class Union:
             requests=latest_of_each([one for requests in self.requests for one in requests]),
             config=parts[-1].config,
             runs=tuple(run for index, run in enumerate(runs) if run not in runs[:index]),
-            inner_values={dim: values for part in parts for dim, values in part.inner_values.items()},
+            inner_values=inner_values,
         )
 
     def _translated(self, part: Manifest, grid: Grid, placed: Grid | None = None) -> Grid:
@@ -180,10 +182,18 @@ class Union:
             has, lacks = next(one for value, one in origins.items() if value is not None), origins[None]
             ways = f"grid.{name}", f"grid.{other}" if other else "unset"
             raise unlike(f"how {direct or name} is set", ways, (has, lacks), f"; {ANOTHER_ARCHIVE}")
-        values = ordered(name, origins)
+        return self._sorted(name, [grid.values[name] for grid in self.grids])
+
+    def _inner_axis(self, dim: str) -> list[float]:
+        return list(self._sorted(dim, [part.inner_values.get(dim, ()) for part in self._parts]))
+
+    def _sorted(self, name: str, of_parts: Sequence[Sequence[Any]]) -> tuple[Any, ...]:
+        """The values of all parts, none of which may be another part's but for rounding."""
+        values = ordered(name, itertools.chain(*of_parts))
         for pair in itertools.pairwise(values):
-            if is_near(*pair) and not any(set(pair) <= set(grid.values[name]) for grid in self.grids):
-                raise unlike(f"the last digits of {name}", pair, (origins[pair[0]], origins[pair[1]]))
+            if is_near(*pair) and not any(set(pair) <= set(own) for own in of_parts):
+                first, second = (self._names[[value in own for own in of_parts].index(True)] for value in pair)
+                raise unlike(f"the last digits of {name}", pair, (first, second))
         return values
 
     def _grid(self) -> Grid:
@@ -205,6 +215,7 @@ def latest_of_each(requests: Sequence[Request]) -> tuple[Request, ...]:
     for request in requests:
         for earlier in list(kept):
             same = (earlier.grid, earlier.measures, earlier.until) == (request.grid, request.measures, request.until)
+            same &= earlier.inner_values == request.inner_values
             if same and (request.until or earlier.repeats <= request.repeats):
                 kept.remove(earlier)
                 counts = tuple(map(max, earlier.counts, request.counts))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.archive import chunks, schema, status, swap
+from rmtsweep.archive import chunks, inner, schema, status, swap
 from rmtsweep.archive.alike import changed_measures, check_alike, outdated
 from rmtsweep.archive.audit import Findings, audit
 from rmtsweep.archive.building import Hold, anchored, building
@@ -20,7 +20,7 @@ from rmtsweep.archive.union import ANOTHER_ARCHIVE, Union, latest_of_each
 from rmtsweep.archive.withdrawal import withdrawn
 from rmtsweep.archive.writer import Writer
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.errors import InputError
+from rmtsweep.core.errors import InputError, SweepError
 from rmtsweep.core.grid import check_size
 from rmtsweep.core.variables import finished
 
@@ -66,6 +66,8 @@ class Update:
         union, own = self._union.manifest, [request for [request] in self._union.requests[len(parts) :]]
         if self.existing and own and union.repeats > own[-1].repeats:
             union = withdrawn(union, self.existing.manifest, self.findings[0], self._union.requests[0], own)
+        if any(values != union.inner_values[dim] for one in asked for dim, values in one.inner_values.items()):
+            raise SweepError(f"another run has just changed {location}; run the same command again")
         self.manifest = self._laid_out(union)
         # Those of the sweeps, in the archive's terms, with the counts that a rule `until` has reached.
         self.requests = [latest_of_each([*union.requests, request])[-1] for request in own]
@@ -130,12 +132,18 @@ class Update:
 
     def statuses(self) -> dict[str, Array]:
         """Which cells will be finished before anything is computed."""
-        statuses = status.blank(self.manifest)
+        manifest, statuses = self.manifest, status.blank(self.manifest)
+        held = {name: inner.none_held(manifest, name) for name in statuses if manifest.inner_dims([name])}
 
         def take(origin: Origin, wanted: Mapping[str, Array]) -> None:
             for name, cells in statuses.items():
-                for here, there in origin.pairs(self.manifest, name, wanted[name]):
+                for here, there in origin.pairs(manifest, name, wanted[name]):
                     cells[there] = origin.findings.statuses[name][here]
+                    if name in held:
+                        held[name][there] |= origin.held(manifest, name, here)
+                        cells[there] = inner.settled(
+                            cells[there], held[name][there], inner.asked(manifest, name, there)
+                        )
 
         for origin in self._origins:
             take(origin, {name: ~finished(cells) for name, cells in statuses.items()})
@@ -153,6 +161,8 @@ class Update:
             return True
         asked_before, asked_now = status.asked(old), status.asked(new)
         is_withdrawn = any((mask & ~asked_now[name]).any() for name, mask in asked_before.items())
+        # Where a request for further inner values is withdrawn, cells that lacked them are finished.
+        is_withdrawn |= any(own.inner_values and own not in new.requests for own in old.requests)
         return is_withdrawn or (old.functions, old.measures, old.grid) != (new.functions, new.measures, new.grid)
 
     def begin(self, run: dict[str, Any]) -> Writer:

@@ -13,7 +13,6 @@ from rmtsweep.archive.audit import Findings
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.union import latest_of_each
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.variables import PENDING
 
 
 def _tried(old: Manifest, findings: Findings) -> dict[str, Array]:
@@ -21,7 +20,7 @@ def _tried(old: Manifest, findings: Findings) -> dict[str, Array]:
     tried = {}
     for name, stored in old.measures.items():
         if not stored.per_point:
-            cells = findings.statuses[name] != PENDING
+            cells = findings.has_result(name, slice(None))
             cells[findings.damaged[name]] = True
             tried[name] = cells.reshape(old.grid.size, old.repeats)
     return tried
@@ -52,7 +51,7 @@ def withdrawn(
         if gap is None:
             kept.append(request)
         elif gap > asked[-1].repeats:
-            kept.append(Request(request.grid, gap, request.measures))
+            kept.append(replace(request, repeats=gap, until=None, counts=()))
     requests = latest_of_each([*kept, *asked])
     stored = [int(np.flatnonzero(cells.any(axis=0)).max(initial=-1)) + 1 for cells in tried.values()]
     return replace(union, requests=requests, repeats=max(*stored, *(request.repeats for request in requests), 0))

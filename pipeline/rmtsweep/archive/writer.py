@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rmtsweep.archive import root, schema, status
+from rmtsweep.archive import inner, root, schema, status
 from rmtsweep.archive.audit import Findings
 from rmtsweep.archive.digests import digests
 from rmtsweep.archive.manifest import Manifest
@@ -113,6 +113,9 @@ class Writer:
                 owners = np.searchsorted(starts, rows, side="right") - 1
                 pieces = [parts[owner][1].take(rows[owners == owner] - starts[owner]) for owner in np.unique(owners)]
                 cells = Cells.concatenate(self.manifest.measures[measure].variables, pieces)
+                if self.manifest.inner_dims([measure]):
+                    stored = self.archive.block(measure, region).trusted().take(positions)
+                    cells = inner.completed(stored, cells, inner.asked(self.manifest, measure, indices[rows]))
                 self._write_cells(measure, region, positions, indices[rows], cells)
             if not self.manifest.measures[measure].per_point:
                 touched.append(indices)
@@ -166,6 +169,30 @@ class Writer:
             name for name, spec in self.archive.specs.items() if is_torn or spec != old.specs.get(name)
         )
         self.save(manifest)
+        for measure in old.manifest.measures:
+            if old.manifest.inner_dims([measure]):
+                self._settle(measure)
+
+    def _settle(self, measure: str) -> None:
+        """Give each cell the status that it has now that other values of its inner dimension are asked of it."""
+        for block in self.archive.blocks(measure):
+            cells, wanted = block.trusted(), inner.asked(self.manifest, measure, block.indices)
+            cells = inner.completed(cells, cells, wanted)
+            changed = np.flatnonzero(cells.status != self.statuses[measure][block.indices])
+            if len(changed):
+                # Whenever a kill comes, no cell may be called finished that does not match its digest.
+                indices = block.indices[changed]
+                self.statuses[measure][indices] = PENDING
+                self.save(self.manifest)
+                self._write_trials(measure, indices)
+                self._write_status(measure, block.region)
+                self._write_cells(measure, block.region, changed, indices, cells.take(changed))
+                self._write_trials(measure, indices)
+
+    def _write_trials(self, measure: str, indices: Array) -> None:
+        if not self.manifest.measures[measure].per_point:
+            for region, _, _ in schema.by_region(self.archive.specs["status"], indices):
+                self._write_status(None, region)
 
     def _repair(self, findings: Findings) -> None:
         """Blank all that cannot be trusted, statuses first."""
@@ -178,7 +205,7 @@ class Writer:
                 self._write("seconds", region, seconds)
         for measure, region in findings.untidy:
             block = archive.block(measure, region)
-            cells = replace(block, bad=self.statuses[measure][block.indices] == PENDING).trusted()
+            cells = replace(block, bad=~findings.has_result(measure, block.indices)).trusted()
             self._write_status(measure, region)
             for name, rows in (*cells.values.items(), (f"{measure}_note", cells.notes)):
                 self._write(name, region, rows)

@@ -45,7 +45,7 @@ def generated(key: str, spec: dict[str, Any]) -> list[float]:
     return tidy(np.linspace(start, stop, count))
 
 
-def _spelled(value: Value, held: Sequence[float]) -> Value:
+def spelled(value: Any, held: Sequence[float]) -> Any:
     """A float as the sorted `held` spell it, or else without its rounding error: 0.1 + 0.2 is 0.3."""
     if not isinstance(value, float):
         return value
@@ -64,7 +64,7 @@ def _values(parameter: Parameter, raw: Any, known: Sequence[Any]) -> tuple[Value
         if not parameter.user and _takes_whole_numbers(parameter):
             raw = [round(value) for value in raw]
     held = sorted(value for value in known if isinstance(value, float))
-    values = [_spelled(parameter.parse(key, value), held) for value in listed(raw)]
+    values = [spelled(parameter.parse(key, value), held) for value in listed(raw)]
     if not values:
         raise InputError(f"{key} has no values")
     value, times = Counter(values).most_common(1)[0]

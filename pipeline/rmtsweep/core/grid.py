@@ -12,7 +12,7 @@ from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Value
 
 # The number that a word becomes in a coordinate that has numbers too.
-STAND_INS = {"inf": math.inf, "all": math.inf, "auto": 0}
+STAND_INS = {"inf": math.inf, "all": math.inf, "auto": 0, "n": 0}
 
 # The axes whose values are labels. They come first, and keep the order in which their labels were asked for.
 LABELLED = ("case", "data", "model")

@@ -23,7 +23,10 @@ class Parameter:
     `parse(key, raw)` gives the canonical value or raises InputError. A parameter with `instead_of` is another way to
     set that one. Without a default, it has a value only where the user gives one. `automatic(point)` gives the
     number that the value "auto" stands for. `caveats` has what must be said of some values beside a result. One that
-    `takes_function` may name a user's function, which the model that declares it is given.
+    `takes_function` may name a user's function, which the model or the measure that declares it is given.
+
+    An `inner` parameter is no axis of the grid. Its measure is given all of its values at once, as a tuple, and every
+    variable of that measure has it as its one inner dimension. The results at one value do not depend on the others.
     """
 
     name: str
@@ -34,6 +37,7 @@ class Parameter:
     instead_of: str | None = None
     user: bool = False
     takes_function: bool = False
+    inner: bool = False
     automatic: Callable[[Any], int] | None = field(default=None, compare=False)
     caveats: dict[str, str] = field(default_factory=dict, compare=False)
 

@@ -46,10 +46,12 @@ class SamplePool:
     def mixture(self) -> Mixture:
         return estimate_mixture(iter(self.classes))
 
+    def rows(self, label: int, size: int, rng: np.random.Generator | None) -> Array:
+        """Which samples a draw has: some without replacement, or without a generator all in their stored order."""
+        return np.arange(size) if rng is None else rng.choice(len(self.classes[label]), size, replace=False)
+
     def draw(self, label: int, size: int, rng: np.random.Generator | None) -> Iterator[Array]:
-        """Samples without replacement; without a generator, all of them in their stored order."""
-        x = self.classes[label]
-        rows = np.arange(size) if rng is None else rng.choice(len(x), size, replace=False)
+        x, rows = self.classes[label], self.rows(label, size, rng)
         return (x[rows[start : start + BLOCK]] for start in range(0, size, BLOCK))
 
 

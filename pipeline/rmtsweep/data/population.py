@@ -37,15 +37,20 @@ def common_parameters(*, stored: bool = False, p: int = 256) -> tuple[Parameter,
     )
 
 
-def class_sizes(n: int, k: int, imbalance: float) -> Array:
-    """Sizes in geometric steps from the largest down, rounded by largest remainder."""
-    if k > n:
-        raise InputError(f"grid.n={n} is too few for {k} classes")
-    weights = imbalance ** (-np.arange(k) / max(k - 1, 1))
-    shares = n * weights / weights.sum()
+def apportioned(total: int, weights: Array) -> Array:
+    """Whole numbers in these proportions, rounded by largest remainder."""
+    shares = total * weights / weights.sum()
     sizes = np.floor(shares).astype(int)
     # Rounding keeps the last bits of a power from breaking a tie.
-    sizes[np.argsort((sizes - shares).round(9), kind="stable")[: n - sizes.sum()]] += 1
+    sizes[np.argsort((sizes - shares).round(9), kind="stable")[: total - sizes.sum()]] += 1
+    return sizes
+
+
+def class_sizes(n: int, k: int, imbalance: float) -> Array:
+    """Sizes in geometric steps from the largest down."""
+    if k > n:
+        raise InputError(f"grid.n={n} is too few for {k} classes")
+    sizes = apportioned(n, imbalance ** (-np.arange(k) / max(k - 1, 1)))
     if sizes.min() < 1:
         raise InputError(f"grid.n={n} with imbalance {imbalance:g} leaves one of the {k} classes empty")
     return sizes

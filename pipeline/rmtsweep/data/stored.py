@@ -128,7 +128,7 @@ class Stored(Source):
         """The pool as it arrives, as it is held and as it is prepared, and the class moments with their roots."""
         return 3 * self.nbytes / 8 + (4 + 2 * self.class_count(values)) * values["p"] ** 2
 
-    def _prepared(self, values: Values) -> SamplePool | MomentPool:
+    def prepared(self, values: Values) -> SamplePool | MomentPool:
         classes, p = values["classes"], values["p"]
 
         def prepare() -> SamplePool | MomentPool:
@@ -142,10 +142,10 @@ class Stored(Source):
         return self._memo.get("pool", (classes, p), prepare)
 
     def mixture(self, values: Values) -> Mixture:
-        return self._prepared(values).mixture
+        return self.prepared(values).mixture
 
     def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
-        return self._prepared(values).draw(label, size, None if values["n"] == "all" else rng)
+        return self.prepared(values).draw(label, size, None if values["n"] == "all" else rng)
 
 
 class Mnist(Stored):

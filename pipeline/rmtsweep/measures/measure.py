@@ -1,7 +1,7 @@
 """What a measure declares, and the trials that it is given."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.model import KernelModel, Model
+from rmtsweep.user.function import UserFunction
 
 Results = dict[str, Array]
 
@@ -72,6 +73,11 @@ class Measure:
 
     `version` is raised when the definition changes, so that old cells are not mixed with new ones. A change that keeps
     every variable within its tolerance, such as a faster solver, raises none.
+
+    The parameters and names of one that is `on_request` enter no sweep without it. It comes by itself once all measures
+    in `implied_by` are asked for. `given(functions)` is the measure with the user's functions that its parameters name.
+    `check(population, **parameters)` raises InputError for what no trial could do. `inner_values` has the values of its
+    inner parameter, once it is part of a study.
     """
 
     name: str
@@ -85,14 +91,25 @@ class Measure:
     per_point: bool = False
     position: int = 99
     version: int | str = 1
+    on_request: bool = False
+    implied_by: tuple[str, ...] = ()
+    given: Callable[[Mapping[str, UserFunction]], "Measure"] | None = None
+    check: Callable[..., object] | None = None
+    inner_values: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
     def arguments(self, setting: Values) -> dict[str, Any]:
         """The values of its own parameters."""
-        return {parameter.name: setting[parameter.name] for parameter in self.parameters}
+        return {one.name: (self.inner_values if one.inner else setting)[one.name] for one in self.parameters}
 
 
 # Every built-in measure, by the name that `measures` takes.
 MEASURES: dict[str, Measure] = {}
+
+
+def with_implied(names: Collection[str]) -> list[str]:
+    """These measures, and those that they imply."""
+    implied = [name for name, one in MEASURES.items() if one.implied_by and all(by in names for by in one.implied_by)]
+    return [*names, *(name for name in implied if name not in names)]
 
 
 def register(measure: Measure) -> None:

@@ -1,6 +1,6 @@
 """Random features σ(WX)ᵀσ(WX)/N at any depth, and their expected kernel."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,8 @@ from rmtsweep.user.function import UserFunction
 
 # Weights are drawn this many rows at a time, so a wide layer is never held whole.
 WEIGHT_ROWS = 512
+# `features` makes this many at a time whatever the width, so that a feature has the same bits at every width.
+FEATURE_ROWS = 128
 
 
 class _Scaled:
@@ -64,6 +66,32 @@ def _weighted(draws: Draws, inputs: Array, layer: int, width: int) -> Array:
     return outputs
 
 
+class _FirstLayer:
+    """σ(WX) for one draw. A narrow layer is the beginning of a wide one, so a row is computed once for all widths."""
+
+    def __init__(self, draws: Draws, index: int) -> None:
+        self._inputs, self._rng = draws.x[index].T, draws.stream(index, "weights", layer=0, fan_in=draws.population.p)
+        self._weighted: list[Array] = []
+        # The first `_known` blocks of `_features` are those of the function and the scale in `_key`.
+        self._features, self._known = np.empty((0, FEATURE_ROWS, self._inputs.shape[1])), 0
+        self._key: object = None
+
+    def features(self, function: Callable[[Array], Array], scale: float, width: int) -> Array:
+        count = -(-width // FEATURE_ROWS)
+        while len(self._weighted) < count:
+            self._weighted.append(self._rng.standard_normal((FEATURE_ROWS, len(self._inputs))) @ self._inputs)
+        if self._key != (function, scale):
+            self._key, self._known = (function, scale), 0
+        if len(self._features) < count:
+            longer = np.empty((max(count, 2 * len(self._features)), *self._features.shape[1:]))
+            longer[: self._known] = self._features[: self._known]
+            self._features = longer
+        for block in self._weighted[self._known : count]:
+            self._features[self._known] = function(block if scale == 1 else scale * block)
+            self._known += 1
+        return self._features.reshape(-1, self._inputs.shape[1])[:width]
+
+
 def _has_low_rank(population: Population, setting: Values) -> bool:
     return setting["activation"] == "linear" and population.p < population.n
 
@@ -94,6 +122,19 @@ class RandomFeatures(KernelModel):
 
     def is_random(self, setting: Values) -> bool:
         return setting["width"] != "inf"
+
+    def features(self, draws: Draws, index: int, setting: Values) -> Array:
+        """The last layer's σ(·) for one draw at a finite width, of shape (width, n). It is valid until the next call,
+        and must not be written to."""
+        width, scale = setting["width"], setting["weight_scale"]
+        function = self.activations[setting["activation"]].bind(setting)
+        hidden = draws.shared(("first layer", index), lambda: _FirstLayer(draws, index)).features(
+            function, scale, width
+        )
+        alone = Draws(draws.population, draws.seed, [draws.repeats[index]])
+        for layer in range(1, setting["depth"]):
+            hidden = function(_weighted(alone, hidden[None], layer, width)[0] * (scale / np.sqrt(width)))
+        return hidden
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         activation, scale = self.activations[setting["activation"]], setting["weight_scale"]

@@ -14,6 +14,7 @@ from rmtsweep.analysis.plots.curves import SCORES
 from rmtsweep.analysis.plots.predictions import BENT, OUTSIDE, THRESHOLDS, companions
 from rmtsweep.analysis.plots.style import Scale
 from rmtsweep.analysis.points import carried, is_numeric, is_quantity, is_set, manifest_of, spelled, title_of
+from rmtsweep.analysis.ridges import ERRORS, ZERO_ERROR, learnt
 from rmtsweep.core.arrays import Array
 from rmtsweep.report import closeups
 from rmtsweep.report.encoding import numbers
@@ -81,6 +82,9 @@ def _variable(results: Results, name: str, estimates: xr.Dataset, held: Collecti
         "count": estimates["count"].values.ravel().tolist(),
         "repeated": bool(estimates.attrs["repeated"]),
         "bounds": SCORES.get(name),
+        "thresholded": name in SCORES and not learnt(name),
+        # An error opens on a logarithmic axis if it stays above this.
+        "least": ZERO_ERROR if learnt(name) in ERRORS else None,
         "bent": name in BENT,
         "companions": {other: label for other, label in companions(name).items() if other in held},
         "remarks": estimates.attrs["remarks"],

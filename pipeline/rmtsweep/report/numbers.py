@@ -10,6 +10,7 @@ from rmtsweep.analysis.plots.curves import SCORES, draw_curves
 from rmtsweep.analysis.plots.heat_maps import draw_heat_map
 from rmtsweep.analysis.plots.predictions import THRESHOLDS, companions
 from rmtsweep.analysis.points import axes_of, is_numeric
+from rmtsweep.analysis.ridges import learnt
 from rmtsweep.report.excerpts import held, varied
 from rmtsweep.report.figures import Picture, panels_of, render
 from rmtsweep.report.results import NATURAL_AXES, Results, numeric_axes
@@ -19,6 +20,8 @@ MAX_POINTS, MAX_WORDS, MAX_SHADES, MAX_PANELS = 400, 16, 8, 8
 MIN_TILES = 4
 # These vanish for a linear kernel and at infinite width, which would stretch a logarithmic axis down to rounding.
 EXACT = {"equivalent_error": 1e-10, "width_error": 1e-10}
+# These have a figure wherever they have an axis.
+DRAWN = ("test_error", "test_accuracy", "train_error", "best_test_error", "accuracy")
 
 
 def _limit(present: xr.DataArray, name: str, numbers: int) -> int:
@@ -53,7 +56,11 @@ def _curves(results: Results, variable: str, x: str, hue: str | None, idle: Coll
         # A point whose value is left out stays on the axis, so that no line is drawn across it.
         present = present.any(x) & results.filled.broadcast_like(present)
     excerpt = results.excerpt(present, shown, MAX_PANELS, idle)
-    data = results.load(excerpt, [variable, *companions(variable), *THRESHOLDS.values()], predicted=True)
+    data = results.load(
+        excerpt,
+        [variable, *companions(variable), *THRESHOLDS.values(), *["test_error"] * (x == "ridge")],
+        predicted=True,
+    )
     remarks = []
     if variable in EXACT and (results.means(variable) <= EXACT[variable]).any():
         data[variable] = data[variable].where(excerpt.present)
@@ -79,13 +86,13 @@ def _heat_map(results: Results, variable: str) -> Iterator[Picture]:
 
 
 def pictures(results: Results) -> Iterator[Picture]:
-    """Of the headline variable, and of those that have a natural axis here."""
-    for variable in dict.fromkeys([results.headline, *NATURAL_AXES]):
+    """Of the headline variable, of those that are always drawn, and of those that have a natural axis here."""
+    for variable in dict.fromkeys([results.headline, *DRAWN, *NATURAL_AXES]):
         if variable is None or variable not in results.summaries:
             continue
         x, hue = best_axes(results, variable)
-        if x and (variable == results.headline or x in NATURAL_AXES[variable]):
+        if x and (variable in (results.headline, *DRAWN) or x in NATURAL_AXES[variable]):
             idle = [name for name in results.idle(variable) if name not in (x, hue) and variable != "accuracy"]
             yield _curves(results, variable, x, hue, idle)
-        if variable.endswith("accuracy"):
+        if variable.endswith("accuracy") and not learnt(variable):
             yield from _heat_map(results, variable)

@@ -10,12 +10,13 @@ from rmtsweep.analysis.estimates import summary
 from rmtsweep.analysis.plots import predictions
 from rmtsweep.analysis.plots.spectra import LAW, PAIRED
 from rmtsweep.analysis.points import axes_of, is_numeric, manifest_of, with_largest
+from rmtsweep.analysis.ridges import AT_BEST, BEST, with_best
 from rmtsweep.core.variables import DONE
 from rmtsweep.report.excerpts import Excerpt, choose, varied
 from rmtsweep.summary.totals import LARGEST
 
 # These act after the matrix is built, so no spectrum or eigenvector depends on them.
-AFTER_THE_MATRIX = ("embedding", "clustering")
+AFTER_THE_MATRIX = ("embedding", "clustering", "target", "target_noise", "n_test")
 # The variables that have a figure of their own, with the axes along which the theory has something to say of them.
 NATURAL_AXES = {
     "width_error": ("width", "width_ratio"),
@@ -35,10 +36,12 @@ class Results:
     def __init__(self, dataset: xr.Dataset, measures: Collection[str]) -> None:
         self.manifest = manifest_of(dataset)
         unasked = [name for one in self.manifest.measures.keys() - measures for name in self.manifest.arrays_of(one)]
-        dataset = with_largest(dataset.drop_vars(unasked))
+        dataset = with_best(with_largest(dataset.drop_vars(unasked)))
         self.axes = axes_of(dataset["status"])
         self.measures = {one.name: name for name in measures for one in self.manifest.measures[name].variables}
         self.measures |= {LARGEST: "spectrum"} if LARGEST in dataset else {}
+        self.measures |= {name: self.measures[source] for name, source in AT_BEST.items() if name in dataset}
+        self.measures |= {BEST: self.measures.get("test_error", "ridge_theory")} if BEST in dataset else {}
         self.numbers, self.vectors = list[str](), list[str]()
         # What is measured comes before what is predicted.
         for name in sorted(self.measures, key=lambda name: "repeat" not in dataset[name].coords):
@@ -76,7 +79,7 @@ class Results:
     @property
     def headline(self) -> str | None:
         """The variable that the sweep is most likely about."""
-        names = ["accuracy", *NATURAL_AXES, "predicted_accuracy", *self.numbers]
+        names = ["test_error", "accuracy", *NATURAL_AXES, "predicted_test_error", "predicted_accuracy", *self.numbers]
         return next((name for name in names if name in self.summaries), None)
 
     def done(self, measure: str) -> xr.DataArray:

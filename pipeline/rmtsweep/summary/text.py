@@ -2,13 +2,13 @@
 
 import math
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rmtsweep.core.text import printable, table
 from rmtsweep.core.variables import STATUS_NAMES
-from rmtsweep.summary.totals import LARGEST, Summary
+from rmtsweep.summary.totals import CHOSEN, LARGEST, Summary
 
 MAX_ROWS, MAX_COLUMNS, MAX_NOTES = 32, 7, 10
 # No more points than this could be shown, however they were pivoted.
@@ -16,6 +16,10 @@ MAX_POINTS = 1000
 # The width of output that goes to no terminal.
 WIDTH = 120
 LEADING = ("accuracy", "predicted_accuracy", "bayes_accuracy")
+# The results along the path of ridges, in the order in which they are shown.
+LEARNT = ("test_error", "test_accuracy", "train_error")
+# These are named whatever their values.
+ALWAYS = ("n", "target", "target_noise", "n_test")
 
 Point = dict[str, Any]
 
@@ -37,7 +41,7 @@ def _heading(summary: Summary) -> list[str]:
         f"{name}={values[0]}"
         for name, values in grid.values.items()
         if not (grid.dim(name) or manifest.is_labelled(name))
-        and (name == "n" or values[0] != manifest.declared[name].fill)
+        and (name in ALWAYS or values[0] != manifest.declared[name].fill)
     ]
     return [
         f"{named} repeats={(summary.request or manifest).repeats}",
@@ -47,8 +51,8 @@ def _heading(summary: Summary) -> list[str]:
 
 def _axes(summary: Summary) -> list[str]:
     lines = []
-    for name in summary.grid.axes:
-        values = [str(value) for value in summary.grid.values[name]]
+    for name, held in ({axis: summary.grid.values[axis] for axis in summary.grid.axes} | summary.inner_values).items():
+        values = [str(value) for value in held]
         lines.append(f"  {name}: {', '.join(values if len(values) <= 12 else [*values[:10], '…', values[-1]])}")
     return lines
 
@@ -72,15 +76,15 @@ def _estimate(name: str, estimate: dict[str, Any], repeats: float, *, errors: bo
     return f"{text} (of {count})" if errors and count < repeats else text
 
 
-def _variables(summary: Summary) -> dict[str, float]:
-    """The variables worth printing, each with the repeats that a finished point has.
+def _repeats(summary: Summary) -> float:
+    """Those of a finished point. They are infinite under `until`, where every point states its own."""
+    requests = [summary.request] if summary.request else summary.manifest.requests
+    return math.inf if any(request.until for request in requests) else (summary.request or summary.manifest).repeats
 
-    That is 0 for a prediction, and infinite under `until`, where every point states its own.
-    """
-    manifest = summary.manifest
-    repeats: float = (summary.request or manifest).repeats
-    if any(request.until for request in ([summary.request] if summary.request else manifest.requests)):
-        repeats = math.inf
+
+def _variables(summary: Summary) -> dict[str, float]:
+    """The variables worth printing, each with the repeats that a finished point has; 0 for a prediction."""
+    manifest, repeats = summary.manifest, _repeats(summary)
     predicted = {one.name for stored in manifest.measures.values() if stored.per_point for one in stored.variables}
     # Where there are trials, they come before the theory's thresholds.
     minor = {"ari", LARGEST, *(predicted if repeats else ())}
@@ -97,6 +101,11 @@ def _flat(points: list[Point], axes: list[str], variables: dict[str, float]) -> 
     ]
     legend = "Means over repeats, ± one standard error." if any(variables.values()) else ""
     return _Layout(table([*axes, *map(_title, variables)], rows), legend, len(rows))
+
+
+def _flats(points: list[Point], axes: list[str], variables: dict[str, float]) -> list[_Layout]:
+    """With all variables, and then with ever fewer."""
+    return [_flat(points, axes, dict(list(variables.items())[:count])) for count in range(len(variables), 0, -1)]
 
 
 def _pivoted(
@@ -125,7 +134,7 @@ def _pivoted(
 
 def _layouts(points: list[Point], axes: list[str], variables: dict[str, float]) -> Iterator[_Layout]:
     """From the one that says most of each point to the one that says least."""
-    flat = [_flat(points, axes, dict(list(variables.items())[:count])) for count in range(len(variables), 0, -1)]
+    flat = _flats(points, axes, variables)
     # One variable over several axes reads better pivoted.
     yield from flat if len(axes) < 2 else flat[:-1]
     lengths = {axis: len({point[axis] for point in points}) for axis in axes}
@@ -135,16 +144,50 @@ def _layouts(points: list[Point], axes: list[str], variables: dict[str, float]) 
     yield flat[-1]
 
 
-def _means(summary: Summary) -> list[str]:
+def _fitting(layouts: Iterable[_Layout]) -> _Layout:
     """The layout that shows most points within the terminal's width."""
-    variables, points = _variables(summary), summary.rows(MAX_POINTS)
-    if not variables or not points:
-        return _axes(summary)
     width = shutil.get_terminal_size((WIDTH, MAX_ROWS)).columns
-    layouts = _layouts(points, list(summary.grid.axes), variables)
-    best = max(layouts, key=lambda layout: (-max(*map(len, layout.lines), width), layout.shown))
-    lines = ["", *best.lines, *filter(None, [best.legend])]
-    if more := len(summary.points) - best.shown:
+    return max(layouts, key=lambda layout: (-max(*map(len, layout.lines), width), layout.shown))
+
+
+def _along_ridges(summary: Summary, points: list[Point]) -> list[_Layout]:
+    """The results at every ridge if they fit, and at the best one if there is a choice."""
+    ridges, axes, repeats = summary.inner_values["ridge"], list(summary.grid.axes), _repeats(summary)
+    names = {kind + name: 0 if kind else repeats for name in LEARNT for kind in ("", "predicted_")}
+    variables = {
+        name: full
+        for name, full in names.items()
+        if name in summary.paths and any(one["count"] for point in points for one in point[name])
+    }
+    variables = variables or {next(iter(summary.paths)): repeats}
+
+    def at(point: Point, position: int) -> Point:
+        return point | {"ridge": f"{ridges[position]:.6g}"} | {name: point[name][position] for name in summary.paths}
+
+    def at_best(point: Point) -> Point:
+        means = [math.inf if one["mean"] is None else one["mean"] for one in point[next(iter(variables))]]
+        best = at(point, means.index(min(means)))
+        return best | {"best_ridge": best["ridge"] if min(means) < math.inf else "–"}
+
+    every = [at(point, position) for point in points for position in range(len(ridges))]
+    whole = _fitting(_layouts(every[:MAX_POINTS], [*axes, "ridge"], variables))
+    if len(ridges) == 1:
+        return [whole]
+    best = _fitting(_flats(list(map(at_best, points)), [*axes, "best_ridge"], variables))
+    best = replace(best, legend=f"{best.legend}\n{CHOSEN}" if best.legend else "The best ridge is the predicted one.")
+    return [whole, best] if whole.shown == len(every) else [best]
+
+
+def _means(summary: Summary) -> list[str]:
+    variables, points = _variables(summary), summary.rows(MAX_POINTS)
+    if not (variables or summary.paths) or not points:
+        return _axes(summary)
+    layouts = _along_ridges(summary, points) if summary.paths else []
+    # The theory's predictions of clustering say nothing of ridge regression.
+    if variables and (any(variables.values()) or not layouts):
+        layouts.append(_fitting(_layouts(points, list(summary.grid.axes), variables)))
+    lines = [line for layout in layouts for line in ["", *layout.lines, *layout.legend.splitlines()]]
+    if more := len(summary.points) - min(layout.shown for layout in layouts):
         return [*_axes(summary), *lines, f"{more:,} more points are in rmtsweep report and rmtsweep show --json."]
     return lines
 

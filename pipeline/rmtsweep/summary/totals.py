@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.archive import status
+from rmtsweep.archive import inner, status
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, Block
 from rmtsweep.archive.schema import caveats, flat_cells
@@ -17,6 +17,7 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.core.variables import FAILED, NOT_APPLICABLE, PENDING, STATUS_NAMES, finished
 
 LARGEST = "largest_eigenvalue"
+CHOSEN = "The best ridge is chosen on the test set, so the results there are a little optimistic."
 ORACLE = "kmeans_oracle uses the true labels"
 
 
@@ -47,10 +48,25 @@ class _Moments:
         self.mean[points] += shift * (count / (before + count))
         self.count[points] += count
 
+    def estimate(self, point: int, one_draw: bool) -> dict[str, Any]:
+        count, mean = int(self.count[point]), float(self.mean[point])
+        count = min(count, 1) if one_draw else count
+        error = math.sqrt(self.squares[point] / (count - 1) / count) if count > 1 else None
+        finite = mean if math.isfinite(mean) else str(mean)
+        return {"mean": finite if count else None, "standard_error": error, "count": count}
+
+    def meets(self, points: Array, error: float) -> Array:
+        """Where the standard error is at most this."""
+        count = self.count[points]
+        return (count > 1) & (self.squares[points] <= error**2 * (1 + 1e-9) * count * (count - 1))
+
 
 @dataclass
 class Summary:
-    """Of one request, or of all that the archive was asked for. `notes` counts cells by (status, measure, text)."""
+    """Of one request, or of all that the archive was asked for. `notes` counts cells by (status, measure, text).
+
+    `paths` has, for a variable that follows an inner dimension with values, its moments at each that is asked for.
+    """
 
     location: str
     manifest: Manifest
@@ -59,6 +75,7 @@ class Summary:
     notes: Counter[tuple[int, str, str]] = field(default_factory=Counter)
     examples: dict[tuple[int, str, str], str] = field(default_factory=dict)
     moments: dict[str, _Moments] = field(default_factory=dict)
+    paths: dict[str, list[_Moments]] = field(default_factory=dict)
     points: Array = field(default_factory=lambda: np.zeros(0, int))
     damaged: int = 0
     elsewhere: int = 0
@@ -77,6 +94,10 @@ class Summary:
     def grid(self) -> Grid:
         return self.request.grid if self.request else self.manifest.grid
 
+    @property
+    def inner_values(self) -> dict[str, list[float]]:
+        return self.request.inner_values if self.request else self.manifest.inner_values
+
     def _add(self, name: str, block: Block, asked: Array) -> None:
         cells, points = block.trusted(), block.indices // self.manifest.columns(name)
         lost = block.bad & (self.manifest.closed | finished(block.cells.status))
@@ -93,19 +114,24 @@ class Summary:
             if variable not in self.moments:
                 self.moments[variable] = _Moments(self.manifest.grid.size)
             self.moments[variable].add(points[asked], values[asked])
+        for dim in self.manifest.inner_dims([name]):
+            positions = self.manifest.inner_positions(self.request, dim)
+            for one in (variable.name for variable in cells.variables if not inner.is_marks(variable)):
+                if one not in self.paths:
+                    self.paths[one] = [_Moments(self.manifest.grid.size) for _ in positions]
+                for moments, column in zip(self.paths[one], cells.values[one][asked].T[positions], strict=True):
+                    moments.add(points[asked], column)
 
     def rows(self, limit: int | None = None) -> list[dict[str, Any]]:
-        """For each point: its axes, and each number's mean, standard error and count."""
+        """For each point: its axes, and each number's mean, standard error and count; a list along a path."""
         rows = []
         for index in self.points[:limit].tolist():
             point = self.manifest.grid.point(index)
             row = {name: point[name] for name in self.grid.axes}
-            for name, moments in self.moments.items():
-                count, mean = int(moments.count[index]), float(moments.mean[index])
-                count = min(count, 1) if is_one_draw(point) else count
-                error = math.sqrt(moments.squares[index] / (count - 1) / count) if count > 1 else None
-                finite = mean if math.isfinite(mean) else str(mean)
-                row[name] = {"mean": finite if count else None, "standard_error": error, "count": count}
+            row |= {name: moments.estimate(index, is_one_draw(point)) for name, moments in self.moments.items()}
+            row |= {
+                name: [one.estimate(index, is_one_draw(point)) for one in path] for name, path in self.paths.items()
+            }
             rows.append(row)
         return rows
 
@@ -117,6 +143,7 @@ class Summary:
             "model": self.manifest.names("model"),
             "seed": self.manifest.identity["seed"],
             "axes": {name: grid[name] for name in self.grid.axes},
+            "inner_values": self.inner_values,
             "tied": {name: grid[name] for name in self.grid.tied},
             "fixed": {
                 name: grid[name] for name in grid if not (self.grid.dim(name) or self.manifest.is_labelled(name))
@@ -134,14 +161,11 @@ class Summary:
 
     def _shortfall(self, request: Request, rule: dict[str, Any]) -> str:
         """How a rule `until` has fared."""
-        points, moments = (
-            self.manifest.grid.offsets(request.grid),
-            self.moments.get(rule["until"], _Moments(self.manifest.grid.size)),
-        )
-        count = moments.count[points]
-        met = int(
-            ((count > 1) & (moments.squares[points] <= rule["error"] ** 2 * (1 + 1e-9) * count * (count - 1))).sum()
-        )
+        points, name = self.manifest.grid.offsets(request.grid), rule["until"]
+        every = [self.moments.get(name, _Moments(self.manifest.grid.size))]
+        for dim, asked in request.inner_values.items() if name in self.paths else ():
+            every = [one for value, one in zip(self.inner_values[dim], self.paths[name], strict=True) if value in asked]
+        met = int(np.all([moments.meets(points, rule["error"]) for moments in every], axis=0).sum())
         said = (
             f"The standard error of {rule['until']} is at most {rule['error']:g} at {met:,} of {len(points):,} points"
         )

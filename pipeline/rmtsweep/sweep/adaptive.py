@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rmtsweep.archive import inner
 from rmtsweep.archive.manifest import Request, Stored
 from rmtsweep.archive.reader import Archive
 from rmtsweep.core.arrays import Array
@@ -21,9 +22,15 @@ DEFAULTS = {"min": 10, "max": 1000}
 
 
 def _owners(measures: Mapping[str, Stored]) -> dict[str, str]:
-    """The measure of each variable that is one number a trial."""
-    repeated = {name: stored for name, stored in measures.items() if not stored.per_point}
-    return {one.name: name for name, stored in repeated.items() for one in stored.variables if not one.dims}
+    """The measure of each variable that is one number a trial, or one for each value of an inner parameter."""
+    owners: dict[str, str] = {}
+    for name, stored in measures.items():
+        if not stored.per_point:
+            has_values = any(map(inner.is_marks, stored.variables))
+            owners |= {
+                one.name: name for one in stored.variables if (has_values or not one.dims) and not inner.is_marks(one)
+            }
+    return owners
 
 
 def parse_rule(raw: Mapping[str, Any], measures: Mapping[str, Stored]) -> dict[str, Any]:
@@ -51,11 +58,14 @@ def parse_rule(raw: Mapping[str, Any], measures: Mapping[str, Stored]) -> dict[s
 def counts_needed(values: Array, tried: Array, rule: Mapping[str, Any]) -> Array:
     """The repeats that each point needs as far as its trials tell, from arrays of points by repeats.
 
+    `values` may have a further axis, along all of which the error must be met.
+
     The sum of squared deviations only grows, so it shows how many rounds cannot suffice. Those are asked for at once.
     """
+    values = np.atleast_3d(values)
     rows, present = np.arange(len(values)), np.isfinite(values)
     # Sums are taken from one of the values, so that they do not cancel.
-    offsets = np.where(present, values - values[rows, present.argmax(axis=1), None], 0)
+    offsets = np.where(present, values - np.take_along_axis(values, present.argmax(axis=1)[:, None], 1), 0)
     numbers, sums, squares = (array.cumsum(axis=1) for array in (present, offsets, offsets**2))
     known, counts = np.logical_and.accumulate(tried, axis=1).sum(axis=1), np.full(len(values), rule["min"])
     while True:
@@ -66,7 +76,7 @@ def counts_needed(values: Array, tried: Array, rule: Mapping[str, Any]) -> Array
         least = (1 + np.sqrt(1 + 4 * spread / rule["error"] ** 2)) / 2
         rounds = np.ceil(np.clip(least - number, 0, rule["max"]) / ROUND).astype(int)
         # One value has no error yet, and a point that has none after a whole round is given up.
-        rounds = np.where(number < 2, number, rounds)
+        rounds = np.where(number < 2, number, rounds).max(axis=1)
         wanted = np.where(counts <= known, np.minimum(counts + ROUND * rounds, rule["max"]), counts)
         if (wanted == counts).all():
             return counts
@@ -79,7 +89,17 @@ def advanced(request: Request, archive: Archive, statuses: Mapping[str, Array]) 
         return request
     manifest, variable = archive.manifest, request.until["until"]
     points = manifest.grid.offsets(request.grid)
-    held = statuses[_owners(manifest.measures)[variable]].reshape(manifest.grid.size, -1)[points]
-    values = archive.whole(variable, []).reshape(manifest.grid.size, -1)[points]
-    counts = counts_needed(np.where(finished(held), values, np.nan), held != PENDING, request.until)
+    measure = _owners(manifest.measures)[variable]
+
+    def at_points(cells: Array) -> Array:
+        return cells.reshape(manifest.grid.size, manifest.repeats, -1)[points]
+
+    held, values = at_points(statuses[measure]), at_points(archive.whole(variable, []))
+    for dim in manifest.inner_dims([measure]):
+        positions = manifest.inner_positions(request, dim)
+        marks = at_points(archive.whole(inner.marks(measure, dim).name, []))[..., positions]
+        # A cell may be finished for another request, and lack a value of this one.
+        held = np.where(finished(held) & (marks != 1).any(axis=2, keepdims=True), PENDING, held)
+        values = values[..., positions]
+    counts = counts_needed(np.where(finished(held), values, np.nan), held[..., 0] != PENDING, request.until)
     return replace(request, repeats=int(counts.max()), counts=tuple(counts.tolist()))

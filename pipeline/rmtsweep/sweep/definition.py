@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from rmtsweep.archive import inner
 from rmtsweep.archive.configs import source_label, with_sources
 from rmtsweep.archive.manifest import Stored
-from rmtsweep.config.axes import Known, build_grid
+from rmtsweep.config.axes import Known, build_grid, spelled
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.grid import Grid, check_size, interleaved
 from rmtsweep.core.parameters import Parameter, listed, spelled_values, whole
 from rmtsweep.data.population import Source
-from rmtsweep.measures.measure import Measure
+from rmtsweep.measures.measure import Measure, with_implied
 from rmtsweep.models.model import KernelModel, Model
 from rmtsweep.sweep import parts
 from rmtsweep.sweep.adaptive import parse_rule
@@ -29,7 +30,8 @@ class Sweep:
 
     `repeats` is the least number if there is a rule `until`. `sources` has the section and the identity of each source,
     by its label, and `functions` the fingerprint of each of the user's that is in use. `config` is the resolved config:
-    plain values that decide the numbers, with functions by name only.
+    plain values that decide the numbers, with functions by name only. `inner_values` has those that it asks of each
+    inner parameter; its studies may compute more.
     """
 
     studies: list[Study]
@@ -41,10 +43,24 @@ class Sweep:
     sources: dict[str, dict[str, Any]]
     functions: dict[str, str]
     config: dict[str, Any]
+    inner_values: dict[str, list[float]]
 
     @cached_property
     def costs(self) -> list[Costs]:
         return [Costs(study) for study in self.studies]
+
+    def beside(self, held: Mapping[str, Sequence[float]]) -> "Sweep":
+        """For an archive that has these inner values. A trial computes them too, as it costs little and finishes the
+        cell for every request."""
+        if not self.inner_values:
+            return self
+        asked = {dim: [spelled(one, held.get(dim, ())) for one in own] for dim, own in self.inner_values.items()}
+        every = {dim: tuple(sorted({*own, *held.get(dim, ())})) for dim, own in asked.items()}
+        studies = [
+            replace(study, measures={name: replace(one, inner_values=every) for name, one in study.measures.items()})
+            for study in self.studies
+        ]
+        return replace(self, studies=studies, inner_values=asked)
 
 
 @dataclass(frozen=True)
@@ -94,8 +110,17 @@ def _stored(measures: Mapping[str, Measure], studies: Sequence[Study]) -> dict[s
     stored = {}
     for name, measure in measures.items():
         variables = {one.name: one for study in studies for one in study.measures[name].variables(study.model)}
-        stored[name] = Stored(tuple(variables.values()), measure.per_point, measure.version)
+        marks = [inner.marks(name, one.name) for one in measure.parameters if one.inner]
+        stored[name] = Stored((*variables.values(), *marks), measure.per_point, measure.version)
     return stored
+
+
+def _check_populations(study: Study) -> None:
+    for measure in study.measures.values():
+        if measure.check:
+            own = study.grid.restricted(parameter.name for parameter in measure.parameters)
+            for population, index in itertools.product(range(study.populations.size), range(own.size)):
+                measure.check(study.population(population), **measure.arguments(own.point(index)))
 
 
 class _Builder:
@@ -126,10 +151,21 @@ class _Builder:
     def measures(self) -> dict[str, Measure]:
         names = self.config["measures"]
         names = _default_measures(self.combinations, self.section) if names is None else listed(names)
-        measures = parts.measures_of([self.library.name(name) for name in names], self.library)
+        measures = parts.measures_of(with_implied([self.library.name(name) for name in names]), self.library)
+        for name, measure in measures.items():
+            if measure.given:
+                measures[name] = measure.given(parts.functions_for(measure.parameters, self.chosen, self.library))
         if self.inherited is None or self.inherited.source is not None:
             parts.check_suited(measures, [model for _, _, model in self.combinations])
         return measures
+
+    def take_inner(self, parameters: Sequence[Parameter]) -> dict[str, list[Any]]:
+        """The values of the inner parameters, which leave the section `grid`."""
+        for name in (one.name for one in parameters for case in self.cases if one.name in case):
+            raise InputError(f"a case cannot set {name}, whose values are all computed at once; set grid.{name}")
+        values = build_grid(self.section, parameters).values
+        self.section = {name: value for name, value in self.section.items() if name not in values}
+        return {name: list(own) for name, own in values.items()}
 
     def drop_inherited(self, parameters: Collection[str]) -> None:
         keys, source = (self.inherited.keys, self.inherited.source) if self.inherited else ((), None)
@@ -200,6 +236,8 @@ def build_sweep(
     measures = builder.measures()
     declared = [parts.parameters_of(source, model, measures) for _, source, model in builder.combinations]
     first = {name: parameter for own in reversed(declared) for name, parameter in own.items()}
+    inner_values = builder.take_inner([parameter for parameter in first.values() if parameter.inner])
+    declared = [{name: one for name, one in own.items() if not one.inner} for own in declared]
     names = sorted(interleaved(declared), key=lambda name: name if first[name].user else "")
     parameters = {name: first[name] for name in names}
     builder.drop_inherited(parameters)
@@ -229,4 +267,9 @@ def build_sweep(
     functions = {name: function.fingerprint for name, function in sources.library.functions.items() if name in used}
     resolved = builder.resolved(grid, grids)
     resolved |= {"repeats": until or repeats, "seed": builder.seed, "measures": list(measures)}
-    return Sweep(studies, grid, repeats, until, parameters, stored, builder.sources, functions, resolved)
+    resolved["grid"] |= inner_values
+    sweep = Sweep(studies, grid, repeats, until, parameters, stored, builder.sources, functions, resolved, inner_values)
+    sweep = sweep.beside({})
+    for study in sweep.studies:
+        _check_populations(study)
+    return sweep

@@ -12,8 +12,9 @@ def _declared(sweep: Sweep, name: str) -> Declared:
     if name not in sweep.parameters:
         return Declared(name, None)
     parameter, values = sweep.parameters[name], sweep.grid.values[name]
-    if parameter.user:
-        # Trials without the user's function do not depend on its parameter, so they add no value to its axis.
+    measures = sweep.studies[0].measures.values()
+    if parameter.user or any(one.on_request and parameter in one.parameters for one in measures):
+        # Trials without that function or measure do not depend on its parameter, so they add no value to its axis.
         fill = parameter.default if parameter.default in values else values[0]
     else:
         fill = built_in().get(name, (parameter,))[0].default
@@ -46,6 +47,8 @@ def _lengths(sweep: Sweep) -> dict[str, tuple[int, int]]:
 
 def manifest_of(sweep: Sweep, location: Location) -> Manifest:
     counts = (sweep.repeats,) * sweep.grid.size if sweep.until else ()
+    measures = sweep.studies[0].measures.values()
+    computed = {dim: list(values) for measure in measures for dim, values in measure.inner_values.items()}
     manifest = Manifest(
         identity={"seed": sweep.config["seed"], "numerics": NUMERICS_VERSION, "streams": probe()},
         sources=sweep.sources,
@@ -55,8 +58,9 @@ def manifest_of(sweep: Sweep, location: Location) -> Manifest:
         automatic=_automatic(sweep),
         repeats=sweep.repeats,
         measures=sweep.measures,
-        lengths=_lengths(sweep),
-        requests=(Request(sweep.grid, sweep.repeats, tuple(sweep.measures), sweep.until, counts),),
+        lengths=_lengths(sweep) | {dim: (len(values), len(values)) for dim, values in computed.items()},
+        requests=(Request(sweep.grid, sweep.repeats, tuple(sweep.measures), sweep.until, counts, sweep.inner_values),),
         config=sweep.config,
+        inner_values=computed,
     )
     return with_paths(manifest, location.portable)

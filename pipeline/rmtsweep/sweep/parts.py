@@ -129,10 +129,14 @@ def for_model(measure: Measure, model: Model) -> Measure:
     return replace(measure, compute=compute, needs="draw", **nothing)
 
 
+def _standing() -> dict[str, Measure]:
+    return {name: measure for name, measure in MEASURES.items() if not measure.on_request}
+
+
 def parameters_of(source: Source, model: Model, measures: Mapping[str, Measure]) -> dict[str, Parameter]:
     """In the archive's order: the built-in ones as declared, then the user's by name."""
     # A kernel model always has the clustering parameters, so that adding that measure later moves no cell.
-    relevant = [*(MEASURES.values() if isinstance(model, KernelModel) else ()), *measures.values()]
+    relevant = [*(_standing().values() if isinstance(model, KernelModel) else ()), *measures.values()]
     settings = [*model.parameters, *(parameter for measure in relevant for parameter in measure.parameters)]
     of_data = {parameter.name for parameter in source.parameters}
     parameters: dict[str, Parameter] = {}
@@ -150,7 +154,7 @@ def check_names(
 ) -> None:
     """A user's name may not be that of any array that this archive has, or may come to have."""
     taken = ["status", "seconds", "repeat", "seed", *{"data", "model", *axes}, *(built_in().keys() | set(parameters))]
-    for name, measure in {**MEASURES, **measures}.items():
+    for name, measure in {**_standing(), **measures}.items():
         variables = measure.variables(model)
         taken += [variable.name for variable in variables] + [f"{name}_{part}" for part in ("status", "digest", "note")]
     for name, times in Counter(taken).items():

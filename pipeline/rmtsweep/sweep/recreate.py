@@ -15,7 +15,7 @@ from rmtsweep.core.parameters import listed
 from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
 from rmtsweep.sweep.describing import manifest_of
 from rmtsweep.sweep.parts import Sources, function_parameters, identity_of
-from rmtsweep.user.library import Library
+from rmtsweep.user.library import Library, is_reference
 
 Config = Mapping[str, Any]
 SUPPLIED = ("path", "function", "samples")
@@ -43,7 +43,7 @@ def function_slots(config: Config) -> list[Any]:
 
 def check_harmless(config: Config, location: Location) -> None:
     """An archive's config may name functions, and no code to load."""
-    if not all(str(name).isidentifier() for name in function_slots(config)):
+    if any(map(is_reference, function_slots(config))):
         raise InputError(f"{location} names code to load, which no archive written by rmtsweep does")
 
 

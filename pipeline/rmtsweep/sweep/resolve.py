@@ -80,7 +80,7 @@ def resolve(
     base = _base(arguments, output, archives)
     if base and location and only_resupplies(arguments):
         recreator = Recreator(base.manifest, base.location, arguments)
-        sweeps = [recreator.sweep(request) for request in base.manifest.requests]
+        sweeps = [recreator.sweep(request).beside(base.manifest.inner_values) for request in base.manifest.requests]
         return sweeps, location, recreator.config["cluster"], recreator.sources.library
     config = arguments.compose(located(base.manifest.config, base.location) if base else None)
     library = Library(config.get("functions"))
@@ -88,4 +88,7 @@ def resolve(
         check_supplied(config, library, base.manifest, base.location)
     known: Known = {name: held for archive in reversed(archives) for name, held in archive.manifest.grid.values.items()}
     sweep = build_sweep(config, Sources(library), _inherited(base, arguments) if base else None, known)
-    return [sweep], location or Location.of(f"results/sweep-{_settings_hash(sweep)}.zarr"), config["cluster"], library
+    location = location or Location.of(f"results/sweep-{_settings_hash(sweep)}.zarr")
+    if sweep.inner_values and (existing := find(location)):
+        sweep = sweep.beside(existing.manifest.inner_values)
+    return [sweep], location, config["cluster"], library

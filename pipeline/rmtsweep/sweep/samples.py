@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rmtsweep.archive import inner
 from rmtsweep.archive.alike import is_comparable
 from rmtsweep.archive.copying import matching_points
 from rmtsweep.archive.manifest import Manifest, Request
@@ -89,6 +90,13 @@ class Sampler:
                 return Unit(population, [setting], [0], tuple(measures), study=number)
         return None
 
+    def _take(self, archive: Archive, measure: str, cell: int) -> Cells:
+        """A stored cell, along the inner values that the run computes."""
+        cells = archive.take(measure, np.array([cell]))
+        for dim in archive.manifest.inner_dims([measure]):
+            cells = inner.moved(cells, archive.manifest.inner_values[dim], self._union.inner_values[dim])
+        return cells
+
     def stored(self, archive: Archive, functions: Collection[str]) -> Iterator[Sample]:
         held = archive.manifest
         statuses = {name: archive.whole(f"{name}_status", []) for name in held.measures}
@@ -110,7 +118,7 @@ class Sampler:
                 repeats = np.flatnonzero(np.any([done[name][point] for name in unit.measures], axis=0))
                 for repeat in repeats[rank : rank + 1].tolist():
                     cells = {name: point * held.columns(name) + repeat for name in unit.measures}
-                    stored = {name: archive.take(name, np.array([cell])) for name, cell in cells.items()}
+                    stored = {name: self._take(archive, name, cell) for name, cell in cells.items()}
                     stored = {name: one for name, one in stored.items() if one.status[0] == DONE}
                     if stored:
                         label = held.label(unit.measures[0], cells[unit.measures[0]])

@@ -12,11 +12,12 @@ from rmtsweep.config.arguments import Arguments
 from rmtsweep.config.axes import generated
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.parameters import choice, is_near, listed, number, whole
+from rmtsweep.measures.measure import with_implied
 
 
 def _held(manifest: Manifest, name: str, raw: Any, *, rounded: bool = False) -> Any:
     """The archive's value that the user means."""
-    values = [value for value in manifest.grid.values[name] if value is not None]
+    values = [value for value in (manifest.grid.values | manifest.inner_values)[name] if value is not None]
     meant = [raw, str(raw), *(["auto"] if raw == manifest.automatic.get(name) else [])]
     with suppress(InputError):
         meant.append(round(raw) if rounded and all(type(one) is not float for one in values) else number(name, raw))
@@ -43,8 +44,7 @@ def _sources(manifest: Manifest, section: dict[str, Any]) -> list[str]:
 
 
 def _values(manifest: Manifest, name: str, raw: Any) -> list[Any]:
-    if name not in manifest.grid.values:
-        raise unknown("parameter in this archive:", name, manifest.grid.values)
+    choice([*manifest.grid.values, *manifest.inner_values])("parameter in this archive:", name)
     if isinstance(raw, dict):
         return [_held(manifest, name, one, rounded=True) for one in generated(f"grid.{name}", raw)]
     return [_held(manifest, name, one) for one in listed(raw)]
@@ -95,7 +95,9 @@ def selection(manifest: Manifest, arguments: Arguments) -> Request:
     names = {choice(manifest.measures)("measure in this archive:", name) for name in listed(config["measures"])}
     if not names:
         raise InputError("measures is empty")
-    return Request(grid, repeats, tuple(name for name in manifest.measures if name in names))
+    measures = tuple(name for name in manifest.measures if name in with_implied(names))
+    inner_values = {dim: sorted(set(allowed[dim])) for dim in manifest.inner_dims(measures) if dim in allowed}
+    return Request(grid, repeats, measures, inner_values=inner_values)
 
 
 def select_part(source: Where, arguments: Arguments, output: Where, command: Sequence[str]) -> Archive:

@@ -12,6 +12,7 @@ from rmtsweep.analysis.estimates import CONFIDENCE, ROUNDING, estimate, one_draw
 from rmtsweep.analysis.plots.predictions import BENT, THRESHOLDS, bent, caveats, companions, threshold_of
 from rmtsweep.analysis.plots.style import MARKERS, PREDICTED, Scale, literal, log_ordinate, series
 from rmtsweep.analysis.points import as_axis, dimension_of, in_order, is_set, narrowed, variable_of
+from rmtsweep.analysis.ridges import AT_BEST, BEST, ERRORS, SCORED, ZERO_ERROR, learnt
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 
@@ -19,6 +20,7 @@ from rmtsweep.core.errors import InputError
 SCORES = dict.fromkeys(
     ("accuracy", "predicted_accuracy", "bayes_accuracy", "alignment", "predicted_alignment"), (0.0, 1.0)
 ) | {"ari": (-0.5, 1.0)}
+SCORES |= {name: (0.0, 1.0) for pair in AT_BEST.items() for name in pair if learnt(name) not in ERRORS}
 # For each companion of a variable: its line, and its mark where there is no line.
 _REFERENCES = {"predicted": (PREDICTED, "x"), "Bayes rule": ({"linestyle": ":", "linewidth": 1.2}, "_")}
 
@@ -90,11 +92,23 @@ def _thresholds(ax: Axes, curves: list[_Curve], colours: list[Any]) -> None:
             ax.plot([], [], color="k", label="predicted threshold", **style)
 
 
+def _best(ax: Axes, curves: list[_Curve], variable: str, colours: list[Any]) -> None:
+    """Mark the ridge at which each curve has the least test error."""
+    style: dict[str, Any] = {"linestyle": "", "marker": "*", "markersize": 10, "markeredgecolor": "k", "zorder": 3}
+    for curve, colour in zip(curves, colours, strict=True):
+        if np.isfinite(curve.means("test_error")).any():
+            position = np.nanargmin(curve.means("test_error"))
+            ax.plot(curve.places[position], curve.means(variable)[position], color=colour, **style)
+            ax.plot([], [], color="w", label="best, chosen on the test set", **style)
+
+
 def _ordinate(ax: Axes, variable: str, means: Array, scale: Scale) -> None:
     ax.set_ylabel(literal(variable, 30))
     finite = means[np.isfinite(means)]
+    is_error = learnt(variable) in ERRORS or variable == BEST
+    finite = finite[finite > ZERO_ERROR] if is_error else finite
     positive = variable not in SCORES and finite.size and finite.min() > 0
-    if positive and finite.max() > (3 if scale.log else 20) * finite.min():
+    if positive and (is_error or finite.max() > (3 if scale.log else 20) * finite.min()):
         log_ordinate(ax, finite.min(), finite.max())
         # An interval may reach below zero.
         ax.set_ylim(finite.min() / 1.5, finite.max() * 1.5)
@@ -111,18 +125,22 @@ def draw_curves(ax: Axes, dataset: xr.Dataset, variable: str, x: str, hue: str |
     names, repeated = [variable, *beside], "repeat" in values.coords
     dataset = narrowed(dataset, values.dims, shown)
     dataset = dataset.isel({shown[0]: is_set(dataset, x)})
-    loaded = dataset[[*names, *([THRESHOLDS[x]] if THRESHOLDS.get(x) in dataset else [])]].compute()
+    has_best = x == "ridge" and variable in SCORED and "test_error" in dataset and dataset.sizes[x] > 1
+    needed = list(dict.fromkeys([*names, *["test_error"] * has_best]))
+    loaded = dataset[[*needed, *([THRESHOLDS[x]] if THRESHOLDS.get(x) in dataset else [])]].compute()
     scale, (parts, labels, colours) = Scale.of(loaded, x), map(list, zip(*series(loaded, hue, shown[0]), strict=True))
     # Series of separate points stand side by side, so that none hides another.
     apart = not scale.joined.any() and len(set(shown)) > 1
     shifts = (np.arange(len(parts)) - (len(parts) - 1) / 2) * (0.6 / len(parts) if apart else 0)
-    curves = [_Curve.of(part, names, scale, shift) for part, shift in zip(parts, shifts, strict=True)]
+    curves = [_Curve.of(part, needed, scale, shift) for part, shift in zip(parts, shifts, strict=True)]
     for index, curve in enumerate(curves):
         label = labels[index] if hue or repeated else "predicted"
         _measured(ax, curve, variable, color=colours[index], label=label, marker=MARKERS[index % len(MARKERS)])
     for name, label in beside.items():
         _reference(ax, curves, name, label, colours if hue else ["k"])
-    if variable in SCORES:
+    if has_best:
+        _best(ax, curves, variable, colours)
+    if variable in SCORES and not learnt(variable):
         _thresholds(ax, curves, colours if hue else ["k"])
     scale.apply(ax, "x")
     if not scale.joined.any():
@@ -136,4 +154,8 @@ def draw_curves(ax: Axes, dataset: xr.Dataset, variable: str, x: str, hue: str |
         said.insert(0, f"Means over repeats, with {CONFIDENCE:.0%} confidence intervals.")
     if np.isinf(everything).any():
         said.append("Infinite values are not drawn.")
-    return said + (caveats(dataset) if f"predicted_{variable}" in dataset or not repeated else [])
+    if ax.get_yscale() == "log" and (learnt(variable) or variable == BEST) and (everything <= ZERO_ERROR).any():
+        said.append("Values that are zero, to rounding, lie below the axis.")
+    return said + (
+        caveats(dataset, variable) if f"predicted_{variable}" in dataset or not (repeated or variable == BEST) else []
+    )

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from rmtsweep.analysis.ridges import learnt
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.variables import PENDING
 
@@ -11,7 +12,7 @@ THRESHOLDS = {"mean_gap": "mean_gap_threshold", "trace_gap": "trace_gap_threshol
 BENT = ("predicted_accuracy", "predicted_alignment")
 OUTSIDE = "Some of this data is outside the theory's regime, where predictions may be far off."
 # All that `caveats` reads.
-VARIABLES = ("theory_status", "theory_note", "regime_departure")
+VARIABLES = ("theory_status", "theory_note", "regime_departure", "ridge_theory_status", "ridge_theory_note")
 
 
 def companions(variable: str) -> dict[str, str]:
@@ -36,13 +37,14 @@ def bent(places: Array, values: Array, threshold: float) -> tuple[Array, Array]:
     return np.insert(places, after, threshold), np.insert(values, after, values[after - 1])
 
 
-def caveats(dataset: xr.Dataset) -> list[str]:
-    if "theory_note" not in dataset:
+def caveats(dataset: xr.Dataset, variable: str = "") -> list[str]:
+    measure = "ridge_theory" if learnt(variable) else "theory"
+    if f"{measure}_note" not in dataset:
         return []
-    reasons = dict.fromkeys(np.ravel(dataset["theory_note"].values).tolist())
+    reasons = dict.fromkeys(np.ravel(dataset[f"{measure}_note"].values).tolist())
     said = [f"Where a prediction is missing: {reason}." for reason in reasons if reason]
-    if "theory_status" in dataset and (dataset["theory_status"].values == PENDING).any():
+    if f"{measure}_status" in dataset and (dataset[f"{measure}_status"].values == PENDING).any():
         said.append("Some predictions have not been computed.")
-    if "regime_departure" in dataset and (dataset["regime_departure"].values > 1).any():
+    if measure == "theory" and "regime_departure" in dataset and (dataset["regime_departure"].values > 1).any():
         said.append(OUTSIDE)
     return said

@@ -100,6 +100,9 @@ class Scale:
         """Of the distinct values of an axis, or of a parameter that lies along one."""
         distinct = in_order(xr.Dataset(coords={name: pd.unique(data[name].values[is_set(data, name)])}), name)
         words, values, joined = spelled(distinct, name), values_of(distinct, name), is_quantity(distinct, name)
+        if name == "ridge" and is_geometric(values[values != 0]):
+            # A logarithmic axis has no zero, so it stands apart.
+            joined &= values != 0
         if joined.sum() < 2:
             return cls(name, values, np.arange(len(words), dtype=float), words, np.zeros(len(words), bool))
         places = values.astype(float)

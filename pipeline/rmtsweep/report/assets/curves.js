@@ -88,7 +88,7 @@ function marksOf(name, curve, { x, colour }, marker) {
 
 function tracesOf(curve, state) {
   const { variable, x } = state;
-  const threshold = variables[variable].bounds ? thresholdOf(curve, x) : null;
+  const threshold = variables[variable].thresholded ? thresholdOf(curve, x) : null;
   const references = Object.entries(variables[variable].companions).flatMap(([name, label]) => {
     const { dash, symbol } = REFERENCES[label];
     const marker = { symbol, size: 6, line: { color: curve.colour, width: 1.2 } };

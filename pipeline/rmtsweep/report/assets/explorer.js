@@ -20,7 +20,9 @@ function arrange() {
   const heights = curvesOf(state).flatMap((curve) => curve.points.map((point) => heightOf(state.variable, point)));
   const sorted = heights.filter((height) => height !== null).sort((a, b) => a - b);
   state.logX = axes[state.x].log;
-  state.logY = !variables[state.variable].bounds && sorted[0] > 0 && sorted.at(-1) > (state.logX ? 3 : 20) * sorted[0];
+  const { bounds, least } = variables[state.variable];
+  const isWide = !bounds && sorted[0] > 0 && sorted.at(-1) > (state.logX ? 3 : 20) * sorted[0];
+  state.logY = least === null ? isWide : sorted[0] > least;
 }
 
 function control(parent, id, text, input, onchange) {

@@ -1,0 +1,56 @@
+"""What is learnt from samples: their classes, a linear teacher, or a function of the user's."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, NotApplicableError
+from rmtsweep.core.parameters import Parameter, Values, choice, real
+from rmtsweep.user.function import UserFunction, checked_array
+
+BUILT_IN = ("classes", "linear")
+
+
+def class_codes(k: int) -> Array:
+    """The targets of each class, in columns: −1 and 1 for two classes, and otherwise one against the rest."""
+    if k == 1:
+        raise NotApplicableError("target=classes needs at least two classes; for one, set grid.target=linear")
+    return np.array([[-1.0, 1.0]]) if k == 2 else 2 * np.eye(k) - 1
+
+
+def are_signs(targets: Array) -> bool:
+    """Whether targets say no more than which class a sample is in."""
+    return bool((np.abs(targets) == 1).all())
+
+
+def accuracy(scores: Array, targets: Array) -> Array:
+    """For a stack of scores, the share of samples with the target's sign, or with most for the right class."""
+    if len(targets) == 1:
+        return np.mean((scores > 0) == (targets > 0), axis=(1, 2))
+    return np.mean(scores.argmax(axis=1) == targets.argmax(axis=0), axis=1)
+
+
+class Targets:
+    """The targets that `grid.target` can name, given the user's functions."""
+
+    def __init__(self, functions: Mapping[str, UserFunction]) -> None:
+        for name in functions.keys() & BUILT_IN:
+            raise InputError(f"your target {name!r} has the name of a built-in one; rename it")
+        self._functions = functions
+        names = choice([*BUILT_IN, *functions])
+        self.parameters = (
+            Parameter("target", "classes", "what is learnt: classes, linear or your own", names, takes_function=True),
+            Parameter("target_noise", 0.0, "standard deviation of the noise on the targets", real(least=0)),
+            *(one for function in functions.values() for one in function.parameters(positional=1)),
+        )
+
+    def clean(self, setting: Values, x: Array, labels: Array, teachers: Array) -> Array:
+        """Those of the samples `x` without noise, with a row for each output. A linear one is teacher·x."""
+        if setting["target"] == "classes":
+            return class_codes(labels.max() + 1)[:, labels]
+        if setting["target"] == "linear":
+            return teachers @ x.T
+        function = self._functions[setting["target"]]
+        result = function.call(x.copy(), **{one.name: setting[one.name] for one in function.parameters(positional=1)})
+        return checked_array(function, result, (len(x),), "a target returns one number for each row of x")[None]

@@ -1,0 +1,228 @@
+"""Ridge regression along a whole path of ridges, from one reduction to tridiagonal form.
+
+With QᵀKQ = T, each ridge r costs one tridiagonal solve of (T + rI)z = Qᵀy. Where that is too near to singular, the
+spectrum takes over, and directions that are null to within rounding are left out, as in a pseudo-inverse.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP, Cost
+from rmtsweep.linalg import triangle
+from rmtsweep.linalg.lapack import call
+from rmtsweep.linalg.matrices import NULL, reduction_cost
+from rmtsweep.linalg.tridiagonal import PADDING, PANEL
+
+# K + rI is solved directly if its eigenvalues are this far from zero, as a share of the trace. That keeps nine digits.
+SAFE = 1e-7
+# About this many solutions are multiplied at once, even for one ridge. BLAS picks its routine by the shape, so a fixed
+# one gives a ridge the same bits in any path.
+ROWS = 32
+# The rows of features that are added to their products at a time.
+STEP = 256
+
+
+def _group_size(outputs: int) -> int:
+    """A multiple of four, since BLAS treats the rows beyond its last whole tile another way."""
+    return 4 * max(ROWS // (4 * outputs), 1)
+
+
+class _Tridiagonal:
+    """QᵀKQ = T for one matrix, held as in `triangle`. Vectors are rows."""
+
+    def __init__(self, matrix: Array) -> None:
+        n = len(matrix)
+        self._reflectors = np.empty((n, n + PADDING))
+        self._reflectors[:, :n] = matrix
+        self._diagonal, self._off, self._tau = np.zeros((3, n))
+        reduced, work = (self._diagonal, self._off, self._tau), np.empty(n * PANEL)
+        call("dsytrd", b"L", n, self._reflectors, n + PADDING, *reduced, work, len(work), np.zeros(1, np.intc))
+        self.norm = float(linalg.norm(np.concatenate([self._diagonal, self._off, self._off]), check_finite=False))
+        if not np.isfinite(self.norm):
+            raise FloatingPointError("the matrix holds NaN or infinity")
+
+    def rotate(self, rows: Array, *, back: bool = False) -> Array:
+        """Qᵀv for each row v, or Qv."""
+        rows, (count, n) = np.array(rows, order="C"), rows.shape
+        # With less room than this, LAPACK applies the reflectors one by one.
+        work = np.empty(count * 64 + 65 * 64 if count > 4 else count)
+        reflectors, info = (self._reflectors, n + PADDING, self._tau), np.zeros(1, np.intc)
+        call("dormtr", b"L", b"L", b"N" if back else b"T", n, count, *reflectors, rows, n, work, len(work), info)
+        return rows
+
+    def solve(self, ridge: float, rows: Array) -> Array:
+        """(T + ridge·I)⁻¹v for each row v. It pivots, so T may be indefinite."""
+        rows, (count, n), info = rows.copy(), rows.shape, np.zeros(1, np.intc)
+        call("dgtsv", n, count, self._off.copy(), self._diagonal + ridge, self._off.copy(), rows, n, info)
+        if info[0]:
+            raise np.linalg.LinAlgError(f"the matrix has the eigenvalue {-ridge:g}, so this ridge makes it singular")
+        return rows
+
+    @cached_property
+    def eigenvalues(self) -> Array:
+        return linalg.eigvalsh_tridiagonal(self._diagonal, self._off[:-1], lapack_driver="sterf")
+
+    def eigenpairs(self) -> tuple[Array, Array]:
+        """Of K, with the vectors in rows."""
+        values, vectors = linalg.eigh_tridiagonal(self._diagonal, self._off[:-1])
+        return values, self.rotate(vectors.T, back=True)
+
+
+class Regression(ABC):
+    """Solves (K + ridge·I)α = y. With an `intercept`, which is not penalised, it is the least-squares SVM.
+
+    `trace` is that of K before centring, the scale of its rounding errors.
+    """
+
+    def __init__(self, matrix: Array, trace: float, intercept: bool) -> None:
+        self._reduced, self._intercept = _Tridiagonal(matrix), intercept
+        self._scale = max(trace, self._reduced.norm)
+
+    def _right_side(self, targets: Array) -> Array:
+        return targets
+
+    @abstractmethod
+    def _scores(self, solutions: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
+        """At the training and at the new samples, for one row of each argument."""
+
+    @property
+    @abstractmethod
+    def _spectrum(self) -> tuple[Array, Array, Array]:
+        """The eigenvalues of K that are not null, their vectors u in rows, and the cross kernel times each u."""
+
+    def _is_safe(self, ridge: float) -> bool:
+        least = SAFE * self._scale
+        return ridge > least or np.abs(self._reduced.eigenvalues + ridge).min() > least
+
+    def _spectral_scores(self, targets: Array, ridge: float) -> tuple[Array, Array]:
+        values, vectors, crossed = self._spectrum
+        weights = targets @ vectors.T / (values + ridge)
+        return (weights * values) @ vectors, weights @ crossed
+
+    def path(self, targets: Array, ridges: Sequence[float]) -> Iterator[tuple[Array, Array]]:
+        """The scores at the training and at the new samples, for one group of ridges after another.
+
+        `targets` has a row for each output, and the scores have the shape (ridges, outputs, samples).
+        """
+        offsets = targets.mean(axis=1, keepdims=True) * self._intercept
+        targets = targets - offsets
+        right, size = self._reduced.rotate(self._right_side(targets)), _group_size(len(targets))
+        for start in range(0, len(ridges), size):
+            group = ridges[start : start + size]
+            safe = [index for index, ridge in enumerate(group) if self._is_safe(ridge)]
+            # LAPACK would skip unused rows of zeros, and so change the shape.
+            solutions, padded = np.ones((size, *right.shape)), np.zeros(size)
+            for index in safe:
+                solutions[index], padded[index] = self._reduced.solve(group[index], right), group[index]
+            rows = self._reduced.rotate(solutions.reshape(-1, right.shape[1]), back=True)
+            both = self._scores(rows, np.tile(targets, (size, 1)), padded.repeat(len(targets))[:, None])
+            train, new = (scores.reshape(size, len(targets), -1)[: len(group)] for scores in both)
+            for index in set(range(len(group))) - set(safe):
+                train[index], new[index] = self._spectral_scores(targets, group[index])
+            yield train + offsets, new + offsets
+
+
+def _centre(kernel: Array, trace: float) -> None:
+    """Replace K by PKP, made regular: the constant vector, which no centred target meets, gets a typical eigenvalue."""
+    n = len(kernel)
+    triangle.centre(kernel)
+    call("dsyr", b"L", n, trace / n**2, np.ones(n), 1, kernel, n)
+
+
+class OnKernel(Regression):
+    """From K, which may be indefinite, and from the `cross` kernel of shape (training samples, new samples)."""
+
+    def __init__(self, kernel: Array, cross: Array, *, intercept: bool) -> None:
+        self._cross, self._means = cross, kernel.mean(axis=1) * intercept
+        matrix, trace = kernel.copy(), float(np.abs(kernel.diagonal()).sum())
+        if intercept:
+            _centre(matrix, trace or float(linalg.norm(kernel)))
+        super().__init__(matrix, trace, intercept)
+
+    def _crossed(self, rows: Array) -> Array:
+        rows = rows - rows.mean(axis=1, keepdims=True) * self._intercept
+        return rows @ self._cross - (rows @ self._means[:, None])
+
+    def _scores(self, solutions: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
+        return targets - ridges * solutions, self._crossed(solutions)
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array, Array]:
+        values, vectors = self._reduced.eigenpairs()
+        kept = np.abs(values) > NULL * self._scale
+        return values[kept], vectors[kept], self._crossed(vectors[kept])
+
+
+class Products:
+    """FᵀF over the first n columns of F, held as in `triangle`. It is kept for an F that goes on with further rows."""
+
+    def __init__(self, n: int) -> None:
+        self.n, self._rows = n, 0
+
+    @cached_property
+    def _sum(self) -> Array:
+        return np.zeros((self.n, self.n))
+
+    def _add(self, rows: Array, total: Array) -> None:
+        call("dsyrk", b"L", b"N", self.n, len(rows), 1.0, rows, rows.shape[1], 1.0, total, self.n)
+
+    def of(self, features: Array) -> Array:
+        """A new array. Rows are summed in fixed steps, so its bits do not depend on what was asked for before."""
+        if len(features) < self._rows:
+            self._rows, self._sum[:] = 0, 0
+        while self._rows + STEP <= len(features):
+            self._add(features[self._rows : self._rows + STEP], self._sum)
+            self._rows += STEP
+        total = self._sum.copy()
+        if self._rows < len(features):
+            self._add(features[self._rows :], total)
+        return total
+
+
+class OnFeatures(Regression):
+    """For K = FᵀF/N, solved on its smaller side. `features` has a column for each training sample, then new ones."""
+
+    def __init__(self, features: Array, products: Products, *, intercept: bool) -> None:
+        width, n = len(features), products.n
+        self._train, self._new, self._is_narrow = features[:, :n], features[:, n:], width < n - intercept
+        self._means = self._train @ np.full(n, intercept / n)
+        matrix = self._train @ self._train.T if self._is_narrow else products.of(features)
+        matrix /= width
+        self._trace = float(np.trace(matrix))
+        if self._is_narrow:
+            call("dsyr", b"L", width, -n / width, self._means, 1, matrix, width)
+        elif intercept:
+            _centre(matrix, self._trace)
+        super().__init__(matrix, self._trace, intercept)
+
+    def _right_side(self, targets: Array) -> Array:
+        return targets @ self._train.T if self._is_narrow else targets
+
+    def _applied(self, weights: Array, features: Array) -> Array:
+        return (weights @ features - weights @ self._means[:, None]) / len(features)
+
+    def _scores(self, solutions: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
+        if self._is_narrow:
+            return self._applied(solutions, self._train), self._applied(solutions, self._new)
+        centred = solutions - solutions.mean(axis=1, keepdims=True) * self._intercept
+        return targets - ridges * solutions, self._applied(centred @ self._train.T, self._new)
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array, Array]:
+        # K has only half the digits of F, and near N = n its smallest eigenvalues need them all.
+        left, singular, right = linalg.svd(self._train - self._means[:, None], full_matrices=False)
+        values = singular**2 / len(self._train)
+        kept = values > NULL**2 * self._trace
+        return values[kept], right[kept], self._applied((left[:, kept] * singular[kept]).T, self._new)
+
+
+def path_cost(order: int, products: float, outputs: int, ridges: int) -> Cost:
+    """Of a matrix of this order, whose solutions are multiplied by matrices with this many entries in all."""
+    rows = outputs * max(ridges, _group_size(outputs))
+    solves = Cost(ridges * (4e-5 + 2e-8 * order * outputs) + rows * 4 * PER_FLOP * (order**2 + products))
+    return reduction_cost(order) + solves + Cost(0, 2 * order**2)

@@ -1,0 +1,136 @@
+"""Ridge regression on the kernel, scored on the training samples and on new ones."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_ENTRY, PER_FLOP, Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.parameters import Parameter, Values, real, whole
+from rmtsweep.core.variables import Variable
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.held_out import held_out, joined, with_test_samples
+from rmtsweep.data.memo import Memo
+from rmtsweep.data.population import Population
+from rmtsweep.data.targets import Targets, accuracy, are_signs
+from rmtsweep.linalg.ridge import OnFeatures, OnKernel, Products, Regression, path_cost
+from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
+from rmtsweep.models.random_features import RandomFeatures
+from rmtsweep.user.function import UserFunction
+
+RIDGE = Parameter("ridge", 0.01, "r in (K + r·I)α = y; 0 is the solution of least norm", real(least=0), inner=True)
+N_TEST = Parameter("n_test", "n", "number of test samples", whole(1, "n"))
+
+# Test samples join the training ones in pieces of n, or of this many, so that memory grows only in proportion to them.
+LEAST_PIECE = 512
+
+
+def has_intercept(setting: Values) -> bool:
+    if setting["normalize"] == "laplacian":
+        raise NotApplicableError("a Laplacian has no values at new samples; set grid.normalize to center or none")
+    return setting["normalize"] == "center"
+
+
+def _pieces(n: int, n_test: int) -> range:
+    """Where each piece of test samples starts, after the n training samples."""
+    return range(n, n + n_test, max(n, LEAST_PIECE))
+
+
+def _regression(trials: Trials, index: int, samples: Array) -> Regression:
+    model, setting, draws, n = trials.kernel_model, trials.setting, trials.draws, trials.population.n
+    intercept = has_intercept(setting)
+    if isinstance(model, RandomFeatures) and model.is_random(setting):
+        both = draws.shared(("joined", index, len(samples)), partial(joined, draws, index, samples))
+        # One layer begins with the same features at every width.
+        family = {**setting, "width": None} if setting["depth"] == 1 else setting
+        products = both.shared("products", Memo).get("last", tuple(family.items()), partial(Products, n))
+        return OnFeatures(model.features(both, 0, setting), products, intercept=intercept)
+
+    def with_piece(start: int) -> Draws:
+        return joined(draws, index, np.concatenate([samples[:n], samples[start : start + starts.step]]))
+
+    starts, cross = _pieces(n, len(samples) - n), np.empty((n, len(samples) - n))
+    for start in starts:
+        piece = draws.shared(("piece", index, len(samples), start), partial(with_piece, start))
+        rows = model.kernel(piece, setting).dense()[0, :n]
+        cross[:, start - n : start - n + starts.step] = rows[:, n:]
+    return OnKernel(rows[:, :n], cross, intercept=intercept)
+
+
+def _targets(targets: Targets, own: Values, draws: Draws, index: int, x: Array, law: Population, part: str) -> Any:
+    """Those of the training or of the test samples, without and with their noise."""
+    teacher = draws.stream(index, "teacher", p=law.p).standard_normal((1, law.p))
+    clean = targets.clean(own, x, law.labels, teacher * np.sqrt(law.p / np.sum(teacher**2)))
+    noise = draws.stream(index, f"noise on {part} targets", **draws.population.stream_key).standard_normal(clean.shape)
+    return clean, clean + own["target_noise"] * noise
+
+
+def _compute(targets: Targets, trials: Trials, ridge: tuple[float, ...], n_test: int | str, **own: Any) -> Results:
+    draws, n, test = trials.draws, trials.population.n, held_out(trials.population, n_test)
+    train_error, test_error, test_accuracy = np.full((3, len(draws), len(ridge)), np.nan)
+    for index in range(len(draws)):
+        samples = draws.shared(("with test", index, test.n), partial(with_test_samples, draws, index, test))
+        known, learnt = _targets(targets, own, draws, index, samples[:n], trials.population, "training")
+        clean, wanted = _targets(targets, own, draws, index, samples[n:], test, "test")
+        is_classified = are_signs(known) and are_signs(clean)
+        group = slice(0)
+        for fitted, scores in _regression(trials, index, samples).path(learnt, ridge):
+            group = slice(group.stop, group.stop + len(scores))
+            train_error[index, group] = np.mean((fitted - learnt) ** 2, axis=(1, 2))
+            test_error[index, group] = np.mean((scores - wanted) ** 2, axis=(1, 2))
+            test_accuracy[index, group] = accuracy(scores, clean) if is_classified else np.nan
+    if not np.isfinite(train_error + test_error).all():
+        raise FloatingPointError("a score is NaN or infinite")
+    return {"train_error": train_error, "test_error": test_error, "test_accuracy": test_accuracy}
+
+
+def _cost(point: Point, ridge: tuple[float, ...], n_test: int | str, **own: Any) -> Cost:
+    population, test = point.population, held_out(point.population, n_test)
+    n, total, outputs = population.n, population.n + test.n, population.k if population.k > 2 else 1
+    samples = Cost(3e-4, 2 * total * population.p)
+
+    def matrix(size: int) -> Cost:
+        footprint = point.model.footprint(replace(population, sizes=np.array([size])), point.setting)
+        return sum(footprint.shared.values(), footprint.own)
+
+    if point.model.is_random(point.setting):
+        width, order = point.setting["width"], point.order
+        seconds = width * total * (PER_ENTRY / 2 + PER_FLOP * (population.p + 2 * width * (point.setting["depth"] - 1)))
+        # The projections and the features, a longer copy of these, and the factors of a singular value decomposition.
+        features = Cost(seconds + PER_FLOP * width * n * order, 3 * width * total + 3 * width * n + 5 * order**2)
+        return samples + features + path_cost(order, width * total, outputs, len(ridge))
+    starts = _pieces(n, test.n)
+    size = n + min(test.n, starts.step)
+    pieces = Cost(len(starts) * matrix(size).seconds, len(starts) * matrix(size).floats + 2.2 * size**2 + n * test.n)
+    return samples + pieces + path_cost(n, n * test.n, outputs, len(ridge))
+
+
+def ridge_measure(functions: Mapping[str, UserFunction]) -> Measure:
+    targets = Targets(functions)
+    return Measure(
+        name="ridge",
+        summary="errors and accuracy of ridge regression on new samples, at each value of grid.ridge",
+        variables=lambda model: (
+            Variable(
+                "train_error", "mean squared error on the training samples", ("ridge",), tolerance=1e-6, floor=1e-6
+            ),
+            Variable("test_error", "mean squared error on the test samples", ("ridge",), tolerance=1e-6, floor=1e-6),
+            Variable("test_accuracy", "accuracy on the test samples", ("ridge",)),
+        ),
+        compute=partial(_compute, targets),
+        cost=_cost,
+        lengths=lambda point, ridge, **own: {"ridge": len(ridge)},
+        parameters=(*targets.parameters, N_TEST, RIDGE),
+        needs="kernel",
+        position=11,
+        on_request=True,
+        given=ridge_measure,
+        check=lambda population, n_test, **own: held_out(population, n_test),
+    )
+
+
+register(ridge_measure({}))

@@ -1,0 +1,237 @@
+"""The errors of ridge regression on n samples and N features, from the spectrum of the kernel's operator.
+
+With λ_j its eigenvalues, b_j² the target's power on each eigenfunction and e_j = κ/(λ_j + κ),
+
+    κ·(n − df₁)·(1 − df₁/N) = r,    df₁ = Σ (1 − e_j),    df₂ = Σ (1 − e_j)²,    w = (N − df₁)/(N − df₂),
+    test = (Σ b_j²·(w·e_j² + (1 − w)·e_j) + noise²) / (1 − (w·df₂ + (1 − w)·df₁)/n),    train = test·(1 − df₁/n)².
+
+See Defilippis, Loureiro and Misiakiewicz (2024), and for N = ∞ Bordelon, Canatar and Pehlevan (2020).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.linalg.matrices import NULL
+from rmtsweep.models.layers import Expansion
+
+# With fewer degrees of freedom than this to spare, the error varies so much between draws that its mean is not the
+# formula's. At N = n and ridge 0 it is infinite.
+LEAST_ROOM = 10
+# The formula takes every sample to have the same leverage. Their variance may be this share of their mean.
+MOST_DISPERSION = 0.15
+_NODES, _WEIGHTS = special.roots_hermitenorm(16)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """At one κ: df₁ and df₂, and for each output Σ b_j²·e_j and Σ b_j²·e_j²."""
+
+    kappa: float
+    df1: float
+    df2: float
+    bias1: Array
+    bias2: Array
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The `means` of the scores at some samples, with a row for each output, their `targets` of ±1 and their `weights`.
+
+    For each output, `between` and `within` split the squared error of the mean scores into its parts between and within
+    the classes, and `spread` is what these samples lack of the variance of the scores, or have too much of.
+    `constant` is the constant function's part in df₂, counting an intercept as 1.
+    """
+
+    means: Array
+    targets: Array
+    weights: Array
+    between: Array
+    within: Array
+    spread: Array
+    constant: float
+
+
+class Operator(ABC):
+    """A kernel's operator and a target. Its sums are given at a `shift`, which grows with κ."""
+
+    intercept: bool
+    trace: float
+
+    @abstractmethod
+    def sums(self, shift: float) -> Sums: ...
+
+    @abstractmethod
+    def scores(self, shift: float) -> Scores | None:
+        """None unless the targets are ±1."""
+
+    def leverage_variance(self, shift: float) -> float:
+        """The variance over samples of φᵀ(Λ + κ)⁻¹φ, which is n times the leverage and has the mean df₁."""
+        return 0.0
+
+
+class White(Operator):
+    """The kernel of white data of variance τ/p, whose classes have these `means` of x, in rows, and `shares`.
+
+    It has p eigenvalues d₁τ/p, which the means raise along their span, p(p + 1)/2 eigenvalues of the second degree, and
+    a tail of negligible ones. Without an intercept the constant is one more eigenfunction. `codes` has each class's
+    targets in a column, or is None for a linear teacher.
+    """
+
+    def __init__(self, expansion: Expansion, tau: float, means: Array, shares: Array, codes: Array | None) -> None:
+        p, self.intercept, self._codes, self._shares = means.shape[1], expansion.centred, codes, shares
+        centre = shares @ means
+        left, singular, _ = np.linalg.svd(np.sqrt(shares)[:, None] * (means - centre), full_matrices=False)
+        variances, pairs = tau / p + singular**2, p * (p + 1) / 2
+        quadratic = min(2 * expansion.d3 * tau**2, expansion.d0)
+        constant = 0.0 if self.intercept else max(expansion.level, 0) + expansion.d1 * float(centre @ centre)
+        self._values = np.array([constant, *expansion.d1 * variances, expansion.d1 * tau / p, quadratic / pairs, 0])
+        self._counts = np.array([1, *np.ones(len(variances)), p - len(variances), pairs, 0])
+        self._tail = expansion.d0 - quadratic
+        self.trace = float(self._values @ self._counts + self._tail)
+        # The mean of the constant, and of each eigenfunction along the means, in each class.
+        self._functions = np.vstack([np.ones(len(shares)), (left * singular / np.sqrt(variances)).T / np.sqrt(shares)])
+        if codes is None:
+            powers = [[centre @ centre, *variances, (p - len(variances)) * tau / p, 0, 0]]
+        else:
+            self._coefficients = codes * shares @ self._functions.T
+            powers = [[*row, 0, 0, 1 - row.sum()] for row in self._coefficients**2]
+        self._powers = np.array(powers)
+
+    def _left(self, kappa: float) -> Array:
+        left = kappa / (self._values + kappa)
+        left[0] *= not self.intercept
+        return left
+
+    def sums(self, shift: float) -> Sums:
+        left, learnt = self._left(shift), self._values / (self._values + shift)
+        df1 = float(self._counts @ learnt) + self._tail / shift
+        return Sums(shift, df1, float(self._counts @ learnt**2), self._powers @ left, self._powers @ left**2)
+
+    def scores(self, shift: float) -> Scores | None:
+        """Those of the class means."""
+        if self._codes is None:
+            return None
+        learnt = 1 - self._left(shift)[: len(self._functions)]
+        means = self._coefficients * learnt @ self._functions
+        between = (means - self._codes) ** 2 @ self._shares
+        within = np.maximum(self.sums(shift).bias2 - between, 0)
+        return Scores(means, self._codes, self._shares, between, within, within, float(learnt[0] ** 2))
+
+
+class ReferenceKernel:
+    """The eigenpairs of the kernel of M reference samples. With an intercept, those of PKP but for the constant."""
+
+    def __init__(self, kernel: Array, *, intercept: bool) -> None:
+        self.intercept, self.trace = intercept, float(np.abs(kernel.diagonal()).sum())
+        if intercept:
+            # The constant vector gets an eigenvalue below all others.
+            means = kernel.mean(axis=0)
+            kernel = kernel - means - means[:, None] + (means.mean() - (1 + 2 * linalg.norm(kernel)) / len(kernel))
+        values, vectors = linalg.eigh(kernel, overwrite_a=True, driver="evd")
+        values, self.vectors = values[int(intercept) :], vectors[:, int(intercept) :]
+        if values[0] < -1e-6 * self.trace / len(kernel):
+            raise NotApplicableError("the kernel has negative eigenvalues, and the theory of ridge regression has none")
+        self.values = np.where(values > NULL * self.trace, values, 0)
+
+    @cached_property
+    def squares(self) -> Array:
+        return self.vectors**2
+
+    @cached_property
+    def sums(self) -> Array:
+        return self.vectors.sum(axis=0)
+
+
+class Reference(Operator):
+    """Any data, from ridge regression on one reference sample, whose ridge is the `shift` μ.
+
+    That regression has the κ of κ·(M − df₁) = μ, and its df₁ is tr K(K + μ)⁻¹. So the sums follow from its spectrum and
+    its residuals, as in generalised cross-validation, with no bias from the size of the sample. `targets` has a row for
+    each output; a linear teacher is given as the p coordinates, whose errors are to be `summed`.
+    `sizes` are those of the classes.
+    """
+
+    def __init__(self, kernel: ReferenceKernel, targets: Array, sizes: Array, *, summed: bool, signs: bool) -> None:
+        self._kernel, self._targets, self._sizes, self._signs = kernel, targets, sizes, signs
+        self.intercept, self.trace = kernel.intercept, kernel.trace
+        self._coefficients = targets @ kernel.vectors
+        self._powers = np.sum(self._coefficients**2, axis=0, keepdims=True) if summed else self._coefficients**2
+
+    def sums(self, shift: float) -> Sums:
+        inverses = 1 / (self._kernel.values + shift)
+        first, second, learnt = float(inverses.sum()), float(inverses @ inverses), self._kernel.values * inverses
+        df1 = float(learnt.sum())
+        df2 = df1 - first * float(learnt @ inverses) / second
+        return Sums(1 / first, df1, df2, self._powers @ inverses / first, self._powers @ inverses**2 / second)
+
+    def scores(self, shift: float) -> Scores | None:
+        """Each sample is scored by the regression on all others, with the intercept of all."""
+        if not self._signs:
+            return None
+        kernel, count, sums = self._kernel, self._targets.shape[1], self.sums(shift)
+        inverses = 1 / (kernel.values + shift)
+        residuals = self._coefficients * inverses @ kernel.vectors.T / (kernel.squares @ inverses)
+        residuals *= len(inverses) / count
+        classes = np.split(residuals, np.cumsum(self._sizes)[:-1], axis=1)
+        between = self._sizes @ np.array([rows.mean(axis=1) ** 2 for rows in classes]) / count
+        within = self._sizes @ np.array([rows.var(axis=1) for rows in classes]) / count
+        constant = 1.0 if self.intercept else float(np.sum((kernel.values * inverses * kernel.sums) ** 2)) / count
+        own = sums.bias2 * (sums.df2 + self.intercept - constant) / count
+        weights = np.full(count, 1 / count)
+        return Scores(self._targets - residuals, self._targets, weights, between, within, -own, constant)
+
+    def leverage_variance(self, shift: float) -> float:
+        inverses = 1 / (self._kernel.values + shift)
+        return float(np.var(inverses.sum() / (self._kernel.squares @ inverses) - shift * inverses.sum()))
+
+
+def _accuracy(scores: Scores, variances: Array) -> float:
+    """Of Gaussian scores, where each output has this variance between draws."""
+    means, targets, weights, k = scores.means, scores.targets, scores.weights, len(scores.means)
+    deviations = np.sqrt(np.maximum(variances + scores.spread, 1e-30))
+    if k == 1:
+        return float(special.ndtr(means[0] * targets[0] / deviations[0]) @ weights)
+    # The scores have a fixed sum, so they differ as independent ones of a larger variance would.
+    deviations, labels = deviations * np.sqrt(k / (k - 1)), targets.argmax(axis=0)
+    own = means[labels, np.arange(len(labels))] + deviations[labels] * _NODES[:, None]
+    beaten = np.where(targets > 0, 1, special.ndtr((own[:, None] - means) / deviations[:, None]))
+    return float(_WEIGHTS @ beaten.prod(axis=1) @ weights / _WEIGHTS.sum())
+
+
+def predict(operator: Operator, n: int, width: float, ridge: float, noise: float) -> tuple[float, float, float]:
+    """The training error, the test error and the accuracy, which is NaN for a target that is not ±1.
+
+    Raises NotApplicableError where they cannot be trusted.
+    """
+    # An intercept uses up one sample.
+    count, scale = n - operator.intercept, operator.trace or 1.0
+
+    def balance(logarithm: float) -> float:
+        sums = operator.sums(scale * np.exp(logarithm))
+        return sums.kappa * max(count - sums.df1, 0) * max(1 - sums.df1 / width, 0) - max(ridge, 1e-18 * scale)
+
+    if count < LEAST_ROOM:
+        raise NotApplicableError("there are too few samples for the theory of ridge regression")
+    shift = scale * np.exp(optimize.brentq(balance, -80, np.log(1e6 * (1 + ridge / scale)), xtol=1e-13))
+    sums = operator.sums(shift)
+    share = 1 - (sums.df1 - sums.df2) / (width - sums.df2) if width > sums.df1 else 0.0
+    used = share * sums.df2 + (1 - share) * sums.df1
+    if count - used < LEAST_ROOM:
+        raise NotApplicableError("at a small ridge so near to interpolation, a few draws decide the mean error")
+    if operator.leverage_variance(shift) > MOST_DISPERSION * n * sums.df1 + 1e-6:
+        raise NotApplicableError("at a small ridge the samples' leverages are too unequal, as with heavy tails")
+    errors = (share * sums.bias2 + (1 - share) * sums.bias1 + noise**2) * n / (count - used)
+    accuracy = np.nan
+    if scores := operator.scores(shift):
+        # Every draw has the same class sizes, so the error between the classes does not make the constant vary.
+        errors -= scores.constant * scores.between / (count - used)
+        variances = (1 - share) * (sums.bias1 - sums.bias2) + errors * (used + operator.intercept - scores.constant) / n
+        accuracy = _accuracy(scores, variances + scores.constant * (scores.within + noise**2 + variances) / n)
+    test = float(errors.mean())
+    return test * (max(count - sums.df1, 0) / n) ** 2, test, accuracy

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rmtsweep.measures import ridge_theory
+from rmtsweep.models.layers import Expansion
+from rmtsweep.theory import ridge
+from scripts.audit_ridge import RIDGES, compared, source
+from tests import reference
+from tests.support import sweep
+
+PREDICTED = [variable.name for variable in ridge_theory.VARIABLES]
+
+
+@pytest.fixture
+def small_reference(monkeypatch):
+    monkeypatch.setattr(ridge_theory, "LEAST_REFERENCE", 800)
+
+
+@given(st.integers(100, 900), st.integers(20, 500), st.sampled_from([30, 300, 3000, np.inf]), st.floats(0.05, 50))
+def test_the_closed_form_is_the_plain_formula(n, p, width, value):
+    operator = ridge.White(Expansion(0.1, 0.3, 0, 0, centred=False), 1.0, np.zeros((1, p)), np.ones(1), None)
+    expected = reference.learning_curve(
+        np.full(p, 0.3 / p), np.full(p, 1 / p), n, width, value, tail=0.1, unlearnt=0.04
+    )
+    np.testing.assert_allclose(ridge.predict(operator, n, width, value, 0.2)[:2], expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize(("n", "expected"), [(400, 0.25 / (1 - 1 / 2)), (100, 1 / 2 + 0.25 / (1 - 1 / 2))])
+def test_least_squares_has_its_known_limits(n, expected):
+    operator = ridge.White(Expansion(0, 1, 0, 0, centred=False), 1.0, np.zeros((1, 200)), np.ones(1), None)
+    assert ridge.predict(operator, n, np.inf, 0, 0.5)[1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"k": 1, "target": "linear", "target_noise": 0.3, "width": [16, 64, "inf"]},
+        {"mean_gap": 3, "imbalance": 2, "normalize": "none", "width": [128, "inf"]},
+        {"mean_gap": 3, "k": 3, "activation": "erf", "depth": 2},
+        {"mean_gap": 2, "trace_gap": 3, "correlation": 0.5, "width": [32, "inf"]},
+        {"k": 1, "p": 6, "target": "linear", "activation": "linear", "target_noise": 0.5},
+    ],
+)
+def test_predictions_are_the_means_of_trials(own, small_reference):
+    table = compared({"n": 64, "p": 64, "n_test": 128, "ridge": [0.03, 1, 1000]} | own, 60)
+    assert (table.miss < 0.1).all() and (table.train_miss < 0.1).all()
+    assert (table.points < 3).all() if own.get("k") != 1 else table.predicted_test_accuracy.isna().all()
+
+
+@pytest.mark.slow
+def test_a_linear_teacher_is_predicted_through_the_peak():
+    grid = {"n": 256, "p": 128, "k": 1, "target": "linear", "width": [26, 128, 256, 512, "inf"], "ridge": RIDGES}
+    assert (compared(grid, 60).miss < 0.08).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", ["6+8", "3+5", "4+9"])
+def test_mnist_is_predicted(shared_data, classes):
+    grid = {"n": 128, "n_test": 512, "classes": classes, "width": [32, 128, 512, "inf"], "ridge": RIDGES}
+    table = compared(grid, 60, data=source("mnist", shared_data))
+    assert (table.miss < 0.12).all() and (table.points < 3).all()
+
+
+def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path, small_reference):
+    grid = {
+        "n": 64,
+        "p": 64,
+        "width": [64, 256],
+        "depth": [1, 2],
+        "ridge": [0, 1],
+        "normalize": ["center", "laplacian"],
+    }
+    found = sweep(tmp_path / "a.zarr", grid=grid, measures=["ridge_theory"], repeats=0)
+    notes, errors = found.ridge_theory_note.sel(normalize="center"), found.predicted_test_error.sel(normalize="center")
+    assert errors.sel(depth=1).notnull().values.tolist() == [[False, True], [True, True]]
+    assert "near to interpolation" in notes.sel(width=64, depth=1).item() and not notes.sel(width=256, depth=1).item()
+    assert errors.sel(depth=2).isnull().all() and "depth 1 only" in notes.sel(width=256, depth=2).item()
+    assert found.predicted_test_error.sel(normalize="laplacian").isnull().all()
+
+    x = np.random.default_rng(0).standard_normal((800, 40))
+    x *= np.exp(np.random.default_rng(1).standard_normal((800, 1)))
+    grid = {"n": 64, "target": "linear", "ridge": [1e-3]}
+    heavy = sweep(tmp_path / "b.zarr", data=x, grid=grid, measures=["ridge_theory"], repeats=0)
+    assert heavy.predicted_test_error.isnull().all() and "heavy tails" in heavy.ridge_theory_note.item()
+
+
+def test_one_reference_sample_serves_all_widths_and_ridges(tmp_path, small_reference, monkeypatch):
+    made, original = [], ridge.ReferenceKernel
+    monkeypatch.setattr(ridge, "ReferenceKernel", lambda *given, **named: made.append(1) or original(*given, **named))
+    grid = {"n": 40, "p": 10, "correlation": 0.3, "width": [10, 20, 80, "inf"], "ridge": [0.1, 1]}
+    found = sweep(tmp_path / "a.zarr", grid=grid, measures=["ridge_theory"], repeats=0)
+    assert len(made) == 1 and found.predicted_test_error.notnull().all()
+
+
+def test_ridge_and_theory_imply_the_predictions_even_if_the_theory_is_finished(tmp_path):
+    path = tmp_path / "a.zarr"
+    before = sweep(path, "grid.n=32", "grid.p=64", "measures=[theory]", "repeats=0")
+    assert not set(PREDICTED) & set(before.variables)
+    after = sweep(path, "measures=[ridge,theory]", "repeats=1", "grid.ridge=[0.1,1]")
+    assert after[PREDICTED].notnull().all().to_array().all() and after.theory_digest == before.theory_digest
