@@ -38,7 +38,7 @@ def parts():
         name, summary = "shifted", "the Gram matrix plus a multiple of the identity"
         parameters = (Parameter("shift", 0.0, "that multiple", real(least=0)),)
 
-        def size(self, population):
+        def size(self, population, setting):
             return population.n
 
         def matrices(self, draws, setting):

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
-from rmtsweep.core.parameters import real, whole
+from rmtsweep.core.parameters import choice, real, whole
 from rmtsweep.linalg.gram import Entries, Gram
 from rmtsweep.models.activations import Coefficients, lookup
-from rmtsweep.models.distance_kernel import gaussian_layer, recentred
+from rmtsweep.models.distance_kernel import distance_layer, recentred
 from rmtsweep.models.layers import Composition, Layer
+from rmtsweep.models.profiles import PROFILES, Profile
 from rmtsweep.models.random_features import network
 
 ActivationLike = str | Callable[..., Array]
@@ -54,9 +55,10 @@ def expected_kernel(
     return _matrix(_samples(x), partial(Composition, stack))
 
 
-def distance_kernel(x: ArrayLike, *, bandwidth: float = 1.0) -> Array:
-    """K_ij = exp(−‖x_i − x_j‖²/(2·bandwidth²)), for x of shape (n, p)."""
-    layer = gaussian_layer(_positive("bandwidth", float(bandwidth)))
+def distance_kernel(x: ArrayLike, *, bandwidth: float = 1.0, profile: ActivationLike = "gaussian") -> Array:
+    """K_ij = f(‖x_i − x_j‖²/bandwidth²), for x of shape (n, p). f is "gaussian", e^(−s/2), "cauchy" or a function."""
+    chosen = Profile(profile) if callable(profile) else PROFILES[choice(PROFILES)("profile", profile)]
+    layer = distance_layer(chosen, {"bandwidth": _positive("bandwidth", float(bandwidth))})
     return _matrix(recentred(_samples(x)), layer.entries)
 
 

@@ -44,6 +44,9 @@ CONFIGS = {
     "activation module": {"grid": {"activation": ["payload:evil"]}},
     "measure": {"measures": ["payload:evil"]},
     "data function": {"data": {"name": "function", "function": "payload.py:evil"}},
+    "covariance": {"data": {"covariance": "payload.py:evil"}},
+    "profile": {"model": {"name": "distance_kernel"}, "grid": {"profile": "payload.py:evil"}},
+    "model function": {"model": {"name": "function", "function": "payload.py:evil"}},
     "functions": {"functions": {"evil": "payload:evil"}, "measures": ["evil"]},
     "target": {"model": {"_target_": "payload.evil"}, "cluster": {"_target_": "payload.evil"}},
     "seed": {"seed": "${oc.env:SECRET}"},
@@ -89,6 +92,7 @@ def with_source(**section):
         with_value("model", "payload.py:evil"),
         with_value("noise", "${oc.env:SECRET}"),
         with_source(name="function", function="payload.py:evil"),
+        with_source(name="gmm", covariance="payload.py:evil"),
         with_source(name="file", path="${oc.env:SECRET}.npz"),
     ],
 )

@@ -98,7 +98,9 @@ def test_it_is_merged_reused_and_selected_from(cli, tmp_path, computed):
     assert merged.n.values.tolist() == [6, 7, 8] and (merged.spectrum_status == 1).all()
     for source in (old, "both.zarr"):
         rmtsweep.select(source, "grid.n=[6,8]", output=f"{source}.part")
-    assert results(tmp_path / "old.zarr.part") == results(tmp_path / "both.zarr.part")
+    # The merged one also has the parameters that have come since, at their defaults.
+    old, both = results(tmp_path / "old.zarr.part"), results(tmp_path / "both.zarr.part")
+    assert old == {name: both[name] for name in old} and both.keys() - old.keys() == {"decay", "spike"}
 
 
 def test_the_loss_of_all_its_results_is_found(cli, tmp_path):

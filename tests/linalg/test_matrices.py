@@ -28,14 +28,18 @@ def streams(index):
     return np.random.default_rng(index)
 
 
+def has_vector(values, matrices):
+    return (values != 0) | (not matrices.definite and (values == 0).sum() == 1 and values[-1] != 0)
+
+
 def assert_eigenpairs(matrices, dense, count, spectrum):
     expected = np.linalg.eigh(dense)[0][::-1]
-    tolerance = 1e-9 * expected[0]
+    tolerance = 1e-9 * np.abs(expected).max()
     [values], [vectors] = matrices.top(count, streams, spectrum=spectrum)
     np.testing.assert_allclose(values, expected[:count], rtol=0, atol=tolerance)
     np.testing.assert_allclose(matrices.spectrum()[0], expected, rtol=0, atol=tolerance)
     np.testing.assert_allclose(vectors @ dense, values[:, None] * vectors, rtol=0, atol=2 * tolerance)
-    np.testing.assert_allclose(vectors @ vectors.T, np.diag(values > 0), rtol=0, atol=1e-9)
+    np.testing.assert_allclose(vectors @ vectors.T, np.diag(has_vector(values, matrices)), rtol=0, atol=1e-9)
     assert (vectors.max(axis=1) >= -vectors.min(axis=1)).all()
 
 
@@ -53,6 +57,43 @@ def test_every_solver_agrees_with_eigh(kind, rotated, n, spectrum):
     assert_eigenpairs(Whole(held[None]), dense, 4, spectrum)
     wide = np.hstack([root, np.zeros((n, 3))])
     assert_eigenpairs(Factored(np.ascontiguousarray(wide)[None]), wide.T @ wide, 4, spectrum)
+
+
+SIGNED = {
+    **{f"minus {kind}": lambda n, rng, make=make: -make(n, rng) for kind, make in SPECTRA.items()},
+    "both signs": lambda n, rng: rng.standard_normal(n),
+    "no trace": lambda n, rng: np.r_[(half := rng.random(n // 2)), -half],
+    "the largest in size is negative": lambda n, rng: np.r_[-1e4, 2, rng.random(n - 2)],
+    "one positive": lambda n, rng: np.r_[1, -1 - rng.random(n - 1)],
+    "a null one at the top": lambda n, rng: np.r_[0, -1 - rng.random(n - 1)],
+    "crowded under zero": lambda n, rng: -(np.linspace(0.01, 1, n) ** 4),
+    "huge": lambda n, rng: 1e100 * rng.standard_normal(n),
+}
+
+
+@pytest.mark.parametrize("kind", SIGNED)
+@pytest.mark.parametrize(("n", "spectrum"), [(12, True), (150, False), (520, False)])
+def test_every_solver_agrees_with_eigh_at_both_ends_of_an_indefinite_matrix(kind, n, spectrum):
+    rng = np.random.default_rng(n)
+    basis = np.linalg.qr(rng.standard_normal((n, n)))[0]
+    dense = basis * SIGNED[kind](n, rng) @ basis.T
+    matrices = Whole(np.where(np.tri(n, k=-1, dtype=bool), np.nan, dense)[None], definite=False)
+    assert_eigenpairs(matrices, dense, 4, spectrum)
+    expected = np.linalg.eigvalsh(dense)
+    [values], [vectors] = matrices.bottom(2, streams, spectrum=spectrum)
+    tolerance = 1e-9 * np.abs(expected).max()
+    np.testing.assert_allclose(values, expected[:2], rtol=0, atol=tolerance)
+    np.testing.assert_allclose(vectors @ dense, values[:, None] * vectors, rtol=0, atol=2 * tolerance)
+    np.testing.assert_allclose(vectors @ vectors.T, np.diag(has_vector(values, matrices)), rtol=0, atol=1e-9)
+
+
+@given(st.integers(2, 30), st.integers(0, 99))
+def test_centring_a_matrix_without_a_diagonal_leaves_exactly_one_zero(n, seed):
+    upper = np.triu(np.random.default_rng(seed).standard_normal((n, n)), 1)
+    matrices = Whole(upper[None].copy(), definite=False)
+    matrices.centre()
+    assert_eigenpairs(matrices, reference.centre(upper + upper.T), 2, spectrum=True)
+    assert np.count_nonzero(matrices.spectrum()) == n - 1
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(0, 99))

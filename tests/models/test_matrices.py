@@ -87,7 +87,7 @@ def test_coefficients_of_the_distance_kernel_against_finite_differences():
     tau, step = 1.7, 1e-3
     low, middle, high = np.exp(-(2 * tau + step * np.array([-1, 0, 1])) / (2 * 0.9**2))
     slope, curvature = (high - low) / (2 * step), (high - 2 * middle + low) / step**2
-    found = MODELS["distance_kernel"]({}).coefficients(tau, {"bandwidth": 0.9})
+    found = MODELS["distance_kernel"]({}).layers({"bandwidth": 0.9, "profile": "gaussian"})[0].coefficients(tau)
     np.testing.assert_allclose(found, [1 - middle + 2 * tau * slope, -2 * slope, curvature], rtol=1e-6)
 
 

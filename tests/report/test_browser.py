@@ -1,5 +1,6 @@
 import itertools
 import shlex
+import sys
 
 import numpy as np
 import pytest
@@ -171,7 +172,10 @@ def test_labels_and_headings_stay_in_sight_and_text_can_be_read(browser, report,
 
 def test_markup_stays_text(browser, tmp_path):
     def broken(x):
-        raise ValueError(MESSAGE)
+        # The trial before the run must pass, or nothing would be written.
+        if "rmtsweep-check" not in sys.argv:
+            raise ValueError(MESSAGE)
+        return 0
 
     labels = np.array([*LABELS, "c"] * 10)
     np.savez(tmp_path / "data.npz", X=np.random.default_rng(0).standard_normal((30, 5)), y=labels)

@@ -46,7 +46,7 @@ def test_six_axes_are_faceted_or_named_and_never_averaged(tmp_path):
 
 def test_a_partial_archive_shows_what_is_done_and_why_the_rest_is_not(tmp_path):
     def fragile(x):
-        if x.shape[1] == 4 and x[0, 0] > 0:
+        if x.shape[1] == 4 and x[0, 0] < 0:
             raise ValueError("no luck")
         return x.std()
 

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -49,7 +50,8 @@ def test_a_trial_that_kills_its_worker_takes_no_other_with_it(tmp_path):
 
 
 def hopeless(labels, largest=0):
-    if len(labels) > largest:
+    # Where every trial is to fail, the one that is tried before the run still passes.
+    if len(labels) > largest and "rmtsweep-check" not in sys.argv:
         raise ValueError("too large")
     return 1
 

@@ -106,12 +106,21 @@ def test_a_function_that_has_broken_does_not_take_the_driver_with_it(scale, monk
 def test_what_only_the_workers_can_compute_is_tested_there(scale, is_serial):
     with threads(1) as cluster, Client(cluster, set_as_default=False) as running:
         client = None if is_serial else running
-        scale.write_text("1 / ('rmtsweep-check' not in __import__('sys').argv)")
         sweep("a", *SMALL, *USES["score"], repeats=2, client=client)
+        scale.write_text("1 / ('rmtsweep-check' not in __import__('sys').argv)")
         assert (sweep("a", *SMALL, *USES["score"], repeats=3, client=client).status == 1).all()
         scale.write_text("2 * " + scale.read_text())
         with pytest.raises(rmtsweep.InputError, match="holds score under an earlier definition"):
             sweep("a", *SMALL, *USES["score"], repeats=4, client=client)
+
+
+@pytest.mark.slow
+def test_a_module_that_only_other_machines_have_stops_no_first_run(scale):
+    scale.write_text("__import__('absent') if 'rmtsweep-check' in __import__('sys').argv else 1")
+    with pytest.raises(rmtsweep.InputError, match="first trial with your function score fails with ModuleNotFound"):
+        sweep("a", *SMALL, *USES["score"], repeats=2)
+    with threads(1) as cluster, Client(cluster, set_as_default=False) as client:
+        assert (sweep("a", *SMALL, *USES["score"], repeats=2, client=client).status == 1).all()
 
 
 @pytest.mark.parametrize(

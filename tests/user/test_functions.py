@@ -169,6 +169,7 @@ def summed(t):
         ({"data": global_stream}, "global random"),
     ],
 )
-def test_wrong_results_fail_their_trials(tmp_path, settings, cause):
-    with pytest.warns(UserWarning, match=cause):
-        assert (sweep(tmp_path / "a", "grid.n=8", repeats=2, **settings).status == 2).all()
+def test_a_wrong_first_result_stops_the_run(tmp_path, settings, cause):
+    with pytest.raises(rmtsweep.InputError, match=cause):
+        sweep(tmp_path / "a", "grid.n=8", repeats=2, **settings)
+    assert not (tmp_path / "a").exists()

@@ -55,7 +55,7 @@ def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dic
                 measured[variable.name] = values
             elif variable.name == "eigenvalues":
                 measured[LARGEST] = values[:, 0]
-            elif variable.dims in SHORT:
+            elif variable.dims in SHORT or (name in manifest.functions and values.shape[1] <= MAX_OWN_COLUMNS):
                 measured |= {f"{variable.name}_{index}": column for index, column in enumerate(values.T)}
         measured |= {f"{name}_status": np.array(STATUS_NAMES)[cells.status], f"{name}_note": cells.notes}
     if manifest.repeats:
@@ -76,6 +76,7 @@ def _by_value(columns: dict[str, Array], dim: str, values: list[float]) -> dict[
 
 # Inner dimensions short enough to become columns. Spectra and eigenvectors go to netCDF.
 SHORT = (("embedding_index",), ("vector_index",))
+MAX_OWN_COLUMNS = 16
 ROWS = 4096
 
 

@@ -12,7 +12,8 @@ from rmtsweep.core.errors import InputError, NotApplicableError
 from rmtsweep.core.grid import coordinate
 from rmtsweep.core.parameters import whole
 from rmtsweep.data.draws import Draws
-from rmtsweep.models.model import KernelModel
+from rmtsweep.data.population import Population
+from rmtsweep.models.model import Model
 from rmtsweep.sweep.recreate import Recreator
 from rmtsweep.sweep.resolve import parse
 from rmtsweep.trial.worker import one_blas_thread
@@ -35,6 +36,13 @@ def _repeat(dataset: xr.Dataset, repeat: int | None) -> int:
     if "repeat" not in dataset.coords or dataset["repeat"].size != 1:
         raise InputError("name the trial's repeat, as in trial(repeat=0)")
     return int(dataset["repeat"].item())
+
+
+def _side(size: int, population: Population, model: Model) -> str:
+    """What the rows of a matrix stand for."""
+    if model.embeds and size == population.n:
+        return "sample"
+    return "feature" if size == population.p else "row"
 
 
 def rebuild(
@@ -61,7 +69,7 @@ def rebuild(
             matrix = study.model.matrices(draws, study.point(population, study.settings.point(0)).setting).dense()[0]
         except NotApplicableError as error:
             raise InputError(f"this trial has no matrix: {error}") from error
-    side = "sample" if isinstance(study.model, KernelModel) else "feature"
+    side = _side(len(matrix), population, study.model)
     variables = {
         "x": (("sample", "feature"), x, {"long_name": "samples"}),
         "labels": ("sample", population.labels, {"long_name": "class of each sample"}),

@@ -59,13 +59,15 @@ def config_of(manifest: Manifest, request: Request) -> dict[str, Any]:
     def entry(name: str, value: Any) -> Any:
         if name == "data":
             return manifest.sources[value]["config"]
-        return {"name": value} if name == "model" else value
+        if name == "model":
+            return {"name": "function", "function": value} if value in manifest.functions else {"name": value}
+        return value
 
     config: dict[str, Any] = {"grid": {}}
     for name, values in grid.values.items():
         entries = [entry(name, value) for value in values]
         if name in grid.tied or (name == "case" and manifest.is_labelled(name)):
-            # What is tied to a source is that source's default. A value under `grid` is the default of later cases.
+            # What is tied to a source or a model is its default. A value under `grid` is the default of later cases.
             if name in manifest.config["grid"] and grid.tied.get(name) == "case":
                 config["grid"][name] = listed(manifest.config["grid"][name])[0]
         elif values != (None,):

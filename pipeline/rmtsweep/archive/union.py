@@ -47,7 +47,9 @@ def _sources(parts: Sequence[Manifest]) -> dict[str, dict[str, Any]]:
             if all(source["identity"] != one["identity"] for one in sources.values()):
                 if label in sources:
                     label = source_label(source["config"], [one["config"] for one in sources.values()], [*sources])
-                sources[label] = next(one for one in latest if one["identity"] == source["identity"])
+                same = [one for one in latest if one["identity"] == source["identity"]]
+                scales = {key: factor for one in same for key, factor in one.get("scales", {}).items()}
+                sources[label] = same[0] | ({"scales": scales} if scales else {})
     return sources
 
 
@@ -155,6 +157,8 @@ class Union:
             axis = "case"
         elif "data" in axes and ("data" in ties or self._differs_by_source(name)):
             axis = "data"
+        elif "model" in ties:
+            axis = "model"
         else:
             return None
         found = self._along(name, axis)

@@ -21,7 +21,7 @@ from rmtsweep.archive.withdrawal import withdrawn
 from rmtsweep.archive.writer import Writer
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, SweepError
-from rmtsweep.core.grid import check_size
+from rmtsweep.core.grid import Grid, check_size
 from rmtsweep.core.variables import finished
 
 
@@ -33,6 +33,13 @@ def _wanted(manifest: Manifest, requests: Sequence[Request], held: Mapping[str, 
     """The cells that these requests ask for and that are not finished."""
     asked = status.asked(replace(manifest, requests=tuple(requests)))
     return {name: mask & ~finished(held[name]) for name, mask in asked.items()}
+
+
+def _without_defaults(grid: Grid, new: Manifest, old: Manifest) -> Grid:
+    """Without the parameters that a later release has brought, where they have their default and so change nothing."""
+    unknown = {name for name in grid.values if name not in old.declared and not grid.dim(name)}
+    idle = {name for name in unknown if grid.values[name] == (new.declared[name].fill,)}
+    return replace(grid, values={name: values for name, values in grid.values.items() if name not in idle})
 
 
 class Update:
@@ -157,6 +164,7 @@ class Update:
         if not (self.existing and self.in_place) or self._merged or self.reused:
             return True
         old, new = self.existing.manifest, self.manifest
+        new = replace(new, grid=_without_defaults(new.grid, new, old))
         if not (old.closed and self.findings[0].sound) or self.existing.specs != schema.arrays(new):
             return True
         asked_before, asked_now = status.asked(old), status.asked(new)
@@ -164,6 +172,11 @@ class Update:
         # Where a request for further inner values is withdrawn, cells that lacked them are finished.
         is_withdrawn |= any(own.inner_values and own not in new.requests for own in old.requests)
         return is_withdrawn or (old.functions, old.measures, old.grid) != (new.functions, new.measures, new.grid)
+
+    def as_held(self, request: Request) -> Request:
+        """A request in the terms of the archive as it is, where no update is `needed`."""
+        assert self.existing
+        return replace(request, grid=_without_defaults(request.grid, self.manifest, self.existing.manifest))
 
     def begin(self, run: dict[str, Any]) -> Writer:
         """Bring the archive to its new shape, with all that is finished in it, and record the run."""

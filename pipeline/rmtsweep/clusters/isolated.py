@@ -7,10 +7,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import IO, Any
+from functools import partial
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import psutil
@@ -23,6 +24,8 @@ from rmtsweep.trial.evaluate import failed_outcome
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.unit import Outcome, Unit
 from rmtsweep.trial.worker import run_units
+
+Answer = TypeVar("Answer")
 
 TICK_SECONDS = 0.1
 # Ctrl-C reaches the whole process group, and is the driver's to take.
@@ -53,7 +56,7 @@ def _receive(pipe: IO[bytes], messages: queue.SimpleQueue[Any]) -> None:
 
 
 def serve() -> None:
-    """The process itself: it is sent pickled studies, and then one unit after another."""
+    """The process itself: it is sent pickled studies, and then one question about them after another."""
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     # What a trial reads or prints must not touch the messages.
@@ -68,8 +71,9 @@ def serve() -> None:
     try:
         studies = pickle.loads(requests.get())
         _send(outgoing, True)
-        while unit := requests.get():
-            _send(outgoing, run_units(studies, [unit])[0])
+        while question := requests.get():
+            # In a tuple, since None stands for a death.
+            _send(outgoing, (question(studies),))
     except Exception as error:
         _send(outgoing, SweepError(f"the process that computes trials failed: {describe(error)}"))
 
@@ -120,6 +124,9 @@ class Isolated:
         raise TimeoutError
 
     def compute(self, unit: Unit, seconds: float) -> Outcome:
+        return self.ask(partial(run_units, units=[unit]), seconds)[0]
+
+    def ask(self, question: Callable[[Sequence[Study]], Answer], seconds: float) -> Answer:
         """Raises TimeoutError after so many seconds, and ChildProcessError if the process dies."""
         try:
             process = self._process = self._process or self._start()
@@ -127,8 +134,8 @@ class Isolated:
                 _send(process.stdin, self._payload)
                 # Loading is no part of a trial's time.
                 self._is_loaded = self._await(process, float("inf"))
-            _send(process.stdin, unit)
-            return self._await(process, seconds)
+            _send(process.stdin, question)
+            return self._await(process, seconds)[0]
         except BaseException:
             self._stop()
             raise

@@ -2,42 +2,58 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Values, choice, real
+from rmtsweep.data.covariances import adjusted, decaying, from_function
 from rmtsweep.data.gaps import GAPS, check_gaps, class_means, class_scales
-from rmtsweep.data.mixture import Mixture, Toeplitz
+from rmtsweep.data.memo import Memo
+from rmtsweep.data.mixture import Covariance, Mixture, Toeplitz
 from rmtsweep.data.noise import NOISES
 from rmtsweep.data.population import CLASS_COUNT, Source, Structure, block_lengths, common_parameters, shape_noise
+from rmtsweep.user.function import UserFunction
 
 
 class Gmm(Source):
     name = "gmm"
-    summary = "a mixture whose classes differ in mean, trace or correlation"
-    options = ("layout",)
+    summary = "a mixture whose classes differ in mean, trace or covariance"
+    options = ("layout", "covariance")
 
     def __init__(self, options: Values, seed: int) -> None:
         layout = choice(["simplex", "crossed"])("data.layout", options.get("layout", "simplex"))
         self.crossed = layout == "crossed"
-        self.identity = {"layout": layout}
+        self.function: UserFunction | None = options.get("covariance")
+        self.identity = {"layout": layout} | ({"covariance": self.function.name} if self.function else {})
+        self.own = self.function.parameters(supplied=("p", "label", "k")) if self.function else ()
+        self._memo = Memo()
         self.embedding = 2 if self.crossed else None
         self.parameters = (
             *common_parameters(),
             replace(CLASS_COUNT, default=4) if self.crossed else CLASS_COUNT,
             *GAPS,
             Parameter("correlation", 0.0, "Toeplitz correlation of the last class", real(above=-1, below=1)),
+            Parameter("decay", 0.0, "the covariance's eigenvalues fall as j^−decay", real(least=0)),
+            Parameter("spike", 0.0, "added to every class's variance along the last axis", real(least=0)),
             Parameter("noise", "gaussian", "law of the noise", choice(NOISES)),
             Parameter("dof", 5.0, "degrees of freedom of student noise", real(above=2)),
+            *self.own,
         )
 
     def sizes(self, values: Values) -> Array:
         if self.crossed and values["k"] != 4:
             raise InputError(f"data.layout=crossed has four classes; grid.k is {values['k']}")
+        ways = {
+            "grid.correlation": values["correlation"],
+            "grid.decay": values["decay"],
+            "data.covariance": self.function,
+        }
+        if len(chosen := [name for name, value in ways.items() if value]) > 1:
+            raise InputError(f"{' and '.join(chosen)} each set the covariance; keep one of them")
         sizes = super().sizes(values)
         check_gaps(values, 2 if self.crossed else values["k"])
         return sizes
@@ -46,31 +62,50 @@ class Gmm(Source):
         key = super().stream_key(values)
         if values["noise"] != "student":
             key.pop("dof", None)
-        return key | (self.identity if self.crossed else {})
+        return key | ({"layout": "crossed"} if self.crossed else {})
 
     def structure(self, values: Values) -> Structure:
-        return "toeplitz" if values["correlation"] else "white"
+        if self.function or (values["correlation"] and values["spike"]):
+            return "dense"
+        if values["correlation"]:
+            return "toeplitz"
+        return "diagonal" if values["decay"] or values["spike"] else "white"
+
+    def sample_seconds(self, p: int) -> float:
+        return super().sample_seconds(p) + (2 * PER_FLOP * p**2 if self.function else 0)
+
+    def working_floats(self, values: Values) -> float:
+        return (4 + 3 * values["k"]) * values["p"] ** 2 if self.structure(values) == "dense" else 0
+
+    def _bases(self, values: Values, levels: Array) -> list[Covariance]:
+        """Each class's covariance, before its scale and the spike."""
+        p, k, function = values["p"], values["k"], self.function
+        if function:
+            own = {"k": k, **{parameter.name: values[parameter.name] for parameter in self.own}}
+
+            def call() -> list[Covariance]:
+                if "label" in function.arguments:
+                    return [from_function(function, p, label, own) for label in range(k)]
+                return [from_function(function, p, 0, own)] * k
+
+            return self._memo.get("bases", (p, *own.values()), call)
+        if values["decay"]:
+            return [decaying(p, values["decay"])] * k
+        steps = levels / levels.max() if k > 1 else np.ones(1)
+        return [Toeplitz(p, 1.0, float(values["correlation"] * step)) for step in steps]
 
     def mixture(self, values: Values) -> Mixture:
-        return _mixture(tuple(values.items()), self.crossed)
+        def make() -> Mixture:
+            # Crossed classes take two means and two covariances in every combination.
+            count, labels = 2 if self.crossed else values["k"], np.arange(values["k"])
+            means, levels = class_means(values, count)[labels // 2 if self.crossed else labels], labels % count
+            covariances = adjusted(self._bases(values, levels), class_scales(values, count)[levels], values["spike"])
+            variances = [NOISES[values["noise"]].norm_variance(covariance, values["dof"]) for covariance in covariances]
+            return Mixture(means, tuple(covariances), np.array(variances))
+
+        return self._memo.get("mixture", tuple(values.items()), make)
 
     def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
         mixture, noise = self.mixture(values), NOISES[values["noise"]]
         for length in block_lengths(size):
             yield shape_noise(mixture, label, noise.draw(rng, (length, values["p"]), values["dof"]))
-
-
-@lru_cache(maxsize=4)
-def _mixture(items: tuple[tuple[str, Any], ...], crossed: bool) -> Mixture:
-    values = dict(items)
-    k = 2 if crossed else values["k"]
-    means = class_means(values, k)
-    steps = np.arange(k) / (k - 1) if k > 1 else np.ones(1)
-    covariances = [
-        Toeplitz(values["p"], float(scale), float(values["correlation"] * step))
-        for scale, step in zip(class_scales(values, k), steps, strict=True)
-    ]
-    if crossed:
-        means, covariances = means.repeat(2, axis=0), covariances * 2
-    variances = [NOISES[values["noise"]].norm_variance(covariance, values["dof"]) for covariance in covariances]
-    return Mixture(means, tuple(covariances), np.array(variances))

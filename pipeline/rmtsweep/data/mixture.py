@@ -85,6 +85,42 @@ class Toeplitz:
 
 
 @dataclass(frozen=True, eq=False)
+class Diagonal:
+    """A covariance of independent coordinates."""
+
+    diagonal: Array
+    multiple = None
+
+    @property
+    def p(self) -> int:
+        return len(self.diagonal)
+
+    @property
+    def trace(self) -> float:
+        return float(self.diagonal.sum())
+
+    @property
+    def spectrum(self) -> Array:
+        return self.diagonal
+
+    def dense(self) -> Array:
+        return np.diag(self.diagonal)
+
+    def times(self, rows: Array) -> Array:
+        return rows * self.diagonal
+
+    def colour(self, white: Array) -> None:
+        white *= np.sqrt(self.diagonal)
+
+    def whiten(self, z: Array, floor: Array) -> tuple[Array, float]:
+        variances = np.maximum(self.diagonal, floor)
+        return z / np.sqrt(variances), float(np.log(variances).sum())
+
+    def root_column_norms(self) -> Array:
+        return self.diagonal
+
+
+@dataclass(frozen=True, eq=False)
 class Dense:
     """Any positive semi-definite covariance. Its square root is the symmetric one."""
 
@@ -138,8 +174,15 @@ class Dense:
         """Give rows of unit covariance this covariance, in place."""
         white[:] = white @ self.root
 
+    def root_column_norms(self) -> Array:
+        return self.diagonal
 
-Covariance = Toeplitz | Dense
+
+Covariance = Toeplitz | Diagonal | Dense
+
+
+def is_diagonal(covariance: Covariance) -> bool:
+    return isinstance(covariance, Diagonal) or covariance.multiple is not None
 
 
 def trace_product(first: Covariance, second: Covariance) -> float:
@@ -148,6 +191,8 @@ def trace_product(first: Covariance, second: Covariance) -> float:
         lags = np.arange(1, first.p)
         off_diagonal = np.sum((first.p - lags) * (first.correlation * second.correlation) ** lags)
         return float(first.scale * second.scale * (first.p + 2 * off_diagonal))
+    if isinstance(first, Diagonal) or isinstance(second, Diagonal):
+        return float(first.diagonal @ second.diagonal)
     return float(np.vdot(first.dense(), second.dense()))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.data.mixture import Toeplitz, trace_product
+from rmtsweep.data.mixture import Covariance, trace_product
 
 Shape = tuple[int, int]
 
@@ -17,11 +17,11 @@ class Noise:
     """`draw(rng, shape, dof)` gives rows of noise; `norm_variance(C, dof)` gives Var ‖z‖² once they are coloured."""
 
     draw: Callable[[np.random.Generator, Shape, float], Array]
-    norm_variance: Callable[[Toeplitz, float], float]
+    norm_variance: Callable[[Covariance, float], float]
 
 
-def _independent(excess_kurtosis: Callable[[float], float]) -> Callable[[Toeplitz, float], float]:
-    def norm_variance(covariance: Toeplitz, dof: float) -> float:
+def _independent(excess_kurtosis: Callable[[float], float]) -> Callable[[Covariance, float], float]:
+    def norm_variance(covariance: Covariance, dof: float) -> float:
         fourth = excess_kurtosis(dof) * float(np.sum(covariance.root_column_norms() ** 2))
         return max(2 * trace_product(covariance, covariance) + fourth, 0) / covariance.p**2
 
@@ -33,7 +33,7 @@ def _sphere(rng: np.random.Generator, shape: Shape, dof: float) -> Array:
     return white / np.sqrt(np.mean(white * white, axis=1, keepdims=True))
 
 
-def _sphere_norm_variance(covariance: Toeplitz, dof: float) -> float:
+def _sphere_norm_variance(covariance: Covariance, dof: float) -> float:
     p = covariance.p
     return 2 * max(trace_product(covariance, covariance) - covariance.trace**2 / p, 0) / (p * (p + 2))
 

@@ -13,9 +13,10 @@ from rmtsweep.data.population import BLOCK, draw_gaussian, estimate_mixture, exa
 
 @dataclass(frozen=True)
 class SamplePool:
-    """One array of samples for each class."""
+    """One array of samples for each class. `factor` is what `standardise` has multiplied them by."""
 
     classes: Sequence[Array]
+    factor: float = 1.0
 
     def select(self, chosen: Sequence[int]) -> "SamplePool":
         return SamplePool([self.classes[index] for index in chosen])
@@ -40,7 +41,7 @@ class SamplePool:
         spread = np.sqrt(sum(float(np.vdot(x, x)) for x in centred) / count)
         for x in centred:
             x /= spread
-        return SamplePool(centred)
+        return SamplePool(centred, float(1 / unit / spread))
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -61,6 +62,7 @@ class MomentPool:
 
     means: Array
     covariances: Array
+    factor: float = 1.0
 
     def select(self, chosen: Sequence[int]) -> "MomentPool":
         return MomentPool(self.means[list(chosen)], self.covariances[list(chosen)])
@@ -75,7 +77,7 @@ class MomentPool:
         """As for samples, with classes of equal weight."""
         means = self.means - exact_mean(self.means)
         spread = np.sqrt((np.sum(means**2) + np.einsum("aii->", self.covariances)) / len(means))
-        return MomentPool(means / spread, self.covariances / spread**2)
+        return MomentPool(means / spread, self.covariances / spread**2, float(1 / spread))
 
     @cached_property
     def mixture(self) -> Mixture:

@@ -21,7 +21,7 @@ BLOCK = 2048
 # Every source, by the name that `data=` takes. A subclass of Source that has a name is entered here.
 SOURCES: dict[str, type["Source"]] = {}
 
-Structure = Literal["white", "toeplitz", "dense"]
+Structure = Literal["white", "diagonal", "toeplitz", "dense"]
 
 CLASS_COUNT = Parameter("k", 2, "number of classes", whole(1))
 
@@ -126,6 +126,10 @@ class Source(ABC):
     def stream_key(self, values: Values) -> dict[str, Any]:
         return changed(values, self.parameters) | {"data": self.name, "n": values["n"], "p": values["p"]}
 
+    def scale(self, values: Values) -> float | None:
+        """The factor by which the data that was given is multiplied, if it is."""
+        return None
+
     def sample_seconds(self, p: int) -> float:
         return PER_NORMAL * p
 
@@ -201,6 +205,11 @@ class Population:
     def shape(self) -> tuple[Any, ...]:
         """All that the cost of its trials and the lengths of their results depend on."""
         return *self.sizes.tolist(), self.p, self.values["twin"], self.fixed, self.source.structure(self.values)
+
+    @cached_property
+    def numbers(self) -> dict[str, Any]:
+        """Its values as a user's function gets them: with a number for each of n, p and their ratio."""
+        return {"ratio": self.p / self.n, **self.values, "n": self.n}
 
     @cached_property
     def labels(self) -> Array:

@@ -52,7 +52,7 @@ class Stored(Source):
         if isinstance(contents, readers.Moments):
             self.names = [str(label) for label in range(len(contents.means))]
             arrays = [contents.means, contents.covariances]
-            self.pool, self.counts = MomentPool(*arrays), None
+            self.pool, self.counts = MomentPool(contents.means, contents.covariances), None
         else:
             labels = np.full(len(contents.x), "0") if contents.labels is None else contents.labels
             self.names = sorted(set(labels.tolist()), key=_label_order)
@@ -128,18 +128,21 @@ class Stored(Source):
         """The pool as it arrives, as it is held and as it is prepared, and the class moments with their roots."""
         return 3 * self.nbytes / 8 + (4 + 2 * self.class_count(values)) * values["p"] ** 2
 
+    def _prepare(self, classes: str, p: int) -> SamplePool | MomentPool:
+        pool = self.pool.select(self._chosen(classes))
+        if p < self.p:
+            # Orthonormal directions add no spectrum of their own; the factor keeps norms on average.
+            directions = np.linalg.qr(stream(self.seed, 0, "projection", {}).standard_normal((p, self.p)).T)[0]
+            pool = pool.project(directions * np.sqrt(self.p / p))
+        return pool.standardise() if self.preprocess == "standard" else pool
+
     def prepared(self, values: Values) -> SamplePool | MomentPool:
-        classes, p = values["classes"], values["p"]
+        key = values["classes"], values["p"]
+        return self._memo.get("pool", key, lambda: self._prepare(*key))
 
-        def prepare() -> SamplePool | MomentPool:
-            pool = self.pool.select(self._chosen(classes))
-            if p < self.p:
-                # Orthonormal directions add no spectrum of their own; the factor keeps norms on average.
-                directions = np.linalg.qr(stream(self.seed, 0, "projection", {}).standard_normal((p, self.p)).T)[0]
-                pool = pool.project(directions * np.sqrt(self.p / p))
-            return pool.standardise() if self.preprocess == "standard" else pool
-
-        return self._memo.get("pool", (classes, p), prepare)
+    def scale(self, values: Values) -> float | None:
+        # The driver asks, and has no use for the pool afterwards.
+        return self._prepare(values["classes"], values["p"]).factor if self.preprocess == "standard" else None
 
     def mixture(self, values: Values) -> Mixture:
         return self.prepared(values).mixture

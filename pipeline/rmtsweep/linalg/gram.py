@@ -55,7 +55,7 @@ class Gram:
         corner = (rows, self._corners[rows.start][index])
         return [*((columns, self._stack[index, rows, columns]) for columns in left), corner]
 
-    def kernel(self, entries: Callable[[Array], Entries]) -> Whole:
+    def kernel(self, entries: Callable[[Array], Entries], *, definite: bool = True) -> Whole:
         """The kernel that `entries(squared_norms)` defines. It replaces the one returned before."""
         kernels = [entries(norms) for norms in self.squared_norms]
 
@@ -65,7 +65,7 @@ class Gram:
                     self._stack[index, columns, rows] = kernel.block(np.ascontiguousarray(tile), rows, columns).T
 
         self._each_strip(fill)
-        return Whole(self._stack)
+        return Whole(self._stack, definite=definite)
 
 
 def gram_cost(n: int, p: int) -> Cost:

@@ -5,9 +5,9 @@ from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import triangle
+from rmtsweep.linalg.tridiagonal import Reduction
 
 BASIS = 400
-RESTARTS = 50
 CHECK_EVERY = 4
 # The residual bounds the error of the eigenvalue.
 TOLERANCE = 5e-10
@@ -20,10 +20,13 @@ class Lanczos:
 
     One Krylov space holds a single vector of each eigenspace, so it would miss repeated eigenvalues. A start is the
     runner-up of the search before, plus a random part far above the tolerance, which shows any that it missed.
+
+    With `sign` −1 they are those of the matrix's negative.
     """
 
-    def __init__(self, matrix: Array, rng: np.random.Generator) -> None:
-        self._matrix, self._rng = matrix, rng
+    def __init__(self, matrix: Array, rng: np.random.Generator, sign: int = 1) -> None:
+        self._matrix, self._rng, self._sign = matrix, rng, sign
+        self._stalled = False
         self._values: list[float] = []
         self._vectors = np.empty((0, len(matrix)))
         self._norm = 0.0
@@ -31,18 +34,28 @@ class Lanczos:
 
     def top(self, count: int) -> tuple[Array, Array]:
         """The largest eigenvalues, and their vectors as rows."""
-        while len(self._values) < count:
-            n = len(self._matrix)
-            vector = self._runner_up + RANDOM_PART / np.sqrt(n) * self._rng.standard_normal(n)
-            for _ in range(RESTARTS):
-                value, vector, converged = self._iterate(vector)
-                if converged:
-                    break
-            else:
-                raise np.linalg.LinAlgError("Lanczos iteration did not converge; the spectrum measure solves directly")
-            self._values.append(value)
-            self._vectors = np.vstack([self._vectors, vector])
-        return np.array(self._values[:count]), self._vectors[:count]
+        while len(self._values) < count and not self._stalled:
+            self._search()
+        if len(self._values) >= count:
+            return np.array(self._values[:count]), self._vectors[:count]
+        reduction = Reduction(self._matrix[None])
+        values, vectors = reduction.top(count) if self._sign > 0 else reduction.bottom(count)
+        return self._sign * values[0], vectors[0]
+
+    def _search(self) -> None:
+        """Find one more pair, or give up once a reduction would have been cheaper.
+
+        That happens where eigenvalues crowd at the top, as they do just under zero in a negative definite kernel.
+        """
+        n = len(self._matrix)
+        vector = self._runner_up + RANDOM_PART / np.sqrt(n) * self._rng.standard_normal(n)
+        for _ in range(1 + n // BASIS):
+            value, vector, converged = self._iterate(vector)
+            if converged:
+                self._values.append(value)
+                self._vectors = np.vstack([self._vectors, vector])
+                return
+        self._stalled = True
 
     def _iterate(self, start: Array) -> tuple[float, Array, bool]:
         found, n = self._vectors.shape
@@ -55,7 +68,7 @@ class Lanczos:
         for step in range(steps):
             known = basis[: found + step + 1]
             known[-1] = vector / length
-            vector = triangle.multiply(self._matrix, known[-1])
+            vector = self._sign * triangle.multiply(self._matrix, known[-1])
             diagonal[step] = known[-1] @ vector
             # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
             vector -= diagonal[step] * known[-1]

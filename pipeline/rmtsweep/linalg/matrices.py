@@ -1,4 +1,4 @@
-"""A stack of positive semi-definite matrices, held whole or as low-rank factors."""
+"""A stack of symmetric matrices, held whole or as low-rank factors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from rmtsweep.linalg.tridiagonal import Reduction
 
 Streams = Callable[[int], np.random.Generator]
 
-# Eigenvalues below this share of the trace before centring are rounding errors, and are stored as zero.
+# Eigenvalues below this share of `Matrices.scales` are rounding errors, and are stored as zero.
 NULL = 2e-14
 
 
@@ -36,16 +36,18 @@ def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
 
 
 class Matrices(ABC):
-    """Matrices of `size` rows. `traces` is their trace before any centring, the scale of their rounding errors."""
+    """Matrices of `size` rows. They are `definite` if they are known to have no negative eigenvalue.
 
-    size: int
-    traces: Array
+    `scales` is the scale of their rounding errors, from before any centring. For definite ones it is the trace.
+    """
 
-    def __init__(self, size: int, traces: Array) -> None:
-        if not np.isfinite(traces).all():
+    definite = True
+
+    def __init__(self, size: int, scales: Array) -> None:
+        if not np.isfinite(scales).all():
             raise FloatingPointError("the matrix holds NaN or infinity")
-        self.size, self.traces = size, traces
-        self._iterations: list[lanczos.Lanczos] = []
+        self.size, self.scales = size, scales
+        self._iterations: dict[int, list[lanczos.Lanczos]] = {}
 
     @abstractmethod
     def dense(self) -> Array:
@@ -74,7 +76,7 @@ class Matrices(ABC):
     def laplacian(self) -> None:
         """Replace K by D^−½ K D^−½."""
         degrees = self.degrees()
-        if (degrees <= NULL * self.traces[:, None]).any():
+        if (degrees <= NULL * self.scales[:, None]).any():
             raise NotApplicableError("the Laplacian needs positive degrees, and a row sum of the kernel is not")
         self._scale(1 / np.sqrt(degrees))
 
@@ -84,7 +86,7 @@ class Matrices(ABC):
 
     def _padded(self, values: Array, count: int) -> Array:
         padded = np.zeros((len(values), count))
-        padded[:, : values.shape[1]] = np.where(np.abs(values) > NULL * self.traces[:, None], values, 0)
+        padded[:, : values.shape[1]] = np.where(np.abs(values) > NULL * self.scales[:, None], values, 0)
         return padded
 
     def spectrum(self) -> Array:
@@ -94,37 +96,56 @@ class Matrices(ABC):
     def top(self, count: int, streams: Streams, *, spectrum: bool) -> tuple[Array, Array]:
         """The largest eigenvalues, and unit vectors of shape (stack, count, size), zero for a null eigenvalue.
 
+        A single null eigenvalue that has negative ones after it keeps its vector, as in the negative of a Laplacian.
+
         `spectrum` says that all eigenvalues are wanted too. It alone picks the solver, never what is already cached,
         so that a resumed run gives the same bits. Each vector's largest entry is positive.
         """
+        return self._extreme(1, count, streams, spectrum)
+
+    def eigenvectors(self) -> Array:
+        """All of them, as columns in the order of `spectrum`. Each one's largest entry is positive."""
+        vectors = np.linalg.eigh(self.dense())[1][..., ::-1]
+        return vectors * np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(axis=1)[:, None], axis=1))
+
+    def _extreme(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
         order = self._problem.shape[1]
         solved = min(count, order)
         if spectrum or not iterates(order, solved):
-            values, vectors = self._reduction.top(solved)
+            values, vectors = self._reduction.top(solved) if sign > 0 else self._reduction.bottom(solved)
         else:
-            if not self._iterations:
-                self._iterations = [lanczos.Lanczos(one, streams(index)) for index, one in enumerate(self._problem)]
-            pairs = [iteration.top(solved) for iteration in self._iterations]
-            values, vectors = np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
+            if sign not in self._iterations:
+                self._iterations[sign] = [
+                    lanczos.Lanczos(one, streams(index), sign) for index, one in enumerate(self._problem)
+                ]
+            pairs = [iteration.top(solved) for iteration in self._iterations[sign]]
+            values, vectors = sign * np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
         values = self._padded(values, count)
         unit = np.zeros((len(values), count, self.size))
         unit[:, :solved] = self._lift(np.ascontiguousarray(vectors))
         peaks = np.take_along_axis(unit, np.abs(unit).argmax(axis=2)[..., None], axis=2)[..., 0]
         lengths = np.copysign(np.sqrt((unit * unit).sum(axis=2)), peaks)
-        unit /= np.where(values > 0, lengths, np.inf)[..., None]
+        null = values == 0
+        # Only a null eigenvalue that is seen to be simple has a vector that every solver agrees on.
+        simple = (null.sum(axis=1) == 1) & ~null[:, -1] & (not self.definite)
+        unit /= np.where(~null | simple[:, None], lengths, np.inf)[..., None]
         return values, unit
-
-
-def _traces(stack: Array) -> Array:
-    return np.ascontiguousarray(stack.diagonal(axis1=1, axis2=2)).sum(axis=1)
 
 
 class Whole(Matrices):
     """Matrices held as in `triangle`, in an array that this object may overwrite."""
 
-    def __init__(self, stack: Array) -> None:
-        super().__init__(stack.shape[1], _traces(stack))
-        self._stack = stack
+    def __init__(self, stack: Array, *, definite: bool = True) -> None:
+        self._stack, self.definite = stack, definite
+        super().__init__(stack.shape[1], self._scales())
+
+    def _scales(self) -> Array:
+        traces = np.abs(self._stack.diagonal(axis1=1, axis2=2), order="C").sum(axis=1)
+        return traces if self.definite else np.maximum(traces, [triangle.norm(matrix) for matrix in self._stack])
+
+    def bottom(self, count: int, streams: Streams, *, spectrum: bool) -> tuple[Array, Array]:
+        """As `top`, for the smallest eigenvalues, ascending."""
+        return self._extreme(-1, count, streams, spectrum)
 
     @property
     def _problem(self) -> Array:
@@ -143,7 +164,7 @@ class Whole(Matrices):
     def _scale(self, factors: Array) -> None:
         for matrix, row in zip(self._stack, factors, strict=True):
             triangle.scale(matrix, row)
-        self.traces = _traces(self._stack)
+        self.scales = self._scales()
 
 
 class Factored(Matrices):
@@ -175,7 +196,7 @@ class Factored(Matrices):
 
     def _scale(self, factors: Array) -> None:
         self._factors *= factors[:, None]
-        self.traces = self._squares()
+        self.scales = self._squares()
 
 
 def from_factors(factors: Array) -> Matrices:

@@ -5,6 +5,7 @@ rest, so that it can hold something else.
 """
 
 import numpy as np
+from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import call
@@ -29,6 +30,11 @@ def scale(matrix: Array, factors: Array) -> None:
     """Replace K by diag(factors)·K·diag(factors)."""
     for row, factor in enumerate(factors):
         matrix[row, row:] *= factor * factors[row:]
+
+
+def norm(matrix: Array) -> float:
+    """The Frobenius norm, or up to √2 times it. LAPACK scales as it sums, so no square overflows."""
+    return 2**0.5 * linalg.lapack.dlantr("F", matrix.T, uplo="L")
 
 
 def full(matrix: Array) -> Array:

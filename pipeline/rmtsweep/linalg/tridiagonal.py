@@ -34,16 +34,24 @@ class Reduction:
 
     def top(self, count: int) -> tuple[Array, Array]:
         """The largest eigenvalues, and their vectors in an array of shape (stack, count, n)."""
-        n = self._diagonal.shape[1]
-        values = self._ascending[:, n - count :].copy()
+        values, vectors = self._pairs(slice(-count, None))
+        return values[:, ::-1], vectors[:, ::-1]
+
+    def bottom(self, count: int) -> tuple[Array, Array]:
+        """The same for the smallest, ascending."""
+        return self._pairs(slice(count))
+
+    def _pairs(self, which: slice) -> tuple[Array, Array]:
+        values = self._ascending[:, which].copy()
+        count, n = values.shape[1], self._diagonal.shape[1]
         vectors = self._inverse_iteration(values)
         for index in np.flatnonzero(~self._sound(values, vectors)):
             every = linalg.eigh_tridiagonal(self._diagonal[index], self._off[index, :-1])[1]
-            vectors[index] = every[:, n - count :].T
+            vectors[index] = every[:, which].T
         reflectors = Each(self._reflectors), self._stride, Each(self._tau)
         work, info = np.empty(count), np.zeros(1, np.intc)
         call_each("dormtr", b"L", b"L", b"N", n, count, *reflectors, Each(vectors), n, work, count, info)
-        return values[:, ::-1], vectors[:, ::-1]
+        return values, vectors
 
     def _inverse_iteration(self, values: Array) -> Array:
         count, n = values.shape[1], self._diagonal.shape[1]

@@ -8,7 +8,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, choice, whole
 from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import vectors_cost
-from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
+from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
 
 
 def embedding_size(point: Point, embedding: int | str) -> int:
@@ -33,6 +33,35 @@ METHOD = Parameter(
     choice(["kmeans", "em", "kmeans_oracle"]),
     caveats={"kmeans_oracle": "uses the true labels"},
 )
+BOTTOM = Variable(
+    "bottom_alignment",
+    "alignment with the classes of the better of the two bottom eigenvectors",
+    tolerance=1e-5,
+    floor=1,
+)
+
+
+def require_embedding(trials: Trials) -> None:
+    if trials.matrices.size != trials.population.n:
+        raise NotApplicableError("the matrix is not n × n, so its eigenvectors do not embed the samples")
+
+
+def why_null(trials: Trials, lacking: str) -> str:
+    """Why there is nothing at the top of the spectrum."""
+    matrices = trials.matrices
+    if matrices.definite or not matrices.spectrum().any():
+        return f"the matrix is zero, so it has no {lacking}"
+    return (
+        "the top eigenvalues are zero and the others negative. If the information is at the bottom of the spectrum, "
+        "negate the matrix; otherwise add a multiple of the identity to it"
+    )
+
+
+def _bottom(trials: Trials) -> Results:
+    """Two vectors, since centring's own may be the last."""
+    if trials.matrices.definite:
+        return {}
+    return {BOTTOM.name: batched.alignment(trials.bottom(2)[1], trials.population.labels).max(axis=1)}
 
 
 def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
@@ -40,9 +69,11 @@ def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
     k, labels = population.k, population.labels
     if k == 1:
         raise NotApplicableError("clustering needs at least two classes")
+    require_embedding(trials)
     values, vectors = trials.top(embedding_size(trials, embedding))
-    if (values[:, 0] <= 0).any():
-        raise NotApplicableError("the matrix is zero, so it has no eigenvector to cluster")
+    found = np.count_nonzero(vectors, axis=2) > 0
+    if not found[:, 0].all():
+        raise PartlyApplicableError(why_null(trials, "eigenvector to cluster"), _bottom(trials))
     samples = vectors * np.sqrt(population.n)
     if clustering == "kmeans_oracle":
         clusters = batched.kmeans_oracle(samples, labels)
@@ -58,8 +89,9 @@ def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
     return {
         "accuracy": batched.accuracy(counts),
         "ari": batched.adjusted_rand_index(counts),
-        "top_eigenvalues": np.where(values > 0, values, np.nan),
-        "alignment": np.where(values > 0, batched.alignment(vectors, labels), np.nan),
+        "top_eigenvalues": np.where(found, values, np.nan),
+        "alignment": np.where(found, batched.alignment(vectors, labels), np.nan),
+        **_bottom(trials),
     }
 
 
@@ -67,7 +99,11 @@ def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
     n, k, count = point.population.n, point.population.k, embedding_size(point, embedding)
     seconds = 3e-5 + 1e-7 * k * n**1.3 * (3 if clustering == "em" else 1)
     floats = n * (60 + 25 * k + 4 * count + 3 * k * count)
-    return Cost(seconds, floats) + vectors_cost(point.order, count, spectrum=point.spectrum)
+    cost = Cost(seconds, floats) + vectors_cost(point.order, count, spectrum=point.spectrum)
+    if point.model.definite:
+        return cost
+    # Iteration at the bottom may end in a reduction.
+    return cost + vectors_cost(point.order, 2, spectrum=point.spectrum) + Cost(0, point.order**2)
 
 
 CLUSTERING = Measure(
@@ -84,6 +120,7 @@ CLUSTERING = Measure(
             tolerance=1e-5,
             floor=1,
         ),
+        *(() if model.definite else (BOTTOM,)),
     ),
     compute=_compute,
     cost=_cost,

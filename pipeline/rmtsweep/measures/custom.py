@@ -1,52 +1,204 @@
-"""A measure that the user wrote: one number from each trial."""
+"""A measure that the user wrote: a number, a vector or a dict of them from each trial."""
 
-from collections.abc import Callable
+import inspect
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import InputError, NotApplicableError
+from rmtsweep.core.parameters import Values
 from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import reduction_cost
-from rmtsweep.measures.measure import Measure, Point, Results, Trials
+from rmtsweep.measures.measure import MEASURES, Measure, Point, Results, Trials
+from rmtsweep.models.model import Model
 from rmtsweep.user.function import UserFunction, checked_array
 
+PREDICTED = "predicted_"
+ADVICE = "a measure returns a number, a vector, or a dict of them"
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def _features(trials: Trials) -> list[Array]:
+    model, draws = trials.model, trials.draws
+    if not model.is_random(trials.setting):
+        raise NotApplicableError("only random_features at a finite width has features")
+    return [model.features(draws, index, trials.setting).T.copy() for index in range(len(draws))]
+
+
 # What a function may ask for by the name of an argument, for a whole batch.
-OFFERED: dict[str, Callable[[Trials], Array | list[np.random.Generator]]] = {
+OFFERED: dict[str, Callable[[Trials], Any]] = {
     "x": lambda trials: trials.draws.x.copy(),
     "labels": lambda trials: np.tile(trials.population.labels, (len(trials.draws), 1)),
     "matrix": lambda trials: trials.matrices.dense(),
     "eigenvalues": lambda trials: trials.matrices.spectrum(),
+    "eigenvectors": lambda trials: trials.matrices.eigenvectors(),
+    "features": _features,
     "rng": lambda trials: [
         trials.draws.stream(index, "measure", **trials.population.stream_key) for index in range(len(trials.draws))
     ],
 }
+OF_THE_MODEL = {"matrix", "eigenvalues", "eigenvectors", "features"}
 
 
-def user_measure(user: UserFunction) -> Measure:
-    wanted = [name for name in OFFERED if name in user.arguments]
+def _checked(user: UserFunction, result: Any) -> Results:
+    named = result if isinstance(result, Mapping) else {user.name: result}
+    if not named or not all(isinstance(name, str) and name.isidentifier() for name in named):
+        raise ValueError(f"{user.name} returned a dict with the keys {list(named)}; each must be a name, as top_gap is")
+    checked = {}
+    for name, value in named.items():
+        shape = tuple(max(length, 1) for length in np.shape(value)[:1])
+        checked[name] = checked_array(user, value, shape, ADVICE).copy()
+    return checked
 
-    def compute(trials: Trials, **parameters: object) -> Results:
-        inputs = {name: OFFERED[name](trials) for name in wanted}
-        results = [
-            user.call(**{name: batch[index] for name, batch in inputs.items()}, **parameters)
+
+def _shapes(results: Results) -> Shapes:
+    return {name: values.shape for name, values in results.items()}
+
+
+def _ranks(shapes: Shapes) -> dict[str, int]:
+    return {name: len(shape) for name, shape in shapes.items()}
+
+
+def _described(shapes: Shapes) -> str:
+    return ", ".join(
+        f"{name} of length {shape[0]}" if shape else f"the number {name}" for name, shape in shapes.items()
+    )
+
+
+def _dimension(name: str, model: Model) -> str:
+    """A prediction lies along the dimension of what it predicts, so that one can be drawn over the other."""
+    subject = name.removeprefix(PREDICTED)
+    variables = (variable for measure in MEASURES.values() for variable in measure.variables(model))
+    dims = next((one.dims for one in variables if one.name == subject), ())
+    return dims[0] if len(dims) == 1 and dims[0].endswith("_index") else f"{subject}_index"
+
+
+class Calls:
+    """The calls of a function in one sweep, and what `sweep.probing` has found of their results.
+
+    `layout` has the variables, and which are vectors. `probed` has their shapes by `key`, or none where calls failed.
+    """
+
+    def __init__(self, user: UserFunction, asked: tuple[str, ...]) -> None:
+        self._user, self.asked = user, asked
+        self.wanted = [name for name in OFFERED if name in user.arguments]
+        self.of_model = not OF_THE_MODEL.isdisjoint(self.wanted)
+        self.layout: Shapes = {user.name: ()}
+        self.probed: dict[tuple[Any, ...], Shapes] = {}
+
+    def _arguments(self, point: Point, own: Values) -> dict[str, Any]:
+        held = {**own, **point.setting, **point.population.numbers}
+        if {"width", "width_ratio"}.intersection(self.asked) and "width" in held:
+            held["width"] = math.inf if held["width"] == "inf" else held["width"]
+            held.setdefault("width_ratio", held["width"] / held["n"])
+        for name in self.asked:
+            if name not in held:
+                raise NotApplicableError(f"{self._user.name} asks for {name}, which has no value here")
+        return {**own, **{name: held[name] for name in self.asked}}
+
+    def _call(self, trials: Trials, own: Values) -> list[Results]:
+        arguments = self._arguments(trials, own)
+        inputs = {name: OFFERED[name](trials) for name in self.wanted}
+        return [
+            _checked(self._user, self._user.call(**{name: batch[index] for name, batch in inputs.items()}, **arguments))
             for index in trials.draws.each()
         ]
-        return {user.name: np.array([checked_array(user, one, (), "a measure returns one number") for one in results])}
 
-    def cost(point: Point, **parameters: object) -> Cost:
-        population, size = point.population, point.model.size(point.population)
+    def shapes(self, trials: Trials, own: Values) -> Shapes:
+        return _shapes(self._call(trials, own)[0])
+
+    def key(self, point: Point, own: Values) -> tuple[Any, ...]:
+        """All that the shapes may depend on: the function's arguments, and the shapes of its inputs."""
+        population = point.population
+        sizes = (point.model.name, point.size, point.setting.get("width")) if self.of_model else ()
+        return population.shape, sizes, *own.items(), *map(population.numbers.get, self.asked)
+
+    def _room(self, point: Point, own: Values) -> Shapes:
+        """The shapes at a point. Where they are not known, each vector has room for a side of the data."""
+        found = self.probed.get(self.key(point, own), {})
+        if _ranks(found) == _ranks(self.layout):
+            return found
+        side = max(point.population.n, point.population.p)
+        return {name: tuple(max(length, side) for length in shape) for name, shape in self.layout.items()}
+
+    def compute(self, trials: Trials, /, **own: Any) -> Results:
+        calls, room = self._call(trials, own), self._room(trials, own)
+        found = self.probed.get(self.key(trials, own))
+        for shapes in map(_shapes, calls):
+            fits = _ranks(shapes) == _ranks(room)
+            if fits and found is not None:
+                fits = shapes == room if found == room else all(shapes[name] <= room[name] for name in room)
+            if not fits:
+                raise ValueError(
+                    f"{self._user.name} returned {_described(shapes)}, and not {_described(room)}; "
+                    "its shape must not change between repeats"
+                )
+        return {name: np.array([results[name] for results in calls]) for name in room}
+
+    def variables(self, model: Model) -> tuple[Variable, ...]:
+        return tuple(
+            Variable(name, name.replace("_", " "), (_dimension(name, model),) * len(shape), tolerance=1e-6, floor=1e-6)
+            for name, shape in self.layout.items()
+        )
+
+    def lengths(self, point: Point, /, **own: Any) -> dict[str, int]:
+        lengths: dict[str, int] = {}
+        for name, shape in self._room(point, own).items():
+            for length in shape:
+                dim = _dimension(name, point.model)
+                lengths[dim] = max(lengths.get(dim, 0), length)
+        return lengths
+
+    def cost(self, point: Point, /, **own: Any) -> Cost:
+        n, p, cost = point.population.n, point.population.p, Cost()
+        floats = n * p * ("x" in self.wanted)
+        if "matrix" in self.wanted:
+            floats += point.size**2
+        if "eigenvalues" in self.wanted:
+            cost += reduction_cost(point.order)
+        if "eigenvectors" in self.wanted:
+            floats += 2 * point.size**2
+            cost += Cost(3 * reduction_cost(point.size).seconds)
+        if "features" in self.wanted and isinstance(width := point.setting.get("width"), int):
+            floats += n * width
         # Room for the function to make two more arrays like each that it is given.
-        floats = 3 * (population.n * population.p * ("x" in wanted) + size**2 * ("matrix" in wanted))
-        return Cost(1e-4 + 2e-9 * floats, floats) + (reduction_cost(point.order) if "eigenvalues" in wanted else Cost())
+        return cost + Cost(1e-4 + 6e-9 * floats, 3 * floats)
 
-    return Measure(
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UserMeasure(Measure):
+    """`calls.asked` are the parameters of the data, the model or other measures that the function takes."""
+
+    calls: Calls
+
+    def arguments(self, setting: Values) -> dict[str, Any]:
+        return super().arguments(setting) | {name: setting[name] for name in self.calls.asked if name in setting}
+
+
+def user_measure(user: UserFunction, provided: Collection[str]) -> UserMeasure:
+    """Until it is probed, it is taken to give one number. `provided` are the parameters that other parts declare."""
+    asked = user.asked(set(provided) - OFFERED.keys())
+    if not (asked or user.arguments.keys() & OFFERED.keys()) and inspect.Parameter.empty in user.arguments.values():
+        raise InputError(
+            f"a measure's arguments are matched by name; {user.name} takes none of {', '.join(OFFERED)}, "
+            "and no parameter of the grid"
+        )
+    calls = Calls(user, asked)
+    return UserMeasure(
         name=user.name,
         summary=user.name,
-        variables=lambda model: (Variable(user.name, user.name.replace("_", " "), tolerance=1e-6, floor=1e-6),),
-        compute=compute,
-        cost=cost,
-        parameters=user.parameters(supplied=OFFERED),
-        needs="matrix" if {"matrix", "eigenvalues"} & set(wanted) else "draw",
+        variables=calls.variables,
+        compute=calls.compute,
+        cost=calls.cost,
+        lengths=calls.lengths,
+        parameters=user.parameters(supplied=(*OFFERED, *asked)),
+        needs="matrix" if calls.of_model else "draw",
         version=user.fingerprint,
+        calls=calls,
     )

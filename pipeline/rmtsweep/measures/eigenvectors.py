@@ -6,6 +6,7 @@ from rmtsweep.clustering.batched import alignment
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import vectors_cost
+from rmtsweep.measures.clustering import require_embedding, why_null
 from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 
 
@@ -14,13 +15,15 @@ def _count(point: Point) -> int:
 
 
 def _compute(trials: Trials) -> Results:
+    require_embedding(trials)
     values, vectors = trials.top(_count(trials))
-    if (values[:, 0] <= 0).any():
-        raise NotApplicableError("the matrix is zero, so it has no top eigenvectors")
+    found = np.count_nonzero(vectors, axis=2) > 0
+    if not found[:, 0].all():
+        raise NotApplicableError(why_null(trials, "top eigenvectors"))
     labels = trials.population.labels
     return {
-        "eigenvectors": np.where(values[..., None] > 0, vectors, np.nan).swapaxes(1, 2),
-        "eigenvector_alignment": np.where(values > 0, alignment(vectors, labels), np.nan),
+        "eigenvectors": np.where(found[..., None], vectors, np.nan).swapaxes(1, 2),
+        "eigenvector_alignment": np.where(found, alignment(vectors, labels), np.nan),
         "labels": np.broadcast_to(labels, (len(values), len(labels))),
     }
 

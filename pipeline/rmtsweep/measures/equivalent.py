@@ -19,7 +19,7 @@ def _operator_norm(matrix: Array, rng: np.random.Generator) -> float:
     if not iterates(len(matrix), 2):
         return float(np.abs(Reduction(matrix[None]).eigenvalues).max())
     largest = Lanczos(matrix, rng).top(1)[0][0]
-    return float(max(largest, Lanczos(-matrix, rng).top(1)[0][0]))
+    return float(max(largest, Lanczos(matrix, rng, -1).top(1)[0][0]))
 
 
 def _compute(trials: Trials) -> Results:
@@ -31,22 +31,26 @@ def _compute(trials: Trials) -> Results:
         )
     expansion = expand(layers, mixture.tau(population.sizes), n, normalize)
     values, vectors = trials.top(1 + expansion.leads)
-    norms = values[:, -1]
+    norms, matrices = values[:, -1], trials.matrices
+    if not matrices.definite:
+        norms = np.maximum(norms, -trials.bottom(1)[0][:, 0])
     if (norms <= 0).any():
         raise NotApplicableError("the centred kernel is zero, so its relative error has no meaning")
     divisor = n * expansion.level if normalize == "laplacian" else 1
     equivalents = Whole(
-        np.array([equivalent_kernel(x, population.labels, mixture, expansion) / divisor for x in trials.draws.x])
+        np.array([equivalent_kernel(x, population.labels, mixture, expansion) / divisor for x in trials.draws.x]),
+        definite=matrices.definite,
     )
     if expansion.centred:
         equivalents.centre()
-    differences = trials.matrices.dense()
+    differences = matrices.dense()
     differences -= equivalents.dense()
     eigenvalues = equivalents.spectrum()
     if expansion.leads:
         # The vector that is nearly constant is taken out of the matrix, and takes the place of centring's zero.
         differences -= values[:, :1, None] * vectors[:, 0, :, None] * vectors[:, :1]
-        eigenvalues = np.column_stack([np.full(len(norms), n * expansion.level / divisor), eigenvalues[:, :-1]])
+        eigenvalues[np.arange(len(norms)), np.abs(eigenvalues).argmin(axis=1)] = n * expansion.level / divisor
+        eigenvalues = np.sort(eigenvalues, axis=1)[:, ::-1]
     errors = [_operator_norm(one, trials.draws.stream(index, "solver")) for index, one in enumerate(differences)]
     return {"equivalent_error": errors / norms, "equivalent_eigenvalues": eigenvalues}
 

@@ -10,11 +10,13 @@ from rmtsweep.data.draws import Draws
 from rmtsweep.data.gaps import GAPS
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.measures.measure import Trials
+from rmtsweep.models.inner_product import InnerProductLayer
 from rmtsweep.models.layers import Layer, expand
 from rmtsweep.theory import finite, regime
 from rmtsweep.theory.feature_space import FeatureSpace, feature_space
 from rmtsweep.theory.kernel import Kernel
 from rmtsweep.theory.prediction import SampleCovariance
+from rmtsweep.theory.spiked import top_pair
 from rmtsweep.theory.terms import Terms, terms
 from rmtsweep.theory.thresholds import threshold
 
@@ -36,6 +38,7 @@ class Forecast:
         self._trials, self._population = trials, trials.population
         self._layers, self._sizes = trials.model.layers(trials.setting), trials.population.sizes
         self._normalize = trials.setting.get("normalize", "center")
+        self._inner_product = any(isinstance(layer, InnerProductLayer) for layer in self._layers)
         self._moments = moments = self._population.unbiased
         self.heavy_tailed = not np.isfinite(moments.phi_variances).all()
         self._mixture = Mixture(moments.means, moments.covariances) if self.heavy_tailed else moments
@@ -44,6 +47,8 @@ class Forecast:
     def _linear(self) -> bool:
         """Whether the matrix is a plain product of the samples, whose theory expands nothing."""
         tau = self._mixture.tau(self._sizes)
+        if self._inner_product:
+            return False
         return all(layer.coefficients(tau)[0] <= 0 == layer.coefficients(tau)[2] for layer in self._layers)
 
     @cached_property
@@ -60,7 +65,11 @@ class Forecast:
         reference = population.resized(reference_size(population.n))
         draws = self._trials.draws.shared("reference", lambda: Draws(reference, self._trials.draws.seed, [0]))
         model = self._trials.model
-        matrix = model.matrices(draws, model.expected(self._trials.setting, draws)).dense()[0]
+        matrices = model.matrices(draws, model.expected(self._trials.setting, draws))
+        if not matrices.definite and matrices.spectrum().min() < 0:
+            # It has no feature space.
+            return None
+        matrix = matrices.dense()[0]
         # A Laplacian's entries fall as one over the number of samples.
         scale = reference.n / population.n if self._normalize == "laplacian" else 1
         return feature_space(scale * matrix, reference.sizes, self._layers[0].width)
@@ -97,7 +106,12 @@ class Forecast:
             return regime.of_linear(self._moments, self._sizes)
         if self._space:
             return regime.of_linear(self._space.mixture, self._sizes)
-        return regime.of_expansion(self._moments, self._sizes) + regime.of_linear(self._moments, self._sizes)
+        more = regime.of_inner_product(self._moments, self._sizes) if self._inner_product else ()
+        return regime.of_expansion(self._moments, self._sizes) + regime.of_linear(self._moments, self._sizes) + more
+
+    def top_pair(self) -> tuple[float, float]:
+        """The largest eigenvalue of the sample covariance, and its overlap."""
+        return top_pair(self._mixture, self._sizes)
 
     def aligned(self, vectors: int) -> bool:
         """Whether, in the limit, the last of this many top eigenvectors says anything of the classes."""
@@ -137,7 +151,8 @@ class Forecast:
             return population.source.population({**population.values, gap: value}).unbiased, self._layers
 
         found = threshold(setting, self._sizes, vectors, self._normalize)
-        if 0 < found < np.inf:
+        # The limit of an inner-product kernel leaves out none of those terms.
+        if 0 < found < np.inf and not self._inner_product:
             mixture = setting(found)[0]
             d1 = expand(self._layers, mixture.tau(self._sizes), population.n, self._normalize).d1
             if d1 > 0 and terms(mixture, self._sizes, self._layers).neglected > 0.5:

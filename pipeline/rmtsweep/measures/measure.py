@@ -12,7 +12,7 @@ from rmtsweep.core.parameters import Parameter, Values
 from rmtsweep.core.variables import Variable
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.matrices import Matrices
+from rmtsweep.linalg.matrices import Matrices, Whole
 from rmtsweep.models.model import KernelModel, Model
 from rmtsweep.user.function import UserFunction
 
@@ -34,6 +34,11 @@ class Point:
         return self.model
 
     @property
+    def size(self) -> int:
+        """The number of rows of its matrix."""
+        return self.model.size(self.population, self.setting)
+
+    @property
     def order(self) -> int:
         """The size of its eigenproblem."""
         return self.model.footprint(self.population, self.setting).order
@@ -53,6 +58,11 @@ class Trials(Point):
         """The largest eigenvalues and their vectors, as `Matrices.top` gives them."""
         return self.matrices.top(count, lambda index: self.draws.stream(index, "solver"), spectrum=self.spectrum)
 
+    def bottom(self, count: int) -> tuple[Array, Array]:
+        """The same for the smallest, of matrices that are not known to be definite."""
+        assert isinstance(self.matrices, Whole)
+        return self.matrices.bottom(count, lambda index: self.draws.stream(index, "solver"), spectrum=self.spectrum)
+
 
 class PartlyApplicableError(NotApplicableError):
     """Some variables of a measure have no meaning. `results` holds the others."""
@@ -68,8 +78,9 @@ class Measure:
 
     `compute(trials, **parameters)` gives each variable with the repeats along its first axis; shorter inner
     dimensions are padded. `lengths(point, **parameters)` bounds those dimensions, and `cost` takes the same arguments.
-    `needs` is "draw", "matrix" or "kernel", which is a matrix that embeds the samples. A `per_point` measure has no
-    repeat dimension: it is given a batch of one, and pays for no matrix. Measures are listed by `position`.
+    `needs` is "draw", "matrix", "kernel" (n × n), "built-in kernel" (which has values at new samples) or "covariance"
+    (p × p). A `per_point` measure has no repeat dimension: it is given a batch of one, and pays for no matrix.
+    Measures are listed by `position`.
 
     `version` is raised when the definition changes, so that old cells are not mixed with new ones. A change that keeps
     every variable within its tolerance, such as a faster solver, raises none.

@@ -125,7 +125,7 @@ def ridge_measure(functions: Mapping[str, UserFunction]) -> Measure:
         cost=_cost,
         lengths=lambda point, ridge, **own: {"ridge": len(ridge)},
         parameters=(*targets.parameters, N_TEST, RIDGE),
-        needs="kernel",
+        needs="built-in kernel",
         position=11,
         on_request=True,
         given=ridge_measure,

@@ -131,7 +131,7 @@ def ridge_theory(functions: Mapping[str, UserFunction]) -> Measure:
         cost=_cost,
         lengths=lambda point, ridge, **own: {"ridge": len(ridge)},
         parameters=(*targets.parameters, RIDGE),
-        needs="kernel",
+        needs="built-in kernel",
         per_point=True,
         position=12,
         on_request=True,

@@ -10,7 +10,7 @@ SPECTRUM = Measure(
     variables=lambda model: (Variable("eigenvalues", "eigenvalues, descending", ("eigen_index",)),),
     compute=lambda trials: {"eigenvalues": trials.matrices.spectrum()},
     cost=lambda point: reduction_cost(point.order),
-    lengths=lambda point: {"eigen_index": point.model.size(point.population)},
+    lengths=lambda point: {"eigen_index": point.size},
     position=1,
 )
 register(SPECTRUM)

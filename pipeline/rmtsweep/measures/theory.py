@@ -11,10 +11,11 @@ from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
 from rmtsweep.data.gaps import GAPS
+from rmtsweep.data.principal import principal_floats
 from rmtsweep.measures.clustering import EMBEDDING, METHOD, embedding_size
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
 from rmtsweep.models.model import Model
-from rmtsweep.theory.law import GRID_POINTS, Law
+from rmtsweep.theory.law import FEW, GRID_POINTS, Law
 from rmtsweep.theory.regime import departure
 
 if TYPE_CHECKING:
@@ -55,14 +56,19 @@ def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
     from rmtsweep.measures.forecast import Forecast
 
     forecast, reasons = Forecast(trials), []
-    spectrum = forecast.spectrum
-    results = _law_results(spectrum.law) | {"regime_departure": np.array(departure(forecast.departures))}
+    law, isolated = forecast.spectrum.separated()
+    results = _law_results(law) | {"regime_departure": np.array(departure(forecast.departures))}
     if forecast.heavy_tailed:
         reasons = [
             "the noise has no fourth moment, so the top eigenvalues have no limit; only the density is predicted"
         ]
     else:
-        results["predicted_isolated_eigenvalues"] = spectrum.isolated_eigenvalues
+        results["predicted_isolated_eigenvalues"] = isolated
+    if not (trials.model.embeds or forecast.heavy_tailed):
+        largest, overlap = forecast.top_pair()
+        if np.isnan(largest):
+            largest = np.concatenate([isolated, law.support.ravel(), law.atoms]).max()
+        results |= {"predicted_largest_eigenvalue": np.array(largest), "predicted_overlap": np.array(overlap)}
     if trials.model.embeds and not forecast.heavy_tailed:
         try:
             more, reasons = _clustering(forecast, embedding_size(trials, embedding), clustering)
@@ -91,7 +97,11 @@ def _variables(model: Model) -> tuple[Variable, ...]:
         Variable("regime_departure", "distance from the theory's regime; above 1, predictions may be far off"),
     )
     if not model.embeds:
-        return spectrum
+        return (
+            *spectrum,
+            Variable("predicted_largest_eigenvalue", "predicted largest eigenvalue"),
+            Variable("predicted_overlap", "predicted squared cosine with the population's top eigenvector", floor=1),
+        )
     return (
         *spectrum,
         Variable("predicted_top_eigenvalues", "predicted eigenvalues of the embedding", ("embedding_index",)),
@@ -118,13 +128,13 @@ def _widths(point: Point) -> list[int]:
 def _lengths(point: Point, embedding: int | str, clustering: str) -> dict[str, int]:
     population, k = point.population, point.population.k
     white = population.source.structure(population.values) == "white"
-    # Each finite layer can spread an atom into an interval.
-    intervals = len(_widths(point)) + (k if white else population.n)
+    # Each finite layer can spread an atom into an interval, and so can the noise in an inner-product kernel.
+    intervals = len(_widths(point)) + (not point.model.definite) + (k if white else population.n)
     lengths = {
         "density_index": GRID_POINTS,
         "atom_index": 1,
         "edge_index": min(2 * intervals, MAX_LISTED),
-        "isolated_index": min(k * (intervals + 1) + 1, MAX_LISTED),
+        "isolated_index": min(k * (intervals + 1) + 1 + FEW * (k - 1), MAX_LISTED),
     }
     return lengths | ({"embedding_index": embedding_size(point, embedding)} if point.model.embeds else {})
 
@@ -135,11 +145,13 @@ def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
     structure = population.source.structure(population.values)
     limit = {
         "white": Cost(0.05, 4 * k * k * p),
+        "diagonal": Cost(0.1 + 1e-4 * p, 12 * k * k * p),
         "toeplitz": Cost(0.1 + 1e-4 * p, 12 * k * k * p),
         "dense": Cost(0.3 + 2000 * PER_FLOP * (k - 1) * p**3, (8 + 8 * k) * p**2),
     }[structure]
     if not point.model.embeds:
-        return limit
+        floats = principal_floats(population)
+        return limit + Cost(2 * PER_FLOP * p * floats, floats)
     vectors, widths, rows = embedding_size(point, embedding), _widths(point), max(2**14, 18 * n)
     entries = rows / n * (n * (4 + len(widths)) + k * p + 2 * sum(widths))
     cavity = Cost(0.1 * len(widths) + 5e-7 * vectors * entries, (8 + 3 * vectors) * entries + 2e4 * k**2)

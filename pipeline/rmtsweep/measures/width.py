@@ -27,7 +27,7 @@ def _compute(trials: Trials) -> Results:
     limit = model.matrices(trials.draws, centred | {"width": "inf"})
     expected = limit.dense()
     scales = _norms(expected)
-    if (scales <= NULL * limit.traces).any():
+    if (scales <= NULL * limit.scales).any():
         raise NotApplicableError("the centred expected kernel is zero, so a relative error has no meaning")
     expected -= finite.dense()
     return {"width_error": _norms(expected) / scales}

@@ -1,7 +1,7 @@
 """Activations, each with its expected kernel and its coefficients (d₀, d₁, d₂)."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import pi
@@ -10,7 +10,7 @@ import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
-from rmtsweep.core.parameters import Parameter, Values, defaults, real
+from rmtsweep.core.parameters import Parameter, Values, choice, defaults, real
 from rmtsweep.linalg.gram import Entries
 from rmtsweep.models import closed_forms, numerical
 from rmtsweep.user.function import UserFunction, checked_array
@@ -151,6 +151,17 @@ def user_activation(user: UserFunction) -> Activation:
     if user.name in ACTIVATIONS:
         raise InputError(f"your activation {user.name!r} has the name of a built-in one; rename it")
     return Activation(function, parameters=user.parameters(positional=1))
+
+
+def with_own(functions: Mapping[str, UserFunction]) -> dict[str, Activation]:
+    """The built-in activations, and the user's."""
+    return ACTIVATIONS | {name: user_activation(user) for name, user in functions.items()}
+
+
+def activation_parameters(activations: Mapping[str, Activation]) -> tuple[Parameter, ...]:
+    """The parameter that chooses among these, and their own."""
+    chosen = Parameter("activation", "relu", "activation function", choice(activations), takes_function=True)
+    return chosen, *(parameter for activation in activations.values() for parameter in activation.parameters)
 
 
 def lookup(activation: str | Callable[..., Array], parameters: Values) -> Activation:

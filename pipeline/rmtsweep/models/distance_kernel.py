@@ -1,21 +1,24 @@
-"""The Gaussian kernel of the distances between samples."""
+"""A kernel of the distances between samples."""
 
-import math
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_ENTRY, Cost, Footprint
-from rmtsweep.core.parameters import Parameter, Values, real
+from rmtsweep.core.parameters import Parameter, Values, choice, real
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices
-from rmtsweep.models.activations import ClosedForm, Coefficients
+from rmtsweep.models.activations import Coefficients
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
+from rmtsweep.models.profiles import PROFILES, Profile, user_profile
+from rmtsweep.user.function import UserFunction
 
 
 def recentred(x: Array) -> Array:
@@ -24,32 +27,66 @@ def recentred(x: Array) -> Array:
     return x - np.median(x[..., :5, :], axis=-2, keepdims=True)
 
 
-def gaussian(g: Array, u: Array, v: Array, bandwidth: float) -> Array:
-    """exp(−‖x − y‖²/(2·bandwidth²))."""
-    return np.exp(np.minimum(g - u / 2 - v / 2, 0) / bandwidth**2)
+@dataclass(frozen=True)
+class _Entries:
+    function: Callable[[Array], Array]
+    bandwidth: float
+    squared_norms: Array
+
+    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
+        s = gram - self.squared_norms[rows, None] / 2 - self.squared_norms[None, columns] / 2
+        np.minimum(s, 0, out=s)
+        s /= -(self.bandwidth**2) / 2
+        return self.function(s)
+
+    def diagonal(self) -> Array:
+        return self.function(np.zeros(len(self.squared_norms)))
 
 
-def gaussian_layer(bandwidth: float) -> Layer:
+def distance_layer(profile: Profile, setting: Values) -> Layer:
+    """Of a setting that holds `bandwidth` and the profile's own parameters."""
+    rate = 1 / setting["bandwidth"] ** 2
+
     def coefficients(tau: float) -> Coefficients:
-        """d₀ = f(0) − f(2τ) + 2τf′(2τ), d₁ = −2f′(2τ) and d₂ = f″(2τ)."""
-        rate = 1 / bandwidth**2
-        level = math.exp(-rate * tau)
-        return -math.expm1(-rate * tau) - rate * tau * level, rate * level, rate**2 * level / 4
+        """At s = 2τ/h², for the bandwidth h: d₀ = f(0) − f(s) + sf′(s), d₁ = −2f′(s)/h² and d₂ = f″(s)/h⁴."""
+        s = 2 * tau * rate
+        drop, slope, bend = profile.derivatives(s, setting)
+        return drop + s * slope, -2 * slope * rate, bend * rate**2
 
-    return Layer(partial(ClosedForm, partial(gaussian, bandwidth=bandwidth)), coefficients)
+    entries = partial(_Entries, profile.bind(setting), setting["bandwidth"])
+    return Layer(entries, coefficients, separable=profile is PROFILES["gaussian"])
 
 
 class DistanceKernel(KernelModel):
     name = "distance_kernel"
-    summary = "exp(−‖x − y‖²/(2·bandwidth²))"
-    parameters = (Parameter("bandwidth", 1.0, "bandwidth of the distance kernel", real(above=0)), NORMALIZE)
+    summary = "f(‖x − y‖²/bandwidth²), for f the profile"
+
+    def __init__(self, functions: Mapping[str, UserFunction]) -> None:
+        self.profiles = PROFILES | {name: user_profile(user) for name, user in functions.items()}
+        self.definite = not functions
+        self.parameters = (
+            Parameter("bandwidth", 1.0, "bandwidth of the distance kernel", real(above=0)),
+            Parameter(
+                "profile",
+                "gaussian",
+                "function of the squared distance: gaussian, cauchy or your own",
+                choice(self.profiles),
+                takes_function=True,
+            ),
+            *(parameter for profile in self.profiles.values() for parameter in profile.parameters),
+            NORMALIZE,
+        )
+
+    def resolve(self, setting: Values, population: Population) -> dict[str, Any]:
+        own = self.profiles[setting["profile"]].arguments(setting)
+        return {name: setting[name] for name in ("bandwidth", "profile", "normalize")} | own
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         gram = draws.shared("recentred gram", lambda: Gram(recentred(draws.x), draws.threads))
-        return gram.kernel(gaussian_layer(setting["bandwidth"]).entries)
+        return gram.kernel(self.layers(setting)[0].entries, definite=setting["profile"] in PROFILES)
 
     def layers(self, setting: Values) -> tuple[Layer, ...]:
-        return (gaussian_layer(setting["bandwidth"]),)
+        return (distance_layer(self.profiles[setting["profile"]], setting),)
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         footprint = gram_footprint(population, PER_ENTRY)

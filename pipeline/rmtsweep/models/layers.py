@@ -6,6 +6,7 @@ This is all that a model tells the theory. A layer takes the kernel before it as
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from rmtsweep.linalg.gram import Entries
 from rmtsweep.models.activations import Coefficients
 
 NORMALIZATIONS = ("center", "none", "laplacian")
+UNCENTRED = "this kernel's mean does not make its top eigenvector, and the theory then covers normalize=center only"
 
 # Differences take steps of this share of u − g. Two step sizes together leave an error of its fourth power.
 _STEP = 0.01
@@ -26,13 +28,15 @@ _ROUNDING = 1e-14
 class Layer:
     """`entries(squared_norms)` is the kernel, and `coefficients(τ)` its exact (d₀, d₁, d₂) as a first layer.
 
-    At a finite `width` the matrix is the mean over that many features `feature(t)`, with t a Gaussian projection.
+    At a finite `width` the matrix is the mean over that many features `feature(t)`, with t a Gaussian projection. A
+    layer is `separable` if k(u, v, 0) is a function of u times the same of v, as it is for any features.
     """
 
     entries: Callable[[Array], Entries]
     coefficients: Callable[[float], Coefficients]
     width: float = math.inf
     feature: Callable[[Array], Array] = np.positive
+    separable: bool = True
 
 
 class Composition:
@@ -67,7 +71,8 @@ class Expansion:
     """K ≈ k₀11ᵀ + k_u(ψ1ᵀ + 1ψᵀ) + d₁XᵀX + d₂ψψᵀ + 2d₃JSJᵀ/p + d₀I, with k₀ the `level` and k_u the `tilt`.
 
     Where the constant `leads`, it makes the top eigenvector. The other terms then describe the rest of the matrix,
-    which is `centred` as if by P.
+    which is `centred` as if by P. `rest` is the squared norm of the rows of a Wigner matrix that is added, and
+    `blocks` is a k × k matrix B for a further term JBJᵀ.
     """
 
     d0: float
@@ -78,6 +83,20 @@ class Expansion:
     tilt: float = 0.0
     centred: bool = True
     leads: bool = False
+    rest: float = 0.0
+    blocks: Array | None = None
+
+    def significant(self, tau: float) -> "Expansion":
+        """Without the trace of d₁ that quadrature leaves in an even activation, and of d₂ in an odd one."""
+        sizes = {"d1": abs(tau * self.d1), "d2": abs(tau**2 * self.d2), "d3": abs(tau**2 * self.d3)}
+        negligible = 1e-12 * max(abs(self.d0), *sizes.values())
+        zeros: dict[str, Any] = {name: 0.0 for name, size in sizes.items() if size <= negligible}
+        return replace(self, **zeros)
+
+    def negated(self) -> "Expansion":
+        """That of −K, but for its constant."""
+        blocks = None if self.blocks is None else -self.blocks
+        return replace(self, d0=-self.d0, d1=-self.d1, d2=-self.d2, d3=-self.d3, blocks=blocks)
 
 
 def differentiate(layers: Sequence[Layer], norm: float, product: float = 0.0) -> Expansion:
@@ -119,8 +138,11 @@ def expand(layers: Sequence[Layer], tau: float, n: int, normalize: str) -> Expan
         return found
     if normalize == "laplacian" and found.level <= 0:
         raise NotApplicableError("the Laplacian needs positive degrees, and the kernel's mean is not positive")
-    if normalize == "none" and n * found.level <= found.d0 + tau * found.d1:
+    if normalize == "none" and n * found.level <= abs(found.d0) + tau * abs(found.d1):
+        if not layers[0].separable:
+            raise NotApplicableError(UNCENTRED)
         return replace(found, centred=False)
-    # The leading vector carries a part of ψ away, and at depth 1 all of it.
+    # The leading vector carries a part of ψ away, and all of it from one separable layer.
     left = found.d2 - found.tilt**2 / found.level
-    return replace(found, d2=left if len(layers) > 1 and abs(left) > 1e-5 * found.d2 else 0.0, leads=True)
+    gone = (len(layers) == 1 and layers[0].separable) or abs(left) <= 1e-5 * abs(found.d2)
+    return replace(found, d2=0.0 if gone else left, leads=True)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost, Footprint
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, choice
@@ -28,20 +29,23 @@ MODELS: dict[str, type["Model"]] = {}
 class Model(ABC):
     """A way to build a matrix from a draw. A setting holds the values of its parameters.
 
-    A model `embeds` the samples if its matrix is n × n, with a row for each.
+    A model `embeds` the samples if its matrix is n × n, with a row for each. It is `definite` if none of its matrices
+    has a negative eigenvalue. `asked` are the data's parameters that it reads.
     """
 
-    name: ClassVar[str]
+    name: str
     summary: ClassVar[str]
     embeds: ClassVar[bool] = False
+    definite = True
+    asked: tuple[str, ...] = ()
     parameters: tuple[Parameter, ...] = ()
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             MODELS[cls.name] = cls
 
-    def __init__(self, activations: Mapping[str, UserFunction]) -> None:  # noqa: B027
-        """`activations` are the user's own."""
+    def __init__(self, functions: Mapping[str, UserFunction]) -> None:  # noqa: B027
+        """`functions` are those of the user's that its parameters name."""
 
     def resolve(self, setting: Values, population: Population) -> dict[str, Any]:
         """The values that decide the matrix, and no others. Settings that resolve alike are computed once."""
@@ -59,8 +63,12 @@ class Model(ABC):
         """What the theory needs: the layers of the kernel, or none if the matrix is the data's own second moment."""
         raise NotApplicableError(f"there is no theory for the model {self.name}")
 
+    def features(self, draws: Draws, index: int, setting: Values) -> Array:
+        """The last layer's σ(·) for one draw at a finite width, of shape (width, n)."""
+        raise NotApplicableError(f"{self.name} has no features")
+
     @abstractmethod
-    def size(self, population: Population) -> int:
+    def size(self, population: Population, setting: Values) -> int:
         """The number of rows of the matrix."""
 
     @abstractmethod
@@ -80,22 +88,27 @@ class KernelModel(Model):
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         """The matrices before normalisation."""
 
-    def size(self, population: Population) -> int:
+    def size(self, population: Population, setting: Values) -> int:
         return population.n
 
     def matrices(self, draws: Draws, setting: Values) -> Matrices:
         matrices = self.kernel(draws, setting)
-        _require_resolved(matrices)
-        if setting["normalize"] == "center":
-            matrices.centre()
-        elif setting["normalize"] == "laplacian":
-            matrices.laplacian()
-        return matrices
+        if matrices.definite:
+            _require_resolved(matrices)
+        return normalised(matrices, setting["normalize"])
+
+
+def normalised(matrices: Matrices, normalize: str) -> Matrices:
+    if normalize == "center":
+        matrices.centre()
+    elif normalize == "laplacian":
+        matrices.laplacian()
+    return matrices
 
 
 def _require_resolved(kernels: Matrices) -> None:
     """Entries are accurate relative to K, while all that tells samples apart is in PKP, which can be far smaller."""
-    n, traces = kernels.size, kernels.traces
+    n, traces = kernels.size, kernels.scales
     if ((traces > 0) & (traces < LEAST_TRACE)).any():
         raise NotApplicableError("the kernel is too small for double precision")
     centred = traces - kernels.degrees().sum(axis=1) / n

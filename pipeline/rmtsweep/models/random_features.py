@@ -9,12 +9,12 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_ENTRY, PER_FLOP, PER_NORMAL, Cost, Footprint
 from rmtsweep.core.errors import NotApplicableError
-from rmtsweep.core.parameters import Parameter, Values, choice, real, resolve_proportion, whole
+from rmtsweep.core.parameters import Parameter, Values, real, resolve_proportion, whole
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
-from rmtsweep.models.activations import ACTIVATIONS, Activation, Coefficients, user_activation
+from rmtsweep.models.activations import Activation, Coefficients, activation_parameters, with_own
 from rmtsweep.models.layers import Composition, Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 from rmtsweep.user.function import UserFunction
@@ -101,10 +101,9 @@ class RandomFeatures(KernelModel):
     summary = "σ(WX)ᵀσ(WX)/N for Gaussian W, or its limit at infinite width"
 
     def __init__(self, activations: Mapping[str, UserFunction]) -> None:
-        self.activations = ACTIVATIONS | {name: user_activation(user) for name, user in activations.items()}
+        self.activations = with_own(activations)
         self.parameters = (
-            Parameter("activation", "relu", "activation function", choice(self.activations), takes_function=True),
-            *(parameter for activation in self.activations.values() for parameter in activation.parameters),
+            *activation_parameters(self.activations),
             Parameter("width", "inf", "number of random features", whole(1, "inf")),
             Parameter("width_ratio", None, "features over samples, N/n", real(above=0), instead_of="width"),
             Parameter("weight_scale", 1.0, "factor on every layer's weights", real(above=0)),

@@ -18,7 +18,7 @@ class SampleCovarianceModel(Model):
     def layers(self, setting: Values) -> tuple[Layer, ...]:
         return ()
 
-    def size(self, population: Population) -> int:
+    def size(self, population: Population, setting: Values) -> int:
         return population.p
 
     def matrices(self, draws: Draws, setting: Values) -> Matrices:

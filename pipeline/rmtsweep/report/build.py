@@ -11,7 +11,7 @@ from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import Archive, read
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.errors import SweepError
-from rmtsweep.report import matrices, numbers
+from rmtsweep.report import edge, matrices, numbers
 from rmtsweep.report.explorer import explore
 from rmtsweep.report.figures import STYLE
 from rmtsweep.report.findings import missed_eigenvectors
@@ -54,7 +54,7 @@ def write_report(archive: str, output: str | None = None, arguments: Arguments |
     )
     # The user's own Matplotlib settings are set aside, since the layout counts on the size of the font.
     with style.context(["default", STYLE]):
-        pictures = [*numbers.pictures(results), *matrices.pictures(results)]
+        pictures = [*numbers.pictures(results), *matrices.pictures(results), *edge.pictures(results)]
     tables, sweeps = listings(results), replays(opened.manifest, opened.location, folder)
 
     files = {sweep.name: sweep.text.encode() for sweep in sweeps}

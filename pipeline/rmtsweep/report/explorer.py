@@ -49,6 +49,8 @@ def _overrides(data: xr.Dataset, dim: str) -> list[str]:
             overrides.append(f"grid.{dim}={text}")
         elif dim == "case":
             overrides.append(f"cases=[{{name:{text}}}]")
+        elif dim == "model" and value in manifest.functions:
+            overrides.append(f"model=FILE.py:{value}")
         else:
             overrides.append(f"{dim}={manifest.sources[value]['config']['name'] if dim == 'data' else text}")
     return list(map(shlex.quote, overrides))

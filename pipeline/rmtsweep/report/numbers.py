@@ -14,6 +14,7 @@ from rmtsweep.analysis.ridges import learnt
 from rmtsweep.report.excerpts import held, varied
 from rmtsweep.report.figures import Picture, panels_of, render
 from rmtsweep.report.results import NATURAL_AXES, Results, numeric_axes
+from rmtsweep.summary.totals import LARGEST
 
 MAX_POINTS, MAX_WORDS, MAX_SHADES, MAX_PANELS = 400, 16, 8, 8
 # With fewer values along either axis, curves say more than a heat map.
@@ -96,3 +97,7 @@ def pictures(results: Results) -> Iterator[Picture]:
             yield _curves(results, variable, x, hue, idle)
         if variable.endswith("accuracy") and not learnt(variable):
             yield from _heat_map(results, variable)
+    if results.headline != LARGEST and LARGEST in results.summaries:
+        x, hue = best_axes(results, LARGEST)
+        if x == "spike":
+            yield _curves(results, LARGEST, x, hue, ())

@@ -15,10 +15,15 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.grid import Grid
 from rmtsweep.core.parameters import Values
 from rmtsweep.core.variables import FAILED, NOT_APPLICABLE, PENDING, STATUS_NAMES, finished
+from rmtsweep.measures.clustering import BOTTOM
+from rmtsweep.trial.catalogue import MODELS
 
 LARGEST = "largest_eigenvalue"
 CHOSEN = "The best ridge is chosen on the test set, so the results there are a little optimistic."
 ORACLE = "kmeans_oracle uses the true labels"
+# The bottom of a spectrum is remarked on where its alignment exceeds that of the top by more than chance would give.
+BOTTOM_LEAD = 0.15
+MAX_SCALES = 4
 
 
 def is_one_draw(point: Values) -> bool:
@@ -26,7 +31,9 @@ def is_one_draw(point: Values) -> bool:
     is_finite = "width_ratio" in point or point.get("width", "inf") not in ("inf", math.inf)
     # Beside another model, the width is a coordinate of both.
     random_features = is_finite and point.get("model", "random_features") == "random_features"
-    return point["n"] in ("all", math.inf) and not point["twin"] and not random_features
+    # A model of the user's may draw from its generator.
+    is_own = point.get("model", "random_features") not in MODELS
+    return point["n"] in ("all", math.inf) and not (point["twin"] or random_features or is_own)
 
 
 class _Moments:
@@ -77,6 +84,7 @@ class Summary:
     moments: dict[str, _Moments] = field(default_factory=dict)
     paths: dict[str, list[_Moments]] = field(default_factory=dict)
     points: Array = field(default_factory=lambda: np.zeros(0, int))
+    top_alignment: _Moments | None = None
     damaged: int = 0
     elsewhere: int = 0
 
@@ -110,6 +118,9 @@ class Summary:
         scalars = {variable.name: cells.values[variable.name] for variable in cells.variables if not variable.dims}
         if "eigenvalues" in cells.values:
             scalars[LARGEST] = cells.values["eigenvalues"][:, 0]
+        if BOTTOM.name in scalars:
+            self.top_alignment = self.top_alignment or _Moments(self.manifest.grid.size)
+            self.top_alignment.add(points[asked], np.fmax.reduce(cells.values["alignment"][asked], axis=1, initial=0))
         for variable, values in scalars.items():
             if variable not in self.moments:
                 self.moments[variable] = _Moments(self.manifest.grid.size)
@@ -154,6 +165,7 @@ class Summary:
             "damaged": self.damaged,
             "failures": self.failures(),
             "not_applicable": self._reasons(NOT_APPLICABLE),
+            "scales": self.scales(),
             "remarks": self.remarks(),
             "means": self.rows(),
             "provenance": self.manifest.runs,
@@ -173,6 +185,31 @@ class Summary:
         at_most = int((np.array(request.counts) == rule["max"]).sum())
         return said + (f" {at_most:,} have reached repeats.max." if at_most and met < len(points) else "")
 
+    def scales(self) -> dict[str, dict[str, float]]:
+        """For each source that was scaled, its factor for each choice of classes and of p."""
+        values, found = self.grid.values, dict[str, dict[str, float]]()
+        for label in dict.fromkeys(values["data"]):
+            for key, factor in self.manifest.sources[label].get("scales", {}).items():
+                classes, _, p = key.removeprefix("classes=").rpartition(" p=")
+                if classes in values["classes"] and (int(p) in values.get("p", ()) or any(values.get("ratio", ()))):
+                    found.setdefault(label, {})[key] = factor
+        return found
+
+    def _scaling(self) -> list[str]:
+        said = []
+        for label, scales in self.scales().items():
+            low, high = min(scales.values()), max(scales.values())
+            factors = f"{low:.6g}"
+            if low < high and len(scales) <= MAX_SCALES:
+                factors = ", ".join(f"{factor:.6g} ({key})" for key, factor in scales.items())
+            elif low < high:
+                factors = f"{low:.6g} to {high:.6g}, by classes and p"
+            said.append(
+                f"data={label} was centred and multiplied by {factors}, so that the mean of ‖x‖² is 1; "
+                "data.preprocess=none keeps it as it is."
+            )
+        return said
+
     def remarks(self) -> list[str]:
         remarks = [f"{caveat}." for caveat in caveats(self.manifest, self.grid) if "accuracy" in self.moments]
         for request in [self.request] if self.request else self.manifest.requests:
@@ -180,6 +217,14 @@ class Summary:
         if "all" in self.grid.values["n"]:
             remarks.append(
                 "n=all is one draw however many repeats; any error shown is that of the weights or the twin."
+            )
+        remarks += self._scaling()
+        if self.top_alignment and (
+            low := (self.moments[BOTTOM.name].mean > self.top_alignment.mean + BOTTOM_LEAD).sum()
+        ):
+            remarks.append(
+                f"At {low:,} of {len(self.points):,} points the matrix holds its information at the bottom of the "
+                "spectrum, while the top eigenvectors are clustered; negate it to bring that to the top."
             )
         if "regime_departure" in self.moments and (outside := (self.moments["regime_departure"].mean > 1).sum()):
             remarks.append(

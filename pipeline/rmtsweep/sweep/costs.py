@@ -94,10 +94,11 @@ class Costs:
         numbers: dict[tuple[Any, ...], int] = {}
         for index in range(study.populations.size):
             population = study.population(index)
-            if population.shape not in numbers:
-                numbers[population.shape] = len(numbers)
+            shape = study.shape(population)
+            if shape not in numbers:
+                numbers[shape] = len(numbers)
                 self.examples.append(population)
-            self.shapes[index] = numbers[population.shape]
+            self.shapes[index] = numbers[shape]
         self.by_shape = {
             per_point: [repeat_cost(study, population, self.settings, per_point) for population in self.examples]
             for per_point in sorted({measure.per_point for measure in study.measures.values()})

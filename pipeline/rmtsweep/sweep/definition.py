@@ -15,11 +15,12 @@ from rmtsweep.core.grid import Grid, check_size, interleaved
 from rmtsweep.core.parameters import Parameter, listed, spelled_values, whole
 from rmtsweep.data.population import Source
 from rmtsweep.measures.measure import Measure, with_implied
-from rmtsweep.models.model import KernelModel, Model
+from rmtsweep.models.model import Model
 from rmtsweep.sweep import parts
 from rmtsweep.sweep.adaptive import parse_rule
 from rmtsweep.sweep.cases import SECTIONS, Case, cases_of, check_distinct, joined, own_values, section_of
 from rmtsweep.sweep.costs import Costs
+from rmtsweep.sweep.probing import Probing, probe
 from rmtsweep.trial.catalogue import built_in
 from rmtsweep.trial.study import Study
 
@@ -87,7 +88,7 @@ def _default_measures(combinations: Sequence[tuple[Case, Source, Model]], sectio
     for case, source, model in combinations:
         deciding = [parameter for parameter in source.parameters if parameter.name in ("k", "classes")]
         grid = build_grid({**section, **case}, deciding)
-        if isinstance(model, KernelModel) and any(source.class_count(grid.point(at)) > 1 for at in range(grid.size)):
+        if model.embeds and any(source.class_count(grid.point(at)) > 1 for at in range(grid.size)):
             return ["spectrum", "clustering"]
     return ["spectrum"]
 
@@ -127,10 +128,13 @@ class _Builder:
     """The steps from a config to its sweep. `combinations` has the case, source and model of each study."""
 
     def __init__(self, config: Mapping[str, Any], sources: parts.Sources, inherited: Inherited | None) -> None:
-        self.config, self.library, self.inherited = config, sources.library, inherited
+        self.library, self.inherited = sources.library, inherited
+        self.config = config = parts.named_models(config, self.library)
         self.seed = whole(0)("seed", config["seed"])
         self.section = parts.named_functions(config["grid"], self.library)
-        self.cases = [parts.named_functions(case, self.library) for case in cases_of(config)]
+        self.cases = [
+            parts.named_functions(parts.named_models(case, self.library), self.library) for case in cases_of(config)
+        ]
         self.chosen = {
             name: [one for values in (self.section, *self.cases) for one in listed(values.get(name))]
             for name in parts.function_parameters()
@@ -140,7 +144,8 @@ class _Builder:
         for case in self.cases or [{}]:
             for data, model in itertools.product(*(listed(case.get(key, config[key])) for key in SECTIONS)):
                 made.append(sources.get(data, self.seed))
-                self.combinations.append((case, made[-1][0], parts.model_of(model, self.chosen, self.library)))
+                source = made[-1][0]
+                self.combinations.append((case, source, parts.model_of(model, self.chosen, self.library, source)))
         if not made:
             raise InputError("data and model each need at least one value")
         self.sources = _labelled_sources(made)
@@ -151,7 +156,8 @@ class _Builder:
     def measures(self) -> dict[str, Measure]:
         names = self.config["measures"]
         names = _default_measures(self.combinations, self.section) if names is None else listed(names)
-        measures = parts.measures_of(with_implied([self.library.name(name) for name in names]), self.library)
+        declared = [one for _, source, model in self.combinations for one in (*source.parameters, *model.parameters)]
+        measures = parts.measures_of(with_implied([self.library.name(name) for name in names]), self.library, declared)
         for name, measure in measures.items():
             if measure.given:
                 measures[name] = measure.given(parts.functions_for(measure.parameters, self.chosen, self.library))
@@ -229,7 +235,11 @@ class _Builder:
 
 
 def build_sweep(
-    config: Mapping[str, Any], sources: parts.Sources, inherited: Inherited | None = None, known: Known | None = None
+    config: Mapping[str, Any],
+    sources: parts.Sources,
+    inherited: Inherited | None = None,
+    known: Known | None = None,
+    probing: Probing | None = None,
 ) -> Sweep:
     """Validate all but the points themselves. `known` has the values that the archive holds already."""
     builder = _Builder(config, sources, inherited)
@@ -241,8 +251,6 @@ def build_sweep(
     names = sorted(interleaved(declared), key=lambda name: name if first[name].user else "")
     parameters = {name: first[name] for name in names}
     builder.drop_inherited(parameters)
-    for model in {model.name: model for _, _, model in builder.combinations}.values():
-        parts.check_names(model, measures, parameters, ["case"] if builder.cases else [])
 
     grids = builder.grids(declared, parameters, known or {})
     labels, of_case = builder.labels(grids), {key for case in builder.cases for key in case}
@@ -252,6 +260,9 @@ def build_sweep(
     for (_, source, model), own, title in zip(builder.combinations, grids, titles, strict=True):
         suited = {name: parts.for_model(measure, model) for name, measure in measures.items()}
         studies.append(Study(builder.seed, source, model, suited, own.restricted(names), " ".join(title)))
+    probe(studies, sources.library, probing or Probing(), config.get("cluster") or {})
+    for study in studies:
+        parts.check_names(study.model, study.measures, parameters, ["case"] if builder.cases else [])
 
     stored = _stored(measures, studies)
     until = parse_rule(config["repeats"], stored) if isinstance(config["repeats"], dict) else None
@@ -262,7 +273,8 @@ def build_sweep(
     used = [
         *itertools.chain(*builder.chosen.values()),
         *measures,
-        *(one["config"].get("function") for one in builder.sources.values()),
+        *grid.values["model"],
+        *(one["config"].get(key) for one in builder.sources.values() for key in parts.FUNCTION_KEYS),
     ]
     functions = {name: function.fingerprint for name, function in sources.library.functions.items() if name in used}
     resolved = builder.resolved(grid, grids)

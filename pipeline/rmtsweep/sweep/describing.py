@@ -1,10 +1,14 @@
 """A sweep as the manifest of an archive that holds it alone."""
 
+from typing import Any
+
 from rmtsweep.archive.configs import with_paths
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Declared, Manifest, Request
+from rmtsweep.core.parameters import spelled_values
 from rmtsweep.core.streams import NUMERICS_VERSION, probe
 from rmtsweep.sweep.definition import Sweep
+from rmtsweep.sweep.parts import identity_of
 from rmtsweep.trial.catalogue import built_in
 
 
@@ -45,13 +49,27 @@ def _lengths(sweep: Sweep) -> dict[str, tuple[int, int]]:
     return {dim: (min(met), max(met)) for dim, met in lengths.items()}
 
 
+def _scales(sweep: Sweep, identity: dict[str, Any]) -> dict[str, Any]:
+    """The factor on a source's data, if it is scaled, for each choice of classes and of p."""
+    scales: dict[str, float | None] = {}
+    for study in (one for one in sweep.studies if identity_of(one.source) == identity):
+        for index in range(study.populations.size if "classes" in study.populations.values else 0):
+            values = study.population(index).values
+            key = spelled_values({name: values[name] for name in ("classes", "p")})
+            if key not in scales:
+                scales[key] = study.source.scale(values)
+    # Rounded, so that another BLAS changes no manifest.
+    rounded = {key: float(f"{factor:.6g}") for key, factor in scales.items() if factor}
+    return {"scales": rounded} if rounded else {}
+
+
 def manifest_of(sweep: Sweep, location: Location) -> Manifest:
     counts = (sweep.repeats,) * sweep.grid.size if sweep.until else ()
     measures = sweep.studies[0].measures.values()
     computed = {dim: list(values) for measure in measures for dim, values in measure.inner_values.items()}
     manifest = Manifest(
         identity={"seed": sweep.config["seed"], "numerics": NUMERICS_VERSION, "streams": probe()},
-        sources=sweep.sources,
+        sources={label: one | _scales(sweep, one["identity"]) for label, one in sweep.sources.items()},
         functions=sweep.functions,
         grid=sweep.grid,
         declared={name: _declared(sweep, name) for name in sweep.grid.values},

@@ -1,7 +1,9 @@
 """`rmtsweep list`: everything that a config can name, from its declaration."""
 
 from rmtsweep.config import packaged
+from rmtsweep.measures.measure import Measure
 from rmtsweep.models.activations import ACTIVATIONS
+from rmtsweep.models.function import FunctionModel
 from rmtsweep.trial.catalogue import MEASURES, MODELS, SOURCES, built_in
 
 Entries = dict[str, dict[str, str]]
@@ -16,13 +18,18 @@ def _described(group: str) -> Entries:
     return entries
 
 
+def _variables(measure: Measure) -> str:
+    names = (variable.name for kind in MODELS.values() for variable in measure.variables(kind({})))
+    return ", ".join(dict.fromkeys(names))
+
+
 def listing() -> dict[str, Entries]:
     """The experiments, data sources, models, clusters, parameters, activations and measures, each by name."""
-    model = MODELS["random_features"]({})
     return {
         "experiment": _described("experiment"),
         "data": {name: {"summary": source.summary} for name, source in SOURCES.items()},
-        "model": {name: {"summary": kind.summary} for name, kind in MODELS.items()},
+        "model": {name: {"summary": kind.summary} for name, kind in MODELS.items()}
+        | {"FILE.py:NAME": {"summary": FunctionModel.summary}},
         "cluster": _described("cluster"),
         "parameters": {
             name: {"default": "" if one.default is None else str(one.default), "meaning": one.meaning, "of": owner}
@@ -32,8 +39,5 @@ def listing() -> dict[str, Entries]:
             name: {"sees": one.sees(1.0, {}), "kernel": "closed form" if one.kernel else "numerical"}
             for name, one in ACTIVATIONS.items()
         },
-        "measures": {
-            name: {"summary": one.summary, "variables": ", ".join(variable.name for variable in one.variables(model))}
-            for name, one in MEASURES.items()
-        },
+        "measures": {name: {"summary": one.summary, "variables": _variables(one)} for name, one in MEASURES.items()},
     }

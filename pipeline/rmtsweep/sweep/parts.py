@@ -1,6 +1,5 @@
 """The source, the model and the measures that a config names, and the parameters that they declare."""
 
-import inspect
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,16 +8,37 @@ from typing import Any
 
 from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import InputError, NotApplicableError, unknown
-from rmtsweep.core.parameters import Parameter, choice
+from rmtsweep.core.parameters import Parameter, choice, listed
 from rmtsweep.data.population import Source
+from rmtsweep.measures.clustering import CLUSTERING
 from rmtsweep.measures.custom import OFFERED, user_measure
 from rmtsweep.measures.measure import Measure
+from rmtsweep.models.function import FunctionModel
 from rmtsweep.models.model import KernelModel, Model
 from rmtsweep.trial.catalogue import MEASURES, MODELS, SOURCES, built_in
 from rmtsweep.user.function import UserFunction
 from rmtsweep.user.library import Library
 
 Section = Mapping[str, Any]
+# The keys of a `data` or `model` section that name a function.
+FUNCTION_KEYS = ("function", "covariance")
+OWN_PREDICTIONS = ("predicted_accuracy", "predicted_alignment", "predicted_top_eigenvalues")
+
+
+def _with_names(section: Section, library: Library) -> dict[str, Any]:
+    """A section with each of its functions loaded, and replaced by its name."""
+    references = {key: section[key] for key in FUNCTION_KEYS if section.get(key) is not None}
+    names = {key: one if str(one) in library.functions else library.add(one) for key, one in references.items()}
+    return {**section, **names}
+
+
+def named_models(config: Section, library: Library) -> dict[str, Any]:
+    """A config or a case, with each function that is a model as its name."""
+    named = dict(config)
+    if "model" in config:
+        sections = [_with_names(section, library) for section in listed(config["model"])]
+        named["model"] = sections if isinstance(config["model"], list) else sections[0]
+    return named
 
 
 def _data_section(section: Section, library: Library) -> dict[str, Any]:
@@ -33,10 +53,7 @@ def _data_section(section: Section, library: Library) -> dict[str, Any]:
         raise unknown("key", f"data.{key}", [f"data.{name}" for name in kind.options])
     if "path" in data:
         data["path"] = str(Path(str(data["path"])).expanduser().absolute())
-    if "function" in data:
-        reference = data["function"]
-        data["function"] = reference if str(reference) in library.functions else library.add(reference)
-    return data
+    return _with_names(data, library)
 
 
 class Sources:
@@ -54,14 +71,13 @@ class Sources:
         key = repr([seed, sorted(kept.items()), [id(data.get(name)) for name in kind.transient]])
         if key not in self._made:
             options = {name: value for name, value in data.items() if name != "name"}
-            if "function" in options:
-                options["function"] = self.library.functions[options["function"]]
+            options |= {name: self.library.functions[options[name]] for name in FUNCTION_KEYS if name in options}
             self._made[key] = kind(options, seed), kept
         return self._made[key]
 
 
 def function_parameters() -> list[str]:
-    return [name for name, (one, _) in built_in().items() if one.takes_function or name == "activation"]
+    return [name for name, (one, _) in built_in().items() if one.takes_function]
 
 
 def named_functions(values: Section, library: Library) -> dict[str, Any]:
@@ -85,25 +101,36 @@ def identity_of(source: Source) -> dict[str, Any]:
     return {"name": source.name, **source.identity}
 
 
-def model_of(section: Section, chosen: Mapping[str, list[Any]], library: Library) -> Model:
-    for key in section.keys() - {"name"}:
+def model_of(section: Section, chosen: Mapping[str, list[Any]], library: Library, source: Source) -> Model:
+    """Of a section whose function, if it has one, is named."""
+    is_own = section["name"] == "function"
+    for key in section.keys() - {"name", *(["function"] if is_own else [])}:
         raise InputError(f"unknown key 'model.{key}'; a model's parameters go under grid, as in grid.{key}")
+    if is_own:
+        if section.get("function") is None:
+            raise InputError("name your function as the model, as in model=FILE.py:NAME")
+        return FunctionModel(library.functions[section["function"]], [one.name for one in source.parameters])
     kind = MODELS[choice(MODELS)("model", section["name"])]
     return kind(functions_for(kind({}).parameters, chosen, library))
 
 
 def _suits(measure: Measure, model: Model) -> bool:
-    return measure.needs != "kernel" or isinstance(model, KernelModel)
+    if measure.needs == "built-in kernel":
+        return isinstance(model, KernelModel)
+    if measure.needs == "covariance":
+        return not isinstance(model, KernelModel)
+    return measure.needs != "kernel" or model.embeds
 
 
-def measures_of(names: Sequence[Any], library: Library) -> dict[str, Measure]:
+def measures_of(names: Sequence[Any], library: Library, declared: Iterable[Parameter]) -> dict[str, Measure]:
+    """`declared` are the parameters of the sources and the models."""
     own = {name: function for name, function in sorted(library.functions.items()) if name in names}
     for name in own.keys() & MEASURES.keys():
         raise InputError(f"your measure {name!r} has the name of a built-in one; rename it")
-    for name, function in own.items():
-        if not function.arguments.keys() & OFFERED.keys() and inspect.Parameter.empty in function.arguments.values():
-            raise InputError(f"a measure's arguments are matched by name; {name} takes none of {', '.join(OFFERED)}")
-    available = MEASURES | {name: user_measure(function) for name, function in own.items()}
+    of_measures = [one for function in own.values() for one in function.parameters(supplied=OFFERED)]
+    provided = {one.name for one in (*declared, *CLUSTERING.parameters)}
+    provided |= {one.name for one in of_measures if one.default is not None}
+    available = MEASURES | {name: user_measure(function, provided) for name, function in own.items()}
     asked = {choice(available)("measure", name) for name in names}
     if not asked:
         raise InputError("measures is empty")
@@ -113,14 +140,14 @@ def measures_of(names: Sequence[Any], library: Library) -> dict[str, Measure]:
 def check_suited(measures: Mapping[str, Measure], models: Sequence[Model]) -> None:
     for name, measure in measures.items():
         if not any(_suits(measure, model) for model in models):
-            raise InputError(f"the measure {name} needs a kernel model, and model={models[0].name} is none")
+            raise InputError(f"the measure {name} needs a {measure.needs} model, and model={models[0].name} is none")
 
 
 def for_model(measure: Measure, model: Model) -> Measure:
     """The measure itself, or one that is never applicable if the model cannot give it."""
     if _suits(measure, model):
         return measure
-    reason = f"{measure.name} needs a kernel model, and {model.name} is none"
+    reason = f"{measure.name} needs a {measure.needs} model, and {model.name} is none"
 
     def compute(*_: Any, **__: Any) -> Any:
         raise NotApplicableError(reason)
@@ -136,7 +163,7 @@ def _standing() -> dict[str, Measure]:
 def parameters_of(source: Source, model: Model, measures: Mapping[str, Measure]) -> dict[str, Parameter]:
     """In the archive's order: the built-in ones as declared, then the user's by name."""
     # A kernel model always has the clustering parameters, so that adding that measure later moves no cell.
-    relevant = [*(_standing().values() if isinstance(model, KernelModel) else ()), *measures.values()]
+    relevant = [*(_standing().values() if model.embeds else ()), *measures.values()]
     settings = [*model.parameters, *(parameter for measure in relevant for parameter in measure.parameters)]
     of_data = {parameter.name for parameter in source.parameters}
     parameters: dict[str, Parameter] = {}
@@ -156,6 +183,9 @@ def check_names(
     taken = ["status", "seconds", "repeat", "seed", *{"data", "model", *axes}, *(built_in().keys() | set(parameters))]
     for name, measure in {**_standing(), **measures}.items():
         variables = measure.variables(model)
+        if isinstance(model, FunctionModel) and name not in measures and measure.per_point:
+            # The theory has nothing to say of a user's model, so the user's own may take its names.
+            variables = tuple(one for one in variables if one.name not in OWN_PREDICTIONS)
         taken += [variable.name for variable in variables] + [f"{name}_{part}" for part in ("status", "digest", "note")]
     for name, times in Counter(taken).items():
         if times > 1 or name.endswith("_index"):

@@ -14,11 +14,12 @@ from rmtsweep.core.grid import Grid
 from rmtsweep.core.parameters import listed
 from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
 from rmtsweep.sweep.describing import manifest_of
-from rmtsweep.sweep.parts import Sources, function_parameters, identity_of
+from rmtsweep.sweep.parts import FUNCTION_KEYS, Sources, function_parameters, identity_of
+from rmtsweep.sweep.probing import Probing
 from rmtsweep.user.library import Library, is_reference
 
 Config = Mapping[str, Any]
-SUPPLIED = ("path", "function", "samples")
+SUPPLIED = ("path", *FUNCTION_KEYS, "samples")
 
 
 def only_resupplies(arguments: Arguments) -> bool:
@@ -27,9 +28,9 @@ def only_resupplies(arguments: Arguments) -> bool:
     return all(key.partition(".")[0] in ("cluster", "functions") for key in rest)
 
 
-def _sections(config: Config) -> list[Section]:
+def _sections(config: Config, group: str = "data") -> list[Section]:
     holders = (config, *(config.get("cases") or ()))
-    return [section for holder in holders if "data" in holder for section in listed(holder["data"])]
+    return [section for holder in holders if group in holder for section in listed(holder[group])]
 
 
 def function_slots(config: Config) -> list[Any]:
@@ -37,7 +38,8 @@ def function_slots(config: Config) -> list[Any]:
     slots = [
         values.get(name) for values in (config["grid"], *(config.get("cases") or ())) for name in function_parameters()
     ]
-    slots += [config["measures"], *(section.get("function") for section in _sections(config))]
+    sections = [*_sections(config), *_sections(config, "model")]
+    slots += [config["measures"], *(section.get(key) for section in sections for key in FUNCTION_KEYS)]
     return [value for slot in slots for value in listed(slot)]
 
 
@@ -68,7 +70,9 @@ class Recreator:
 
     def __init__(self, manifest: Manifest, location: Location, supplied: Arguments) -> None:
         if not only_resupplies(supplied):
-            raise InputError("only data.path, data.function and functions can be supplied; the rest is the archive's")
+            raise InputError(
+                "only data.path, the data's function and functions can be supplied; the rest is the archive's"
+            )
         self._manifest, self._location = manifest, location
         stand_in = {"data": {"name": "array" if "data.samples" in supplied.keys else "gmm"}, "grid": {}, "measures": []}
         self.config = supplied.compose(None if supplied.file else stand_in | {"model": {"name": "random_features"}})
@@ -99,7 +103,7 @@ class Recreator:
                 errors.append(error)
         raise errors[-1]
 
-    def sweep(self, request: Request) -> Sweep:
+    def sweep(self, request: Request, *, lengths: bool = True) -> Sweep:
         """Raises InputError unless the data and the functions supplied are the archive's."""
         manifest, location = self._manifest, self._location
         check_harmless(config_of(manifest, request), location)
@@ -109,7 +113,10 @@ class Recreator:
             sources[label] = {"config": self._section(stored, manifest.sources[label]["identity"])}
         config = config_of(replace(manifest, sources=sources), request)
         check_supplied(config, self.sources.library, manifest, location)
-        sweep = build_sweep(config, self.sources, Inherited([*config["grid"], "cases"]), manifest.grid.values)
+        inherited, probing = Inherited([*config["grid"], "cases"]), Probing(manifest.measures, lengths)
+        sweep = build_sweep(
+            config | {"cluster": self.config["cluster"]}, self.sources, inherited, manifest.grid.values, probing
+        )
         check_alike(manifest, manifest_of(sweep, location), (str(location), "what is supplied"))
         return sweep
 
@@ -118,4 +125,4 @@ class Recreator:
         own = {
             name: (value,) for name, value in values.items() if name != "case" or not self._manifest.is_labelled(name)
         }
-        return self.sweep(Request(Grid(own, ()), 1, measures))
+        return self.sweep(Request(Grid(own, ()), 1, measures), lengths=False)

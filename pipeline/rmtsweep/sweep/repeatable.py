@@ -29,6 +29,8 @@ NEW_SECONDS = 30.0
 # A quick one is tried more than twice, since it may toss a coin.
 QUICK_SECONDS, MOST_TRIES = 0.03, 16
 FAILS = "fails with"
+# What a function raises for want of a library, a file or a device, which a cluster elsewhere may have.
+LACKS = ("ImportError", "ModuleNotFoundError", "FileNotFoundError", "PermissionError", "OSError", "RuntimeError")
 
 
 def _differing(computed: Mapping[str, Cells], stored: Mapping[str, Cells]) -> list[str]:
@@ -74,7 +76,7 @@ class Behaviour:
         """
         return bool(self._samples) and (cluster.is_elsewhere or self._trouble.startswith(FAILS))
 
-    def check_here(self, isolated: Isolated, trial_timeout: float | None) -> None:
+    def check_here(self, isolated: Isolated, cluster: BaseCluster) -> None:
         """On this machine, as far as it can compute the trials."""
 
         def compute(unit: Unit, seconds: float) -> Outcome:
@@ -85,7 +87,7 @@ class Behaviour:
         self._check_stored(compute)
         for function in self._new:
             with suppress(TimeoutError, ChildProcessError, MemoryError, SweepError):
-                self._check_new(function, compute, min(NEW_SECONDS, trial_timeout or NEW_SECONDS))
+                self._check_new(function, compute, cluster)
 
     def check_on(self, executor: Executor, first: int) -> None:
         """On a cluster, whose nodes may have memory, files or devices that this machine lacks.
@@ -130,10 +132,14 @@ class Behaviour:
             raise _refusal(sample, f"no longer gives the stored {' and '.join(differing)}")
         return ""
 
-    def _check_new(self, function: str, compute: Callable[[Unit, float], Outcome], seconds: float) -> None:
+    def _check_new(self, function: str, compute: Callable[[Unit, float], Outcome], cluster: BaseCluster) -> None:
         if (unit := self._sampler.fresh(function)) is None:
             return
+        seconds = min(NEW_SECONDS, cluster.trial_timeout or NEW_SECONDS)
         first, began = compute(unit, seconds).cells, time.monotonic()
+        for note in (str(cells.notes[0]) for cells in first.values() if cells.status[0] == FAILED):
+            if not (cluster.is_elsewhere and note.startswith(LACKS)):
+                raise InputError(printable(f"the first trial with your function {function} {FAILS} {note}"))
         for _ in range(MOST_TRIES):
             again = compute(unit, seconds).cells
             # A failure is marked in the archive, and may pass.

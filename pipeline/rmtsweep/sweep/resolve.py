@@ -11,6 +11,7 @@ from rmtsweep.config.arguments import Arguments
 from rmtsweep.config.axes import Known
 from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
 from rmtsweep.sweep.parts import Sources
+from rmtsweep.sweep.probing import Probing
 from rmtsweep.sweep.recreate import Recreator, check_supplied, located, only_resupplies
 from rmtsweep.trial.catalogue import MODELS, SOURCES, built_in
 from rmtsweep.user.library import Library
@@ -87,7 +88,8 @@ def resolve(
     if base:
         check_supplied(config, library, base.manifest, base.location)
     known: Known = {name: held for archive in reversed(archives) for name, held in archive.manifest.grid.values.items()}
-    sweep = build_sweep(config, Sources(library), _inherited(base, arguments) if base else None, known)
+    probing = Probing({name: one for archive in reversed(archives) for name, one in archive.manifest.measures.items()})
+    sweep = build_sweep(config, Sources(library), _inherited(base, arguments) if base else None, known, probing)
     location = location or Location.of(f"results/sweep-{_settings_hash(sweep)}.zarr")
     if sweep.inner_values and (existing := find(location)):
         sweep = sweep.beside(existing.manifest.inner_values)

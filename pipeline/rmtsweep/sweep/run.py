@@ -173,7 +173,7 @@ class Run:
         behaviour = Behaviour(sampler, sorted(functions.keys() - update.outdated), [*update.archives, *update.reused])
         with closing(isolated):
             isolated.load(self.library.pickle(sampler.studies))
-            behaviour.check_here(isolated, self.cluster.trial_timeout)
+            behaviour.check_here(isolated, self.cluster)
         executor = None
         if behaviour.needs(self.cluster):
             executor = self._start(schedule, stack, sampler.studies)
@@ -188,7 +188,7 @@ class Run:
         if update.outdated:
             self.notices.append(str(outdated(self.location, update.manifest, update.outdated)))
         if not schedule.count and not update.needed and self.is_settled(update):
-            return read(self.location), requests[-1]
+            return read(self.location), update.as_held(requests[-1])
         with ExitStack() as cluster, ExitStack() as stack:
             executor = self._check_behaviour(update, schedule, isolated, cluster) if isolated else None
             # The cluster comes first, so that nothing is written if it cannot start.

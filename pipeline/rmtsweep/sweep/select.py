@@ -50,10 +50,16 @@ def _values(manifest: Manifest, name: str, raw: Any) -> list[Any]:
     return [_held(manifest, name, one) for one in listed(raw)]
 
 
+def _model_label(section: dict[str, Any]) -> str:
+    """A user's model goes by its function's name, and nothing is loaded to learn that."""
+    named = section.get("function", section["name"])
+    return getattr(named, "__name__", str(named)).rpartition(":")[2]
+
+
 def _allowed(manifest: Manifest, key: str, raw: Any) -> list[Any]:
     if key == "data":
         return [label for section in listed(raw) for label in _sources(manifest, section)]
-    return _values(manifest, key, [section["name"] for section in listed(raw)] if key == "model" else raw)
+    return _values(manifest, key, list(map(_model_label, listed(raw))) if key == "model" else raw)
 
 
 def _cases(manifest: Manifest, cases: Sequence[dict[str, Any]]) -> list[str]:

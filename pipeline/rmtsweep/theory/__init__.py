@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rmtsweep.theory.accuracy import accuracy
 
 if TYPE_CHECKING:
-    from rmtsweep.theory import marchenko_pastur
+    from rmtsweep.theory import marchenko_pastur, tracy_widom
     from rmtsweep.theory.kernel import Kernel
     from rmtsweep.theory.law import Law
     from rmtsweep.theory.prediction import CentredKernel, Embedding, SampleCovariance
@@ -22,6 +22,7 @@ __all__ = [
     "accuracy",
     "marchenko_pastur",
     "threshold",
+    "tracy_widom",
 ]
 
 _MODULES = {
@@ -36,8 +37,8 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a sweep without the theory starts without SciPy's root finders."""
-    if name == "marchenko_pastur":
-        return importlib.import_module("rmtsweep.theory.marchenko_pastur")
+    if name in ("marchenko_pastur", "tracy_widom"):
+        return importlib.import_module(f"rmtsweep.theory.{name}")
     if name in _MODULES:
         return getattr(importlib.import_module(f"rmtsweep.theory.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'rmtsweep.theory' has no attribute {name!r}")

@@ -10,6 +10,7 @@ from scipy import linalg
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError, unknown
 from rmtsweep.data.mixture import Mixture
+from rmtsweep.models.inner_product import InnerProductLayer
 from rmtsweep.models.layers import NORMALIZATIONS, Layer, differentiate, expand
 from rmtsweep.theory.features import features
 from rmtsweep.theory.fixed_point import Solution
@@ -17,6 +18,7 @@ from rmtsweep.theory.law import Law
 from rmtsweep.theory.prediction import Embedding, Equivalent, checked_sizes, drift
 from rmtsweep.theory.support import Node
 from rmtsweep.theory.width import Widening, passage, widen
+from rmtsweep.theory.wigner import blur, blurred
 
 
 # The search for a threshold in the means comes back to one τ a dozen times.
@@ -41,6 +43,8 @@ class Kernel:
 
     Without centring, a kernel with a positive mean has one more eigenvalue, far above the rest, whose vector is nearly
     constant. It is among the isolated eigenvalues and first in the embedding.
+
+    A kernel with d₁ < 0 is solved through its negative. It has a law and isolated eigenvalues, and no embedding.
     """
 
     def __init__(self, mixture: Mixture, sizes: Array, layers: Sequence[Layer], normalize: str = "center") -> None:
@@ -49,14 +53,23 @@ class Kernel:
         self._mixture, self._sizes = mixture, np.array(checked_sizes(mixture, sizes))
         self._layers, self._laplacian = layers, normalize == "laplacian"
         n, self._tau = int(self._sizes.sum()), mixture.tau(self._sizes)
-        self._expansion = expansion = expand(layers, self._tau, n, normalize)
+        if isinstance(layers[0], InnerProductLayer):
+            expansion = layers[0].expansion(mixture, self._sizes, normalize)
+        else:
+            expansion = expand(layers, self._tau, n, normalize)
+        if layers[0].separable:
+            # Features make a definite kernel, so a negative coefficient is an error of the differences.
+            expansion = replace(expansion, d1=max(expansion.d1, 0), d2=max(expansion.d2, 0), d3=max(expansion.d3, 0))
+        self._expansion = expansion = expansion.significant(self._tau or 1.0)
         self._widenings = _widenings(tuple(layers), self._tau, n)
         if len(layers) > 1 and self._widenings:
             # The terms of low rank of all layers are put into the first, so that one chain carries everything.
             d0, d1, _ = layers[0].coefficients(self._tau)
             gain = np.prod([step.scale for step in self._widenings])
             expansion = replace(expansion, d0=d0, d1=d1, d2=expansion.d2 / gain, d3=expansion.d3 / gain)
-        self._expected = Equivalent(mixture, self._sizes, expansion)
+        self._sign = -1 if (expansion.d1 or expansion.d3) < 0 else 1
+        self._moved = bool(self._widenings or expansion.rest)
+        self._expected = Equivalent(mixture, self._sizes, expansion if self._sign > 0 else expansion.negated())
         self._leading = [n * expansion.level] if expansion.leads else []
         self._divisor = n * expansion.level if self._laplacian else 1.0
 
@@ -65,33 +78,62 @@ class Kernel:
             return np.nan, -1.0
         shares, scale = self._sizes / self._sizes.sum(), self._expected.scale
         transform, slope = -shares @ (1 / node.h) / scale, shares @ (node.slope / node.h**2) / scale**2
-        return passage(self._widenings, self._expected.shift + scale * node.x, transform, slope)
+        place = self._expected.shift + scale * node.x
+        if self._expansion.rest:
+            return blurred(self._expansion.rest, place, transform, slope)
+        return passage(self._widenings, place, transform, slope)
 
     @cached_property
     def _law(self) -> Law:
+        if self._expansion.rest:
+            return blur(self._expected.law, self._expansion.rest)
         return reduce(widen, self._widenings, self._expected.law)
 
     @property
     def law(self) -> Law:
         """The limiting spectral law."""
-        return self._law.scaled(1 / self._divisor)
+        return self._law.scaled(self._sign / self._divisor)
 
     @cached_property
     def isolated_eigenvalues(self) -> Array:
         """Those outside the bulk, in descending order."""
         places = self._expected.isolated_eigenvalues
-        if self._widenings:
+        if self._moved:
             places = np.array([self._passage(spike.node)[0] for spike in self._expected.spikes()])
-        return np.append(self._leading, places[~np.isnan(places)]) / self._divisor
+        return self._listed(places[~np.isnan(places)])
+
+    def _listed(self, places: Array) -> Array:
+        return np.sort(np.append(self._leading, self._sign * places))[::-1] / self._divisor
+
+    def separated(self) -> tuple[Law, Array]:
+        """The law and the isolated eigenvalues, with those that are isolated in the population among the latter."""
+        if self._moved:
+            law, places = self.law.split(int(self._sizes.sum()))
+            return law, np.sort(np.append(self.isolated_eigenvalues, places))[::-1]
+        law, places = self._expected.separated()
+        return law.scaled(self._sign / self._divisor), self._listed(places)
+
+    def _require_upright(self) -> None:
+        if self._sign < 0:
+            raise NotApplicableError(
+                f"the kernel holds its information on the {'means' if self._expansion.d1 else 'covariances'} at the "
+                "bottom of the spectrum, so only the spectrum is predicted; negate it to bring that to the top"
+            )
 
     def embedding(self, vectors: int) -> Embedding:
         """The top eigenvectors: as many as asked for, or as there are that are not null."""
+        self._require_upright()
         vectors -= len(self._leading)
-        if self._widenings:
+        if self._moved:
             top = self._widened(int(min(vectors, self._layers[-1].width - len(self._leading))))
+        elif isinstance(self._layers[0], InnerProductLayer):
+            top = self._expected.embedding(vectors)
         else:
             rate = drift(lambda tau: expand(self._layers, tau, 0, "center").d0, self._tau)
             top = self._expected.embedding(vectors, rate)
+        is_negative = top.eigenvalues.size and top.eigenvalues[0] < 0
+        if is_negative and self._expansion.centred and not self._leading:
+            raise NotApplicableError("no eigenvalue is positive, so the largest is the zero that centring makes")
         top = self._with_constant(top) if self._leading else top
         return replace(top, eigenvalues=top.eigenvalues / self._divisor)
 
@@ -126,7 +168,8 @@ class Kernel:
 
         The vector that is nearly constant does not count.
         """
+        self._require_upright()
         if embedding <= len(self._leading):
             return -1.0
-        survival = (lambda node: self._passage(node)[1]) if self._widenings else None
+        survival = (lambda node: self._passage(node)[1]) if self._moved else None
         return self._expected.perturbation.detection(embedding - len(self._leading), survival)

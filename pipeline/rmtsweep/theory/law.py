@@ -1,6 +1,7 @@
 """A limiting spectral law: its density on a grid, its support and its atoms."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,8 @@ from rmtsweep.theory.support import Gap, Interval, Node
 
 GRID_POINTS = 2048
 _MASS_TOLERANCE = 3e-4
+# An interval that holds no more eigenvalues than this, nor a tenth of them all, is no bulk.
+FEW = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +27,32 @@ class Law:
     atom_masses: Array
 
     def scaled(self, factor: float) -> "Law":
-        """The law of the eigenvalues times a positive factor."""
-        places = factor * self.abscissa
-        return Law(places, self.density / factor, factor * self.support, factor * self.atoms, self.atom_masses)
+        """The law of the eigenvalues times a factor."""
+        step = 1 if factor > 0 else -1
+        places, support = factor * self.abscissa[::step], factor * self.support[::step, ::step]
+        return Law(places, self.density[::step] / abs(factor), support, factor * self.atoms, self.atom_masses)
+
+    def split(self, size: int, held: Callable[[int], int] | None = None) -> tuple["Law", Array]:
+        """The law without its intervals of a few eigenvalues among `size`, and the places of those eigenvalues.
+
+        At a finite p an isolated eigenvalue of the population has such an interval, over which it fluctuates. `held`
+        gives the count in an interval, by its index, where a perturbation may have moved some in or out.
+        """
+        if not len(self.abscissa):
+            return self, np.empty(0)
+        below = self.bulk_cdf()
+        ends = np.interp(self.support, self.abscissa, below)
+        counts = np.round(size * (ends[:, 1] - ends[:, 0])).astype(int)
+        lone = counts <= min(FEW, counts.sum() / 10)
+        kept, places = np.ones(len(below), bool), list[float]()
+        for index in np.flatnonzero(lone).tolist():
+            inside = (self.abscissa >= self.support[index, 0]) & (self.abscissa <= self.support[index, 1])
+            count = held(index) if held else counts[index]
+            middles = ends[index, 0] + np.ptp(ends[index]) * (np.arange(count) + 0.5) / max(count, 1)
+            places.extend(np.interp(middles, below[inside], self.abscissa[inside]).tolist())
+            kept &= ~inside
+        rest = replace(self, abscissa=self.abscissa[kept], density=self.density[kept], support=self.support[~lone])
+        return rest, np.array(places)
 
     def bulk_cdf(self) -> Array:
         """The mass of the bulk below each place of the abscissa."""

@@ -16,7 +16,7 @@ from rmtsweep.theory.law import Bulk, Law, bulk
 from rmtsweep.theory.regime import off_diagonal_norm
 from rmtsweep.theory.resolvent import DiagonalResolvent, resolvent
 from rmtsweep.theory.spikes import Perturbation, Spike
-from rmtsweep.theory.support import Gap, top_gap
+from rmtsweep.theory.support import Gap, Interval, top_gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,21 @@ class _Limit:
         return _bulk(self.perturbation.top).law(self._size, self.scale, self.shift)
 
     def spikes(self) -> list[Spike]:
-        return [spike for gap in self.perturbation.top.chain() for spike in self._spikes(gap)]
+        above = [spike for gap in self.perturbation.top.chain() for spike in self._spikes(gap)]
+        return above + self.perturbation.negative_spikes()
+
+    def _held(self, gap: Gap, interval: Interval) -> int:
+        """How many eigenvalues of the whole matrix lie in the interval under a gap."""
+        if not interval.below:
+            return interval.count
+        above = self.perturbation.count_above
+        return above(interval.below, interval.nodes[-1]) - above(gap, interval.top)
+
+    def separated(self) -> tuple[Law, Array]:
+        """The law and the isolated eigenvalues, with those that are isolated in the population among the latter."""
+        pairs = [(gap, gap.below) for gap in self.perturbation.top.chain() if gap.below][::-1]
+        law, places = self.law.split(self._size, lambda index: self._held(*pairs[index]))
+        return law, np.sort(np.append(self.isolated_eigenvalues, places))[::-1]
 
     @cached_property
     def isolated_eigenvalues(self) -> Array:
@@ -108,20 +122,20 @@ def drift(d0: Callable[[float], float], tau: float) -> float:
 
 
 class Equivalent(_Limit):
-    """The matrix of an expansion, without its constant. Centring's own zero is left out."""
+    """The matrix of an expansion with d₁ ≥ 0, without its constant or its rest. Centring's own zero is left out."""
 
     def __init__(self, mixture: Mixture, sizes: Array, expansion: Expansion) -> None:
         counts = checked_sizes(mixture, sizes)
-        d0, d1, d2, d3 = expansion.d0, expansion.d1, expansion.d2, expansion.d3
         tau = mixture.tau(np.array(counts)) or 1.0
-        # Quadrature leaves a trace of d₁ in an even activation, and of d₂ in an odd one.
-        negligible = 1e-12 * max(abs(d0), tau * d1, tau**2 * d2, tau**2 * d3)
-        d2, d3 = (d if tau**2 * d > negligible else 0.0 for d in (d2, d3))
-        if tau * d1 > negligible:
+        expansion = expansion.significant(tau)
+        d0, d1, d2, d3 = expansion.d0, expansion.d1, expansion.d2, expansion.d3
+        self._has_rest = expansion.rest > 0
+        if d1 > 0:
             top, scale = _top(mixture, counts), d1
         else:
-            top, scale = _top_of_nothing(mixture.p, counts), tau**2 * max(d2, d3) or abs(d0) or 1.0
-        perturbation = Perturbation(top, mixture, d2 / scale, d3 / scale, centred=expansion.centred)
+            top, scale = _top_of_nothing(mixture.p, counts), tau**2 * max(abs(d2), abs(d3)) or abs(d0) or 1.0
+        blocks = None if expansion.blocks is None else expansion.blocks / scale
+        perturbation = Perturbation(top, mixture, d2 / scale, d3 / scale, centred=expansion.centred, blocks=blocks)
         super().__init__(perturbation, sum(counts), scale, d0)
         self._disorder = off_diagonal_norm(mixture, np.array(counts), d1, d3)
         self._norms = np.column_stack([mixture.traces / mixture.p - tau, mixture.phi_variances**0.5])
@@ -152,15 +166,12 @@ class Equivalent(_Limit):
             ranked += [(spike.node.x, spike) for spike in self._spikes(gap)]
             if len(ranked) < vectors and (interval := gap.below):
                 edge, last = interval.top, interval.nodes[-1]
-                held = interval.count
-                if interval.below:
-                    above = self.perturbation.count_above
-                    held = above(interval.below, last) - above(gap, edge)
+                held = self._held(gap, interval)
                 # An interval with one eigenvalue is the range over which that one fluctuates, not a crowd with an edge.
                 ranked += [((edge.x + last.x) / 2 if held == 1 else edge.x, edge)] * min(held, vectors)
             if len(ranked) >= vectors:
                 return ranked[:vectors]
-        if self.shift > self.scale * self.perturbation.top.floor:
+        if self._has_rest or abs(self.shift) > self.scale * self.perturbation.top.floor:
             ranked += [(0, None)] * (vectors - len(ranked))
         return ranked
 

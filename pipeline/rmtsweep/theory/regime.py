@@ -66,3 +66,15 @@ def of_expansion(mixture: Mixture, sizes: Array) -> tuple[Departure, ...]:
         Departure("the standard deviation of ‖x‖² over its mean", float(spread / total), 0.25),
         Departure("the share of ‖x‖² that is the class's mean", float(offsets.max() / total), 0.1),
     )
+
+
+def of_inner_product(mixture: Mixture, sizes: Array) -> tuple[Departure, ...]:
+    """What the law of an inner-product kernel needs besides: that √p·x_iᵀx_j is one Gaussian for all pairs."""
+    weights = np.outer(sizes, sizes)
+    mean = np.average(mixture.products, weights=weights)
+    spread = np.average((mixture.products - mean) ** 2, weights=weights) ** 0.5 / mean
+    excess = max(c.spectrum.max() - c.trace / c.p for c in mixture.covariances) / np.sqrt(mean * mixture.p)
+    return (
+        Departure("the spread of tr(C_a C_b) between pairs of classes, over its mean", float(spread), 0.25),
+        Departure("the part of √p·x_iᵀx_j that one direction adds", float(excess), 0.15),
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.data.mixture import Mixture, Toeplitz
+from rmtsweep.data.mixture import Mixture, Toeplitz, is_diagonal
 
 # Up to this dimension dense algebra is as quick as the approximation for Toeplitz covariances, and it is exact.
 _SMALL = 64
@@ -166,6 +166,8 @@ def resolvent(mixture: Mixture) -> Resolvent:
     multiples = [covariance.multiple for covariance in mixture.covariances]
     if None not in multiples:
         return DiagonalResolvent(np.array(multiples, dtype=float)[:, None], mixture.means)
+    if all(map(is_diagonal, mixture.covariances)):
+        return DiagonalResolvent(np.array([covariance.diagonal for covariance in mixture.covariances]), mixture.means)
     toeplitz = [covariance for covariance in mixture.covariances if isinstance(covariance, Toeplitz)]
     if len(toeplitz) == mixture.k and mixture.p > _SMALL:
         return ToeplitzResolvent(toeplitz, mixture.means)

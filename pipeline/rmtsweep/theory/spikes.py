@@ -8,6 +8,9 @@ where r = d₂/d₁ and r₃ = d₃/d₁. The columns of E span the contrasts be
 H decreases with x throughout a gap of the bulk and is singular exactly at the isolated eigenvalues. So its signs at
 the ends of a gap say how many there are, and each is the root of one sorted eigenvalue of H: none is missed, repeated
 ones included.
+
+A negative r enters by its size, and turns the sign of the last entry. H then has one more positive eigenvalue
+everywhere, and isolated eigenvalues can lie under the whole bulk.
 """
 
 from collections.abc import Callable
@@ -42,7 +45,7 @@ def _root(gap: Gap, upper: Node, lower: Node, function: Callable[[Node], float])
             # Flat at both ends, so that the square root at an edge becomes a straight line.
             x = lower.x + (upper.x - lower.x) * np.sin(np.pi * share / 2) ** 2
             near = min(known.values(), key=lambda node: abs(node.x - x))
-            known[share] = near if abs(near.x - x) <= 1e-13 * x else gap.follow(near, x)
+            known[share] = near if abs(near.x - x) <= 1e-13 * abs(x) else gap.follow(near, x)
         return known[share]
 
     share, result = optimize.brentq(
@@ -54,22 +57,25 @@ def _root(gap: Gap, upper: Node, lower: Node, function: Callable[[Node], float])
 
 
 class Perturbation:
-    """The part of finite rank, beside the bulk under `top`. `ratio` is d₂/d₁, and `shape` is d₃/d₁."""
+    """The part of finite rank, beside the bulk under `top`. `ratio` is d₂/d₁, `shape` d₃/d₁ and `blocks` B/d₁."""
 
-    def __init__(self, top: Gap, mixture: Mixture, ratio: float, shape: float, *, centred: bool) -> None:
+    def __init__(
+        self, top: Gap, mixture: Mixture, ratio: float, shape: float, *, centred: bool, blocks: Array | None = None
+    ) -> None:
         self.top = top
         self.equation = top.equation
         sizes, k = self.equation.sizes, mixture.k
         self.contrasts = linalg.helmert(k).T if centred else np.eye(k)
         gaps = self.contrasts.T @ mixture.trace_gaps(sizes)
         # Equal traces differ by rounding, which must not pass for class information.
-        self.coupled = ratio > 0 and np.linalg.norm(gaps) > 1e-12 * mixture.tau(sizes) * mixture.p**0.5
+        self.coupled = ratio != 0 and np.linalg.norm(gaps) > 1e-12 * mixture.tau(sizes) * mixture.p**0.5
         # The row and column of φ are scaled to the size of the others; that changes no sign and no root.
-        self._balance = max(top.nodes[0].x, ratio * mixture.tau(sizes) ** 2)
-        self._coupling = (ratio * self._balance) ** 0.5 * gaps * self.coupled
-        self._shape = 2 * shape * mixture.products
-        self._phi = ratio * sizes * mixture.phi_variances
-        self.hidden = shape * neglected(mixture, sizes) if shape else 0.0
+        self._balance = max(top.nodes[0].x, abs(ratio) * mixture.tau(sizes) ** 2)
+        self._coupling = (abs(ratio) * self._balance) ** 0.5 * gaps * self.coupled
+        self._shape = 2 * shape * mixture.products + (0 if blocks is None else mixture.p * blocks)
+        self._phi = abs(ratio) * sizes * mixture.phi_variances
+        self._turned, self._lowers = int(ratio < 0), min(ratio, shape) < 0 or blocks is not None
+        self.hidden = abs(shape) * neglected(mixture, sizes) if shape else 0.0
 
     def matrix(self, node: Node) -> Array:
         """H at a solution outside the bulk."""
@@ -78,20 +84,25 @@ class Perturbation:
         matrix = np.empty((len(self._coupling) + 1,) * 2)
         matrix[:-1, :-1] = self.contrasts.T @ classes @ self.contrasts
         matrix[-1, :-1] = matrix[:-1, -1] = self._coupling
-        matrix[-1, -1] = -self._balance * (1 + self._phi @ (1 / node.h))
+        matrix[-1, -1] = -self._balance * ((-1) ** self._turned + self._phi @ (1 / node.h))
         return matrix
 
     def count_above(self, gap: Gap, node: Node) -> int:
         """How many eigenvalues of the whole matrix lie above a point of a gap."""
-        return gap.count - int(np.sum(node.h > 0)) + int(np.sum(np.linalg.eigvalsh(self.matrix(node)) > 0))
+        positive = int(np.sum(np.linalg.eigvalsh(self.matrix(node)) > 0))
+        return gap.count - int(np.sum(node.h > 0)) + positive - self._turned
 
     def visible(self, gap: Gap) -> list[Node]:
         """Solutions across the part of a gap where spikes can be seen, in descending order."""
         lowest = max(self.hidden, gap.floor)
         nodes = list(gap.nodes)
         if gap is self.top:
-            while nodes[0].x <= lowest or np.linalg.eigvalsh(self.matrix(nodes[0]))[-1] >= 0:
+            while nodes[0].x <= lowest or np.sum(np.linalg.eigvalsh(self.matrix(nodes[0])) >= 0) > self._turned:
                 nodes.insert(0, gap.follow(nodes[0], 4 * nodes[0].x))
+        elif self._lowers and len(nodes) == 1:
+            # The gap under a bulk of full rank has not been walked, since nothing positive puts an eigenvalue there.
+            for share in (0.9, 0.5, 0.1, 1e-6):
+                nodes.append(gap.follow(nodes[-1], share * nodes[0].x))
         kept = [node for node in nodes if node.x > lowest]
         if kept and len(kept) < len(nodes):
             kept.append(gap.follow(kept[-1], lowest))
@@ -99,7 +110,24 @@ class Perturbation:
 
     def spikes(self, gap: Gap) -> list[Spike]:
         """The isolated eigenvalues in a gap, in descending order."""
-        nodes = self.visible(gap)
+        return self._between(gap, self.visible(gap))
+
+    def negative_spikes(self) -> list[Spike]:
+        """Those at x < 0, in descending order."""
+        if not self._lowers:
+            return []
+        x, highest = -10 * (self.top.nodes[0].x + self.hidden), -max(self.hidden, 1e4 * self.top.floor)
+        start = self.equation.outside(x, np.full(len(self.equation.sizes), -x))
+        if start is None:
+            raise ConvergenceError("the fixed solution did not converge under the limiting spectrum")
+        nodes: list[Node] = [start]
+        while np.sum(np.linalg.eigvalsh(self.matrix(nodes[-1])) <= 0) > 1 - self._turned:
+            nodes.append(self.top.follow(nodes[-1], 4 * nodes[-1].x))
+        while nodes[0].x < highest:
+            nodes.insert(0, self.top.follow(nodes[0], min(nodes[0].x / 4, highest)))
+        return self._between(self.top, nodes)
+
+    def _between(self, gap: Gap, nodes: list[Node]) -> list[Spike]:
         if len(nodes) < 2:
             return []
         levels = np.array([np.linalg.eigvalsh(self.matrix(node)) for node in nodes])
@@ -108,7 +136,7 @@ class Perturbation:
             below = int(np.argmax(levels[:, index] > 0))
             node = _root(gap, nodes[below - 1], nodes[below], partial(self._level, index))
             # The vectors of a repeated eigenvalue must come from one decomposition, or they may coincide.
-            if found and node.x > found[-1].node.x * (1 - 1e-8):
+            if found and found[-1].node.x - node.x < 1e-8 * abs(node.x):
                 node = found[-1].node
             found.append(Spike(node, np.linalg.eigh(self.matrix(node))[1][:, index]))
         return found
@@ -155,8 +183,8 @@ class Perturbation:
             lowest = _root(self.top, nodes[below - 1], nodes[below], survival)
         matrix = self.matrix(lowest)
         if self.coupled:
-            return float(np.linalg.eigvalsh(matrix)[-1])
-        if embedding == 1 and matrix[-1, -1] > 0:
+            return float(np.linalg.eigvalsh(matrix)[-1 - self._turned])
+        if embedding == 1 and not self._turned and matrix[-1, -1] > 0:
             # The spike of φ says nothing of the classes, and a lone eigenvector is of use only if it outranks that.
             matrix = self.matrix(max(self.spikes(self.top), key=lambda spike: abs(spike.null[-1])).node)
         return float(np.linalg.eigvalsh(matrix[:-1, :-1])[-1])

@@ -73,7 +73,7 @@ class Gap:
             solution = self.equation.outside(target, node.guess(target))
             if solution and target == x:
                 return solution
-            node, target = (solution, x) if solution else (node, (node.x * target) ** 0.5)
+            node, target = (solution, x) if solution else (node, np.sign(x) * (node.x * target) ** 0.5)
         raise ConvergenceError(f"the fixed solution did not converge at {x:.6g}, outside the limiting spectrum")
 
     @cached_property

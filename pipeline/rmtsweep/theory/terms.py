@@ -15,6 +15,7 @@ import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
+from rmtsweep.models.inner_product import InnerProductLayer
 from rmtsweep.models.layers import Layer, tabulate
 from rmtsweep.theory.features import features
 from rmtsweep.theory.frames import canonical, generic
@@ -22,6 +23,8 @@ from rmtsweep.theory.frames import canonical, generic
 SCORES = np.linspace(-4, 4, 13)
 # The scores of g. The trapezoid rule on them is exact to rounding for a smooth kernel.
 _PRODUCTS = np.linspace(-6, 6, 17)
+# An inner-product kernel may jump within that range.
+_FINE_PRODUCTS = np.linspace(-6, 6, 400)
 # The Gaussian law of g reaches past what two samples can have.
 _LARGEST_COSINE = 0.9
 # The most directions of the class means that are followed one by one.
@@ -175,21 +178,22 @@ def _head(mixture: Mixture, bends: Array) -> Head:
     return Head(centres, roots, ratio(pulls, np.sqrt(mixture.phi_variances + np.vecdot(pulls, pulls))[:, None]), bends)
 
 
-def _skews(mixture: Mixture, deviations: Array, rest: Array) -> Array:
+def _skews(mixture: Mixture, products: Array, deviations: Array, rest: Array) -> Array:
     """From the rest's Hermite terms of degree 2 and 3, which are Gram matrices of products of coordinates."""
     spectra = np.array([covariance.spectrum for covariance in mixture.covariances])
     peakedness = ratio(np.sum(spectra**3, axis=1), np.sum(spectra**2, axis=1) ** 1.5)
     middles = np.arange(mixture.k) * len(SCORES) + len(SCORES) // 2
-    weighted, spread = _normal(_PRODUCTS) * deviations[:, middles, middles].T, np.sqrt(rest[middles, middles])
-    second = ratio(weighted @ (_PRODUCTS**2 - 1), spread)
-    third = ratio(weighted @ (_PRODUCTS**3 - 3 * _PRODUCTS), spread)
+    weighted, spread = _normal(products) * deviations[:, middles, middles].T, np.sqrt(rest[middles, middles])
+    second = ratio(weighted @ (products**2 - 1), spread)
+    third = ratio(weighted @ (products**3 - 3 * products), spread)
     return second**3 * peakedness**2 + third**3 * peakedness**3
 
 
 def terms(mixture: Mixture, sizes: Array, layers: Sequence[Layer]) -> Terms:
     """The terms of the kernel of these layers, for classes of these sizes."""
     n, k = int(sizes.sum()), mixture.k
-    weights, scores = np.outer(sizes / n, _WEIGHTS).ravel(), _PRODUCTS[:, None, None]
+    products = _FINE_PRODUCTS if isinstance(layers[0], InnerProductLayer) else _PRODUCTS
+    weights, scores = np.outer(sizes / n, _WEIGHTS).ravel(), products[:, None, None]
     stretch, norms, mean, variance = _inputs(mixture)
     groups = [layers] if np.isinf(layers[0].width) else [[layer] for layer in layers]
     stages: list[Stage] = []
@@ -200,24 +204,24 @@ def terms(mixture: Mixture, sizes: Array, layers: Sequence[Layer]) -> Terms:
         bound = np.minimum(bound + 0.9 * (np.sqrt(np.outer(norms, norms)) - bound), np.sqrt(np.outer(norms, norms)))
         grams = np.clip(mean + np.sqrt(variance) * scores, -bound, bound)
         values, heights = tabulate(group, norms, grams)
-        level = np.tensordot(_normal(_PRODUCTS), values, 1)
-        shifts = grams - np.tensordot(_normal(_PRODUCTS), grams, 1)
-        slopes = ratio(*np.tensordot([shifts * (values - level), shifts**2], _normal(_PRODUCTS), (1, 0)))
+        level = np.tensordot(_normal(products), values, 1)
+        shifts = grams - np.tensordot(_normal(products), grams, 1)
+        slopes = ratio(*np.tensordot([shifts * (values - level), shifts**2], _normal(products), (1, 0)))
         gain = _gain(slopes, weights)
         gains = np.outer(gain, gain)
         deviations = values - level - gains * shifts
         deviations[np.abs(deviations) < 1e-13 * np.abs(values).max(axis=0)] = 0
         # Clipping has moved the mean of g.
         level -= gains * (grams[0] - shifts[0] - mean)
-        own = np.tensordot(_normal(_PRODUCTS), deviations**2, 1)
+        own = np.tensordot(_normal(products), deviations**2, 1)
         if not stages:
-            second = (_normal(_PRODUCTS) * (_PRODUCTS**2 - 1)) @ values.diagonal(axis1=1, axis2=2)
+            second = (_normal(products) * (products**2 - 1)) @ values.diagonal(axis1=1, axis2=2)
             head = _head(mixture, np.sqrt(np.maximum(ratio(second, 2 * variance.diagonal()), 0)))
-            radii, skews = _radii(mixture, stretch, gain), _skews(mixture, deviations, own)
+            radii, skews = _radii(mixture, stretch, gain), _skews(mixture, products, deviations, own)
         rest, variance = gains**2 * rest + own, gains**2 * variance + own
         # Among n²/2 entries, the eighth root of the sum of eighth powers is close to the largest.
         unit = np.abs(deviations).max() or 1.0
-        eighth = weights @ np.tensordot(_normal(_PRODUCTS), (deviations / unit) ** 8, 1) @ weights
+        eighth = weights @ np.tensordot(_normal(products), (deviations / unit) ** 8, 1) @ weights
         outlier = max(outlier * float(weights @ gain**2), float(unit * (n * n / 2 * eighth) ** (1 / 8)))
         width = group[-1].width
         sampling = np.maximum(np.outer(heights, heights) - level**2, 0) / width

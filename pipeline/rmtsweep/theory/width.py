@@ -51,7 +51,7 @@ def passage(widenings: Sequence[Widening], place: float, transform: float, slope
     return place, kept
 
 
-class _Bins:
+class Bins:
     """A law without its zeros, as bins in each of which γt² times the density is constant, with the sum `weights`."""
 
     def __init__(self, law: Law, step: Widening) -> None:
@@ -72,7 +72,7 @@ class _Bins:
         self.masses = np.append(held, law.atom_masses)[kept]
         middles = (self.lower + self.upper) / 2
         self.weights = step.ratio * self.masses * middles**2
-        self._drift = step.ratio * self.masses @ middles
+        self.drift = step.ratio * self.masses @ middles
 
     def crowding(self, real: Array | float, imaginary: Array | None = None) -> Array:
         """γ∫t²/|ℓ − t|², which is 1 on the curve. Without an imaginary part, ℓ must be outside the bins."""
@@ -86,7 +86,7 @@ class _Bins:
         """The real part of x, which is ℓ + γ∫t + γ∫t²/(ℓ − t)."""
         widths, above = self.upper - self.lower, real[:, None] - self.upper
         logs = np.log1p(widths * (2 * above + widths) / (above**2 + imaginary[:, None] ** 2))
-        return real + self._drift + (logs / (2 * widths)) @ self.weights
+        return real + self.drift + (logs / (2 * widths)) @ self.weights
 
     def spans(self) -> Array:
         """A row for each stretch of the real axis over which the curve runs."""
@@ -115,23 +115,34 @@ class _Bins:
             logs += np.sign(self.crowding(real, np.exp(logs)) - 1) * 12 / 2**halving
         return np.exp(logs)
 
+    def pieces(self) -> tuple[Array, Array]:
+        """The `spans`, and the mass in each."""
+        spans = self.spans()
+        return spans, np.array(
+            [self.masses[(self.upper > lower) & (self.lower < upper)].sum() for lower, upper in spans]
+        )
+
+    def trace(self, span: Array, share: float, spans: int) -> tuple[Array, Array]:
+        """The real and imaginary parts of ℓ along one of so many spans, which holds this share of the mass."""
+        lower, upper = span
+        count = int(np.clip(_BINS * np.cbrt(share), 3, GRID_POINTS // (2 * spans)))
+        real = lower + (upper - lower) * (1 - np.cos(np.linspace(0, np.pi, count + 2))) / 2
+        # The bins follow the law, which may spread over many decades.
+        real = np.union1d(real, self.upper[(self.upper > lower) & (self.upper < upper)])
+        return real, np.concatenate([[0], self.curve(real[1:-1]), [0]])
+
 
 def widen(law: Law, step: Widening) -> Law:
     """The law after one finite layer."""
-    bins = _Bins(law, step)
+    bins = Bins(law, step)
     if not len(bins.masses):
         return Law(np.empty(0), np.empty(0), np.empty((0, 2)), np.zeros(1), np.ones(1))
-    spans = bins.spans()
-    masses = np.array([bins.masses[(bins.upper > lower) & (bins.lower < upper)].sum() for lower, upper in spans])
+    spans, masses = bins.pieces()
     # N features have no more than N eigenvalues, and the lowest interval gives up the others.
     masses[0] -= max(masses.sum() - 1 / step.ratio, 0)
     places, densities = [], []
-    for (lower, upper), mass in zip(spans, masses, strict=True):
-        count = int(np.clip(_BINS * np.cbrt(mass / masses.sum()), 3, GRID_POINTS // (2 * len(spans))))
-        real = lower + (upper - lower) * (1 - np.cos(np.linspace(0, np.pi, count + 2))) / 2
-        # The bins follow the law, which may spread over many decades.
-        real = np.union1d(real, bins.upper[(bins.upper > lower) & (bins.upper < upper)])
-        imaginary = np.concatenate([[0], bins.curve(real[1:-1]), [0]])
+    for span, mass in zip(spans, masses, strict=True):
+        real, imaginary = bins.trace(span, mass / masses.sum(), len(spans))
         x = np.maximum.accumulate(np.maximum(bins.image(real, imaginary), 0))
         density = np.concatenate([[0], imaginary[1:-1] / (real**2 + imaginary**2)[1:-1], [0]])
         if x[0] < 1e-3 * x[1]:

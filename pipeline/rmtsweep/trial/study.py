@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from rmtsweep.core.grid import Grid
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.population import Population, Source
+from rmtsweep.measures.custom import UserMeasure
 from rmtsweep.measures.measure import Measure, Point
 from rmtsweep.models.model import Model
 
@@ -33,6 +35,12 @@ class Study:
 
     def population(self, index: int) -> Population:
         return self.source.population(self.populations.point(index))
+
+    def shape(self, population: Population) -> tuple[Any, ...]:
+        """All of a population that the cost of its trials and the lengths of their results depend on."""
+        own = (measure for measure in self.measures.values() if isinstance(measure, UserMeasure))
+        asked = [*self.model.asked, *(name for measure in own for name in measure.calls.asked)]
+        return population.shape, *map(population.values.get, asked)
 
     def point(self, population: Population, setting: Values) -> Point:
         return Point(population, self.model, self.model.resolve(setting, population), "spectrum" in self.measures)

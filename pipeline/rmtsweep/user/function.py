@@ -64,6 +64,10 @@ class UserFunction:
                 found.append(Parameter(name, value, f"argument of {self.name}", parse, user=True))
         return tuple(found)
 
+    def asked(self, offered: Collection[str]) -> tuple[str, ...]:
+        """The offered parameters that it names. One with a plain default would be a parameter of its own."""
+        return tuple(name for name, one in self.arguments.items() if name in offered and not isinstance(one, Value))
+
     def call(self, *positional: Any, **offered: Any) -> Any:
         """Call it with those of the offered arguments that it names."""
         before = _global_stream()

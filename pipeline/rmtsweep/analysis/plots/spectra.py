@@ -23,14 +23,37 @@ LAW = (
     "predicted_atom_masses",
     "predicted_support",
     "predicted_isolated_eigenvalues",
+    # A user's measure may give the law as the eigenvalues that it expects.
+    "predicted_eigenvalues",
 )
 PAIRED = ("eigenvalues", "equivalent_eigenvalues")
 SCALES = ("linear", "log")
+# A negative eigenvalue that lies more than so many of the bulk's widths under it is named, and not drawn.
+FAR_BELOW = 2.5
+MAX_KNOTS = 100
 
 
 def _rows(dataset: xr.Dataset, name: str) -> Array:
     """The spectrum of each repeat, NaN where it has none."""
     return np.atleast_2d(variable_of(dataset, name).transpose(..., "eigen_index").values)
+
+
+def _below(descending: Array) -> int:
+    """How many negative eigenvalues stand apart under the bulk."""
+    return min(isolated_count(-descending[::-1]), int((descending < 0).sum()))
+
+
+def _law_of(point: xr.Dataset) -> tuple[Array, Array, Array]:
+    """The abscissa, the density and the isolated values of predicted eigenvalues."""
+    rows = np.atleast_2d(point[LAW[-1]].values)
+    rows = rows[~np.isnan(rows[:, 0])]
+    values = np.sort(rows[:, ~np.isnan(rows).any(axis=0)]).mean(axis=0)[::-1] if len(rows) else np.zeros(0)
+    inside = slice(isolated_count(values), len(values) - _below(values))
+    bulk = values[inside][::-1]
+    ranks = np.unique(np.linspace(0, len(bulk) - 1, min(len(bulk), MAX_KNOTS)).round().astype(int))
+    widths, middles = np.diff(bulk[ranks]), (bulk[ranks][1:] + bulk[ranks][:-1]) / 2
+    apart = widths > 0
+    return middles[apart], np.diff(ranks)[apart] / len(values) / widths[apart], np.delete(values, inside)
 
 
 class Spectrum:
@@ -41,17 +64,23 @@ class Spectrum:
         rows = rows[~np.isnan(rows[:, 0])][: 1 if one_draw(point) else None]
         self.rows = rows[:, ~np.isnan(rows).any(axis=0)]
         self.means = self.rows.mean(axis=0) if len(rows) else np.zeros(0)
-        law = [point[name].values if name in point else np.zeros(0) for name in LAW]
+        law = [point[name].values if name in point else np.zeros(0) for name in LAW[:-1]]
         self.abscissa, self.density, self.atoms, self.masses, support, self.spikes = (
             values[~np.isnan(values)] for values in law
         )
         edge = np.concatenate([support, self.atoms]).max(initial=-np.inf)
+        if LAW[-1] in point and "eigen_index" in point[LAW[-1]].dims and edge == -np.inf:
+            self.abscissa, self.density, self.spikes = _law_of(point)
+            edge = self.abscissa.max(initial=-np.inf)
         self.isolated = max(isolated_count(self.means), int((self.spikes > edge).sum()))
+        self.below = self.means[len(self.means) - _below(self.means) :]
+        rest = self.means[self.isolated : len(self.means) - len(self.below)]
+        self.far = self.below[self.below < rest[-1] - FAR_BELOW * np.ptp(rest)] if rest.size else self.below[:0]
 
     def bulk(self) -> Array:
         """Its eigenvalues but for zeros; without a measurement, quantiles of the law."""
         if len(self.rows):
-            values = self.rows[:, self.isolated :]
+            values = self.rows[:, self.isolated : len(self.means) - len(self.far)]
             return values[values != 0]
         mass = np.cumsum(self.density * np.gradient(self.abscissa)) if self.abscissa.size else np.zeros(0)
         places = np.interp(np.linspace(0, mass[-1], 200), mass, self.abscissa) if mass.size else mass
@@ -70,12 +99,14 @@ class Spectrum:
 
     def apart(self, end: float) -> Array:
         """The mean of each eigenvalue that is isolated, or beyond the last bin."""
-        return self.means[: max(self.isolated, int((self.means > end).sum()))]
+        above = self.means[: max(self.isolated, int((self.means > end).sum()))]
+        return np.append(above, self.below[: len(self.below) - len(self.far)])
 
     def unseen(self) -> list[str]:
         """Mass that a density cannot show. The one zero that centring makes is not worth a line."""
         zeros = self.rows == 0
         lines = [f"{zeros.mean():.1%} are 0"] if zeros.sum() > len(zeros) else []
+        lines += [f"isolated at {', '.join(f'{value:.3g}' for value in self.far)}"] if self.far.size else []
         return lines + [f"law: {mass:.1%} at {atom:.3g}" for atom, mass in zip(self.atoms, self.masses, strict=True)]
 
     @property

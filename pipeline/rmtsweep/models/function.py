@@ -1,0 +1,80 @@
+"""Any symmetric matrix, from a function of the user's."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP, Cost, Footprint
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import Values
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.population import Population
+from rmtsweep.linalg.matrices import Matrices, Whole
+from rmtsweep.models.model import MODELS, NORMALIZE, Model, normalised
+from rmtsweep.user.function import UserFunction
+from rmtsweep.user.symmetric import checked_symmetric
+
+SUPPLIED = ("x", "labels", "n", "p", "rng")
+
+
+class FunctionModel(Model):
+    """It is labelled by its function's name. `of_data` are the source's parameters, for which the function may ask."""
+
+    summary = "your own function of x, labels, n, p or rng, which returns a symmetric matrix"
+    # Where its matrix turns out not to be n × n, the measures of an embedding say so.
+    embeds = True
+    definite = False
+
+    def __init__(self, function: UserFunction, of_data: Collection[str]) -> None:
+        if function.name in MODELS:
+            raise InputError(f"your model {function.name!r} has the name of a built-in one; rename it")
+        self.name, self._function = function.name, function
+        self.asked = function.asked(of_data)
+        self._own = function.parameters(supplied=(*SUPPLIED, *self.asked))
+        # Centring unasked would take away a spike along the constant vector.
+        self.parameters = (replace(NORMALIZE, default="none"), *self._own)
+        # What `sweep.probing` has found, by `key`.
+        self.sizes: dict[tuple[Any, ...], int] = {}
+
+    def is_random(self, setting: Values) -> bool:
+        return "rng" in self._function.arguments
+
+    def _arguments(self, population: Population, setting: Values) -> dict[str, Any]:
+        asked = {name: population.numbers[name] for name in ("n", "p", *self.asked)}
+        return asked | {parameter.name: setting[parameter.name] for parameter in self._own}
+
+    def _matrix(self, draws: Draws, index: int, setting: Values) -> Array:
+        population, function = draws.population, self._function
+        result = function.call(
+            x=draws.x[index].copy() if "x" in function.arguments else None,
+            labels=population.labels.copy(),
+            rng=draws.stream(index, "matrix", **population.stream_key),
+            **self._arguments(population, setting),
+        )
+        return checked_symmetric(function, result, "a model returns a square matrix of real numbers")
+
+    def key(self, population: Population, setting: Values) -> tuple[Any, ...]:
+        """All that the size of its matrix may depend on."""
+        return population.shape, *self._arguments(population, setting).values()
+
+    def size(self, population: Population, setting: Values) -> int:
+        return self.sizes.get(self.key(population, setting), population.n)
+
+    def matrices(self, draws: Draws, setting: Values) -> Matrices:
+        matrices = [self._matrix(draws, index, setting) for index in draws.each()]
+        size = self.sizes.get(self.key(draws.population, setting), len(matrices[0]))
+        for rows in {len(matrix) for matrix in matrices} - {size}:
+            raise ValueError(
+                f"{self.name} returned a matrix of {rows} rows, and not {size}; "
+                "its shape must not change between repeats"
+            )
+        return normalised(Whole(np.array(matrices), definite=False), setting["normalize"])
+
+    def footprint(self, population: Population, setting: Values) -> Footprint:
+        """A guess: one product of the samples, and room for a few arrays like the result."""
+        size, samples = self.size(population, setting), population.n * population.p * ("x" in self._function.arguments)
+        cost = Cost(2e-4 + 3e-8 * size**2 + PER_FLOP * size * samples, 6 * size**2 + 2 * samples)
+        return Footprint(size, cost, {"draw": population.cost()} if samples else {})
