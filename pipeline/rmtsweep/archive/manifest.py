@@ -107,7 +107,8 @@ class Manifest:
 
     def inner_dims(self, measures: Iterable[str]) -> list[str]:
         """The inner dimensions of these measures that have values of their own. A measure has at most one."""
-        dims = {dim for name in measures for variable in self.measures[name].variables for dim in variable.dims}
+        held = [self.measures[name] for name in measures if name in self.measures]
+        dims = {dim for stored in held for variable in stored.variables for dim in variable.dims}
         return [dim for dim in self.inner_values if dim in dims]
 
     def inner_positions(self, request: Request | None, dim: str) -> Array:
