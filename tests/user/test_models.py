@@ -79,6 +79,19 @@ def test_the_vector_under_a_zero_eigenvalue_is_clustered(tmp_path):
     assert stored.alignment.values == pytest.approx([0, 1])
 
 
+def projected(x, rng, width=3):
+    features = x @ rng.standard_normal((x.shape[1], width))
+    return features @ features.T
+
+
+def test_measures_that_need_a_built_in_model_say_so(tmp_path):
+    measures = ["spectrum", "width", "equivalent", "theory", "ridge"]
+    stored = sweep(tmp_path / "a", model=[projected, "inner_product"], grid=SMALL, measures=measures, repeats=1)
+    own = stored.sel(model="projected", repeat=0)
+    assert np.count_nonzero(own.eigenvalues) == 3 and stored.ridge_status.sel(model="inner_product") == 1
+    assert [own[f"{name}_status"].item() for name in measures] == [1, 3, 3, 3, 3]
+
+
 def flawed(x, labels, flaw="", first=0.0):
     matrix = x @ x.T
     if x[0, 0] == first or not first:

@@ -9,6 +9,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
 from rmtsweep.linalg.matrices import NULL
 from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
+from rmtsweep.models.random_features import RandomFeatures
 
 
 def _norms(stack: Array) -> Array:
@@ -18,7 +19,7 @@ def _norms(stack: Array) -> Array:
 
 def _compute(trials: Trials) -> Results:
     model, setting = trials.model, trials.setting
-    if "width" not in setting:
+    if not isinstance(model, RandomFeatures):
         raise NotApplicableError(f"{model.name} has no width")
     if not model.is_random(setting):
         return {"width_error": np.zeros(len(trials.draws))}
@@ -34,7 +35,7 @@ def _compute(trials: Trials) -> Results:
 
 
 def _cost(point: Point) -> Cost:
-    if not point.model.is_random(point.setting):
+    if not (isinstance(point.model, RandomFeatures) and point.model.is_random(point.setting)):
         return Cost()
     n, p = point.population.n, point.population.p
     limit = point.model.footprint(point.population, {**point.setting, "width": "inf"})

@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.measures.custom import Shapes, UserMeasure
 from rmtsweep.measures.measure import Trials
+from rmtsweep.measures.spectrum import SPECTRUM
 from rmtsweep.models.function import FunctionModel
 from rmtsweep.sweep.costs import repeat_cost
 from rmtsweep.trial.study import Study
@@ -98,7 +99,10 @@ class _Prober:
 
     def _ask(self, place: _Place, name: str | None) -> Shapes | None:
         study = self._studies[place.number]
-        cost = repeat_cost(study, place.population, [place.setting], per_point=False)
+        measure = SPECTRUM if name is None else study.measures[name]
+        cost = repeat_cost(
+            replace(study, measures={measure.name: measure}), place.population, [place.setting], per_point=False
+        )
         # A login node may have no room for a trial that its compute nodes can hold.
         for repeat in range(REPEATS if cost.memory / cost.batch < machine.memory() else 0):
             question = partial(_shapes, place.number, dict(place.population.values), place.setting, name, repeat)
