@@ -105,6 +105,7 @@ def test_workers_without_the_data_one_killed_and_one_late(site, tmp_path):
     until(lambda: not site.held())
 
 
+@pytest.mark.slow
 def test_an_interrupt_leaves_the_cluster_running_and_clean(site, tmp_path):
     site.worker("only")
     gate = Gate(tmp_path / "gate")
@@ -119,6 +120,7 @@ def test_an_interrupt_leaves_the_cluster_running_and_clean(site, tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "cause"), [("other", "its rmtsweep code is"), ("none", "No module named 'rmtsweep'")])
+@pytest.mark.slow
 def test_a_worker_with_other_code_is_refused_late_or_early(site, tmp_path, cli, kind, cause):
     good = site.worker("good")
     gate = Gate(tmp_path / "gate")
@@ -140,6 +142,7 @@ def test_a_worker_with_other_code_is_refused_late_or_early(site, tmp_path, cli, 
     assert not (tmp_path / "b.zarr").exists()
 
 
+@pytest.mark.slow
 def test_no_workers_at_first_or_later(site, tmp_path, cli):
     result = cli("run", "cluster=remote", f"cluster.address={site.address}", "cluster.timeout=2", "-o", "a.zarr")
     assert result.code == 2
@@ -156,6 +159,7 @@ def test_no_workers_at_first_or_later(site, tmp_path, cli):
     assert set(np.unique(rmtsweep.open(tmp_path / "a.zarr").status)) == {0, 1}
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_dies_ends_the_run_and_keeps_its_work(site, tmp_path):
     site.worker("only")
     gate = Gate(tmp_path / "gate")
@@ -224,6 +228,7 @@ def test_a_timeout_ends_the_trial_and_not_the_owners_worker(site, tmp_path):
     until(lambda: not psutil.Process(worker.pid).children())
 
 
+@pytest.mark.slow
 def test_tls_and_nothing_of_it_in_the_archive(tmp_path, cli):
     security = Security.temporary()
     cert, key = tmp_path / "private-cert.pem", tmp_path / "private-key.pem"

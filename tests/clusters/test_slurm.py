@@ -19,6 +19,7 @@ import rmtsweep
 from tests.clusters.rig import MANY, VISIT, Gate, assert_ends_on_sigterm, hurried, running, until
 from tests.support import COMMAND
 
+pytestmark = pytest.mark.slow
 LAUNCHER = Path(__file__).parents[2] / "scripts" / "one-node-slurm"
 TIMED_OUT = 'echo "error: Socket timed out on send/recv operation" >&2; exit 1'
 
@@ -203,7 +204,6 @@ def test_a_cluster_that_cannot_start_says_why_in_a_line(site, words, environment
     site.assert_clean()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("whole_job", [True, False], ids=["suspended job", "stopped worker"])
 def test_what_is_frozen_is_replaced(site, tmp_path, whole_job):
     gate = Gate(tmp_path / "gate")
@@ -224,7 +224,6 @@ def test_what_is_frozen_is_replaced(site, tmp_path, whole_job):
     gate.assert_as_serial(site.archive, *MANY)
 
 
-@pytest.mark.slow
 def test_sigterm_cancels_a_suspended_job_though_the_first_scancel_fails(site, tmp_path):
     gate = Gate(tmp_path / "gate")
     environment = site.wrap(scancel=f'[ "$count" = 1 ] && {{ {TIMED_OUT}; }}')
@@ -237,7 +236,6 @@ def test_sigterm_cancels_a_suspended_job_though_the_first_scancel_fails(site, tm
     site.assert_clean()
 
 
-@pytest.mark.slow
 def test_sigterm_ends_a_run_whose_controller_hangs(site):
     environment = site.wrap(sbatch='"$real" "$@"; exec sleep 600', scancel='"$real" "$@"; exec sleep 600')
     run = site.run(*MANY, "cluster.partition=closed", environment=environment)
@@ -247,7 +245,6 @@ def test_sigterm_ends_a_run_whose_controller_hangs(site):
     site.assert_clean()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("before", ["", '"$real" "$@" >/dev/null;'], ids=["not queued", "queued all the same"])
 def test_a_submission_that_times_out_gives_one_job(site, tmp_path, before):
     gate = Gate(tmp_path / "gate")
@@ -266,7 +263,6 @@ def test_a_submission_that_times_out_gives_one_job(site, tmp_path, before):
     site.assert_clean()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "setting", ["SBATCH_CLUSTERS=far", "DASK_JOBQUEUE__SLURM__JOB_EXTRA_DIRECTIVES=['-M far']"], ids=["variable", "-M"]
 )
@@ -284,7 +280,6 @@ def test_jobs_on_another_cluster_are_found_and_cancelled(site, setting):
     site.assert_clean()
 
 
-@pytest.mark.slow
 def test_a_sites_ports_are_used_and_its_options_open_nothing(site, tmp_path):
     gate = Gate(tmp_path / "gate", allowed=0)
     environment = [
