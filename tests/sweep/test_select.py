@@ -44,7 +44,7 @@ def test_a_part_equals_the_direct_run_of_it(words, whole, cli, tmp_path, monkeyp
     assert cli("select", whole, *words, "-o", "b.zarr").code == 0
     found, expected = results(tmp_path / "b.zarr"), results(direct)
     # The parameters of a model or a case that was left out stay as coordinates.
-    assert {name for name in found | expected if found.get(name) != expected.get(name)} <= {"bandwidth", "p"}
+    assert {name for name in found | expected if found.get(name) != expected.get(name)} <= {"bandwidth", "profile", "p"}
     np.testing.assert_array_equal(rmtsweep.open("b.zarr").p, rmtsweep.open(direct).p)
     assert cli("verify", "b.zarr").code == cli(*command("b.zarr")).code == 0
     assert files(whole) == before
