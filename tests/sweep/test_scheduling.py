@@ -21,10 +21,11 @@ from tests.support import COMMAND, sweep
 
 def schedule_of(finish=lambda statuses: None, **settings):
     run = Run(parse([], settings))
-    manifest = run.update().manifest
-    statuses = status.blank(manifest)
+    update = run.update()
+    statuses = status.blank(update.manifest)
     finish(statuses)
-    return run.schedule(manifest, statuses), statuses
+    taken = {name: np.isin(cells, (1, 3)) for name, cells in statuses.items()}
+    return run.schedule(update.manifest, update.requests, taken), statuses
 
 
 def tasks(schedule, slots):
@@ -58,8 +59,9 @@ def test_settings_are_split_where_workers_would_idle():
 
 
 def logged(t, log=""):
-    with open(log, "a") as file:
-        file.write("call\n")
+    if "rmtsweep-check" not in sys.argv:
+        with open(log, "a") as file:
+            file.write("call\n")
     return t
 
 
@@ -85,6 +87,8 @@ def test_a_run_with_nothing_to_do_starts_no_cluster_and_writes_nothing(cli, monk
 
 
 def timed(matrix, log=""):
+    if "rmtsweep-check" in sys.argv:
+        return 0
     began = time.time()
     time.sleep(0.3)
     with open(log, "a") as file:
