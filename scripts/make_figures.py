@@ -42,6 +42,9 @@ def double_descent(sweep):
     left, right = figure.subplots(1, 2)
     sweep.sel(ridge=[0.0001, 0.01, 0.1, 1]).rmt.plot_curves("test_error", x="width", hue="ridge", ax=left)
     sweep.sel(width=[96, 256, 1024]).rmt.plot_curves("test_error", x="ridge", hue="width", ax=right)
+    left.set_title("")
+    right.set_title("")
+    left.set_xticks([16, 64, 256, 1024, 4096, left.get_xticks()[-1]], ["16", "64", "256", "1024", "4096", "inf"])
     sizes = f"n = {sweep.n.item()}, p = {sweep.p.item()}, {sweep.repeat.size} draws a point"
     figure.suptitle(f"Ridge regression on ReLU features of a noisy linear teacher, {sizes}")
     return figure
