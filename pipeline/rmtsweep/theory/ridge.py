@@ -70,9 +70,9 @@ class Operator(ABC):
     def scores(self, shift: float) -> Scores | None:
         """None unless the targets are ±1."""
 
-    def leverage_variance(self, shift: float) -> float:
-        """The variance over samples of φᵀ(Λ + κ)⁻¹φ, which is n times the leverage and has the mean df₁."""
-        return 0.0
+    def leverages(self, shift: float) -> Array:
+        """φᵀ(Λ + κ)⁻¹φ for each sample of `scores`, over its mean df₁."""
+        return np.ones(1)
 
 
 class White(Operator):
@@ -186,21 +186,21 @@ class Reference(Operator):
         weights = np.full(count, 1 / count)
         return Scores(self._targets - residuals, self._targets, weights, between, within, -own, constant)
 
-    def leverage_variance(self, shift: float) -> float:
+    def leverages(self, shift: float) -> Array:
         inverses = 1 / (self._kernel.values + shift)
-        return float(np.var(inverses.sum() / (self._kernel.squares @ inverses) - shift * inverses.sum()))
+        own = self._kernel.squares @ (self._kernel.values * inverses) / (self._kernel.squares @ inverses)
+        return own / own.mean() if own.any() else np.ones(1)
 
 
 def _accuracy(scores: Scores, variances: Array) -> float:
-    """Of Gaussian scores, where each output has this variance between draws."""
-    means, targets, weights, k = scores.means, scores.targets, scores.weights, len(scores.means)
-    deviations = np.sqrt(np.maximum(variances + scores.spread, 1e-30))
-    if k == 1:
+    """Of independent Gaussian scores that have these variances about their means."""
+    means, targets, weights = scores.means, scores.targets, scores.weights
+    deviations = np.broadcast_to(np.sqrt(np.maximum(variances, 1e-30)), means.shape)
+    if len(means) == 1:
         return float(special.ndtr(means[0] * targets[0] / deviations[0]) @ weights)
-    # The scores have a fixed sum, so they differ as independent ones of a larger variance would.
-    deviations, labels = deviations * np.sqrt(k / (k - 1)), targets.argmax(axis=0)
-    own = means[labels, np.arange(len(labels))] + deviations[labels] * _NODES[:, None]
-    beaten = np.where(targets > 0, 1, special.ndtr((own[:, None] - means) / deviations[:, None]))
+    right = targets.argmax(axis=0), np.arange(len(weights))
+    own = means[right] + deviations[right] * _NODES[:, None]
+    beaten = np.where(targets > 0, 1, special.ndtr((own[:, None] - means) / deviations))
     return float(_WEIGHTS @ beaten.prod(axis=1) @ weights / _WEIGHTS.sum())
 
 
@@ -224,14 +224,19 @@ def predict(operator: Operator, n: int, width: float, ridge: float, noise: float
     used = share * sums.df2 + (1 - share) * sums.df1
     if count - used < LEAST_ROOM:
         raise NotApplicableError("at a small ridge so near to interpolation, a few draws decide the mean error")
-    if operator.leverage_variance(shift) > MOST_DISPERSION * n * sums.df1 + 1e-6:
+    leverages = operator.leverages(shift)
+    if leverages.var() * sums.df1 / n > MOST_DISPERSION:
         raise NotApplicableError("at a small ridge the samples' leverages are too unequal, as with heavy tails")
-    errors = (share * sums.bias2 + (1 - share) * sums.bias1 + noise**2) * n / (count - used)
-    accuracy = np.nan
+    growth, bias, accuracy = n / (count - used), share * sums.bias2 + (1 - share) * sums.bias1, np.nan
     if scores := operator.scores(shift):
         # Every draw has the same class sizes, so the error between the classes does not make the constant vary.
-        errors -= scores.constant * scores.between / (count - used)
-        variances = (1 - share) * (sums.bias1 - sums.bias2) + errors * (used + operator.intercept - scores.constant) / n
-        accuracy = _accuracy(scores, variances + scores.constant * (scores.within + noise**2 + variances) / n)
-    test = float(errors.mean())
+        bias -= scores.constant * scores.between / n
+        # But for the noise, k outputs have a fixed sum, so they differ as independent ones of a larger variance would.
+        larger = len(bias) / max(len(bias) - 1, 1)
+        of_samples = (larger * bias + noise**2) * growth * (used + operator.intercept - scores.constant) / n
+        varying = of_samples + larger * (1 - share) * (sums.bias1 - sums.bias2)
+        # The constant varies alike at all samples, and the rest in proportion to a sample's leverage.
+        of_constant = scores.constant * (larger * scores.within + noise**2 + varying) / n
+        accuracy = _accuracy(scores, np.outer(varying + larger * scores.spread, leverages) + of_constant[:, None])
+    test = float(bias.mean() + noise**2) * growth
     return test * (max(count - sums.df1, 0) / n) ** 2, test, accuracy
