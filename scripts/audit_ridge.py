@@ -37,7 +37,8 @@ def compared(grid, repeats, **settings):
     for name in ("train_error", "test_error", "test_accuracy"):
         trials = measured.values[name].reshape(len(costs.settings), repeats, -1)
         table[name], table[f"{name}_se"] = trials.mean(axis=1).ravel(), trials.std(axis=1).ravel() / repeats**0.5
-        table[f"predicted_{name}"] = predicted.values[f"predicted_{name}"].ravel()
+        forecasts = predicted.values[f"predicted_{name}"]
+        table[f"predicted_{name}"] = forecasts.ravel() if forecasts.size else np.nan
     table["miss"] = abs(table.predicted_test_error / table.test_error - 1)
     table["train_miss"] = abs(table.predicted_train_error - table.train_error) / (table.train_error + 0.01)
     table["points"] = 100 * abs(table.predicted_test_accuracy - table.test_accuracy)

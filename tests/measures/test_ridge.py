@@ -25,6 +25,10 @@ def drawn(grid, repeat=1, **settings):
 
 
 def plain_kernel(grid, draws, x):
+    if "profile" in grid:
+        return 1 / (1 + cdist(x, x, "sqeuclidean"))
+    if grid.get("activation") == "tanh":
+        return np.tanh(np.sqrt(grid["p"]) * x @ x.T) / np.sqrt(grid["p"]) * (1 - np.eye(len(x)))
     if "bandwidth" in grid:
         return np.exp(-cdist(x, x, "sqeuclidean") / (2 * grid["bandwidth"] ** 2))
     kernel, hidden, scale = x @ x.T, x.T, grid.get("weight_scale", 1)
@@ -41,20 +45,21 @@ def plain_kernel(grid, draws, x):
 
 @pytest.mark.parametrize("normalize", ["center", "none"])
 @pytest.mark.parametrize(
-    "own",
+    ("model", "own"),
     [
-        {"activation": "relu", "width": 11},
-        {"activation": "relu", "width": 30, "k": 3, "imbalance": 2},
-        {"activation": "erf", "width": 300, "weight_scale": 1.5, "n_test": 17},
-        {"activation": "relu", "width": 50, "depth": 3, "weight_scale": 1.5},
-        {"activation": "erf", "depth": 2, "n_test": 700},
-        {"activation": "linear", "k": 4},
-        {"bandwidth": 0.8, "n_test": 45},
+        ("random_features", {"activation": "relu", "width": 11}),
+        ("random_features", {"activation": "relu", "width": 30, "k": 3, "imbalance": 2}),
+        ("random_features", {"activation": "erf", "width": 300, "weight_scale": 1.5, "n_test": 17}),
+        ("random_features", {"activation": "relu", "width": 50, "depth": 3, "weight_scale": 1.5}),
+        ("random_features", {"activation": "erf", "depth": 2, "n_test": 700}),
+        ("random_features", {"activation": "linear", "k": 4}),
+        ("distance_kernel", {"bandwidth": 0.8, "n_test": 45}),
+        ("distance_kernel", {"profile": "cauchy"}),
+        ("inner_product", {"activation": "tanh"}),
     ],
 )
-def test_errors_are_those_of_the_plain_method(tmp_path, own, normalize):
+def test_errors_are_those_of_the_plain_method(tmp_path, model, own, normalize):
     grid, n = {"n": 30, "p": 12, "normalize": normalize} | own, 30
-    model = "distance_kernel" if "bandwidth" in own else "random_features"
     found = learn(tmp_path / "a.zarr", grid, model=model).sel(repeat=1)
     draws, x, labels = drawn(grid, model=model)
     kernel = plain_kernel(grid, draws, x)
