@@ -170,6 +170,15 @@ def test_what_cannot_be_learnt_says_why(tmp_path):
     assert found.test_error.notnull().sum() == len(RIDGES) and (found.ridge_computed == 1).all()
 
 
+def gram(x):
+    return x @ x.T
+
+
+def test_a_matrix_of_the_user_has_no_values_at_new_samples(tmp_path):
+    found = learn(tmp_path / "a.zarr", {"n": 12, "p": 6}, model=["inner_product", gram])
+    assert found.ridge_status.values.tolist() == [[1, 1], [3, 3]]
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [

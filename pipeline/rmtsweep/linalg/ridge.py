@@ -55,13 +55,15 @@ class _Tridiagonal:
         call("dormtr", b"L", b"L", b"N" if back else b"T", n, count, *reflectors, rows, n, work, len(work), info)
         return rows
 
-    def solve(self, ridge: float, rows: Array) -> Array:
-        """(T + ridge·I)⁻¹v for each row v. It pivots, so T may be indefinite."""
-        rows, (count, n), info = rows.copy(), rows.shape, np.zeros(1, np.intc)
-        call("dgtsv", n, count, self._off.copy(), self._diagonal + ridge, self._off.copy(), rows, n, info)
+    def solve(self, ridges: Array, rows: Array) -> Array:
+        """(T + ridge·I)⁻¹v for each ridge and each row v. It pivots, so T may be indefinite."""
+        # The last entry of `_off` is zero, so the systems can be solved end to end as one.
+        off, diagonal = np.tile(self._off, len(ridges)), (self._diagonal + ridges[:, None]).ravel()
+        solutions, info = np.tile(rows, len(ridges)), np.zeros(1, np.intc)
+        call("dgtsv", len(off), len(rows), off, diagonal, off.copy(), solutions, len(off), info)
         if info[0]:
-            raise np.linalg.LinAlgError(f"the matrix has the eigenvalue {-ridge:g}, so this ridge makes it singular")
-        return rows
+            raise np.linalg.LinAlgError("a ridge cancels a negative eigenvalue of the kernel, so there is no solution")
+        return solutions.reshape(len(rows), len(ridges), -1).swapaxes(0, 1)
 
     @cached_property
     def eigenvalues(self) -> Array:
@@ -117,8 +119,9 @@ class Regression(ABC):
             safe = [index for index, ridge in enumerate(group) if self._is_safe(ridge)]
             # LAPACK would skip unused rows of zeros, and so change the shape.
             solutions, padded = np.ones((size, *right.shape)), np.zeros(size)
-            for index in safe:
-                solutions[index], padded[index] = self._reduced.solve(group[index], right), group[index]
+            if safe:
+                padded[safe] = np.take(group, safe)
+                solutions[safe] = self._reduced.solve(padded[safe], right)
             rows = self._reduced.rotate(solutions.reshape(-1, right.shape[1]), back=True)
             both = self._scores(rows, np.tile(targets, (size, 1)), padded.repeat(len(targets))[:, None])
             train, new = (scores.reshape(size, len(targets), -1)[: len(group)] for scores in both)

@@ -25,6 +25,11 @@ from rmtsweep.trial.catalogue import built_in
 from rmtsweep.trial.study import Study
 
 
+def _along(measures: Mapping[str, Measure], inner_values: Mapping[str, Sequence[float]]) -> dict[str, Measure]:
+    values = {dim: tuple(own) for dim, own in inner_values.items()}
+    return {name: replace(measure, inner_values=values) for name, measure in measures.items()}
+
+
 @dataclass(frozen=True, eq=False)
 class Sweep:
     """What one config asks for. It has a study for each case, source and model, in the order of its grid.
@@ -53,14 +58,9 @@ class Sweep:
     def beside(self, held: Mapping[str, Sequence[float]]) -> "Sweep":
         """For an archive that has these inner values. A trial computes them too, as it costs little and finishes the
         cell for every request."""
-        if not self.inner_values:
-            return self
         asked = {dim: [spelled(one, held.get(dim, ())) for one in own] for dim, own in self.inner_values.items()}
-        every = {dim: tuple(sorted({*own, *held.get(dim, ())})) for dim, own in asked.items()}
-        studies = [
-            replace(study, measures={name: replace(one, inner_values=every) for name, one in study.measures.items()})
-            for study in self.studies
-        ]
+        every = {dim: sorted({*own, *held.get(dim, ())}) for dim, own in asked.items()}
+        studies = [replace(study, measures=_along(study.measures, every)) for study in self.studies]
         return replace(self, studies=studies, inner_values=asked)
 
 
@@ -248,6 +248,7 @@ def build_sweep(
     first = {name: parameter for own in reversed(declared) for name, parameter in own.items()}
     inner_values = builder.take_inner([parameter for parameter in first.values() if parameter.inner])
     declared = [{name: one for name, one in own.items() if not one.inner} for own in declared]
+    measures = _along(measures, inner_values)
     names = sorted(interleaved(declared), key=lambda name: name if first[name].user else "")
     parameters = {name: first[name] for name in names}
     builder.drop_inherited(parameters)
@@ -263,6 +264,7 @@ def build_sweep(
     probe(studies, sources.library, probing or Probing(), config.get("cluster") or {})
     for study in studies:
         parts.check_names(study.model, study.measures, parameters, ["case"] if builder.cases else [])
+        _check_populations(study)
 
     stored = _stored(measures, studies)
     until = parse_rule(config["repeats"], stored) if isinstance(config["repeats"], dict) else None
@@ -280,8 +282,4 @@ def build_sweep(
     resolved = builder.resolved(grid, grids)
     resolved |= {"repeats": until or repeats, "seed": builder.seed, "measures": list(measures)}
     resolved["grid"] |= inner_values
-    sweep = Sweep(studies, grid, repeats, until, parameters, stored, builder.sources, functions, resolved, inner_values)
-    sweep = sweep.beside({})
-    for study in sweep.studies:
-        _check_populations(study)
-    return sweep
+    return Sweep(studies, grid, repeats, until, parameters, stored, builder.sources, functions, resolved, inner_values)
