@@ -97,3 +97,8 @@ def test_the_mathematics_imports_no_sweep_machinery():
     modules = imported(f"import {', '.join(names)}")
     assert {"rmtsweep.theory.prediction", "scipy"} <= names | {"scipy"} <= modules
     assert not modules & {"xarray", "dask", "distributed", "zarr", "hydra", "omegaconf"}
+
+
+def test_a_run_starts_without_the_libraries_that_few_sweeps_need():
+    modules = imported("import rmtsweep.commands.run")
+    assert "zarr" in modules and not modules & {"scipy.optimize", "scipy.special", "pandas", "xarray", "matplotlib"}

@@ -5,14 +5,14 @@ off, so that features differ in variance, and the layer is noisier than its widt
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy import special
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.models.layers import Layer
 
-_OFFSETS = special.ndtri((np.arange(128) + 0.5) / 128)
+_OFFSETS = np.array([NormalDist().inv_cdf((index + 0.5) / 128) for index in range(128)])
 _SCORES = np.linspace(-6, 6, 120)
 _WEIGHTS = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
 

@@ -5,7 +5,7 @@ the squared cosine between their vectors is ℓf′(ℓ)/f(ℓ). Where f′(ℓ)
 """
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
@@ -43,6 +43,6 @@ def top_pair(mixture: Mixture, sizes: Array) -> tuple[float, float]:
     if terms.sum() < 1:
         value, overlap = place(start), (1 - terms.sum()) / place(start)
     else:
-        turn = optimize.brentq(lambda spike: crowding(spike).sum() - 1, start, 2 + np.sqrt(len(others) / n))
+        turn = scipy.optimize.brentq(lambda spike: crowding(spike).sum() - 1, start, 2 + np.sqrt(len(others) / n))
         value, overlap = place(turn), 0.0
     return top * value, np.nan if found.vector is None or rivalled else float(overlap)

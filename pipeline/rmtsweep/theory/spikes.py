@@ -19,7 +19,8 @@ from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
+from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
@@ -48,7 +49,7 @@ def _root(gap: Gap, upper: Node, lower: Node, function: Callable[[Node], float])
             known[share] = near if abs(near.x - x) <= 1e-13 * abs(x) else gap.follow(near, x)
         return known[share]
 
-    share, result = optimize.brentq(
+    share, result = scipy.optimize.brentq(
         lambda share: function(solve(share)), 0, 1, xtol=1e-10, full_output=True, disp=False
     )
     if not result.converged:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
@@ -38,5 +38,5 @@ def threshold(
 
     for index, gap in enumerate(_GAPS):
         if detection(gap) > 0:
-            return optimize.brentq(detection, _GAPS[index - 1], gap, xtol=1e-7, rtol=1e-7) if index else 0.0
+            return scipy.optimize.brentq(detection, _GAPS[index - 1], gap, xtol=1e-7, rtol=1e-7) if index else 0.0
     return np.inf

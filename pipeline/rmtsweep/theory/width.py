@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.theory.law import GRID_POINTS, Law
@@ -96,7 +96,7 @@ class Bins:
             near += np.sign(far - near) * _THIN * self.upper[-1] / 1000
             if self.crowding(near) <= 1:
                 return near
-            return optimize.brentq(lambda real: 1 / self.crowding(real) - 1, near, far, xtol=1e-13 * reach)
+            return scipy.optimize.brentq(lambda real: 1 / self.crowding(real) - 1, near, far, xtol=1e-13 * reach)
 
         edges = [edge(self.lower[0], self.lower[0] - reach)]
         for below, above in zip(np.maximum.accumulate(self.upper), self.lower[1:], strict=False):
