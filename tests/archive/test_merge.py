@@ -118,7 +118,9 @@ def test_the_tolerance_is_relative_to_the_largest_finite_value(first, second, di
 
 def test_a_finished_trial_replaces_a_failed_one_and_other_failures_keep_their_error(cli, tmp_path):
     (tmp_path / "mine.py").write_text(
-        "import os\n\ndef total(x):\n    assert not os.path.exists('broken'), 'broken'\n    return x.sum()\n"
+        "import os, sys\n\ndef total(x):\n"
+        # The trial before the run must pass, or nothing would be written.
+        "    assert 'rmtsweep-check' in sys.argv or not os.path.exists('broken'), 'broken'\n    return x.sum()\n"
     )
     words = [*SMALL, "measures=[mine.py:total]", "repeats=1"]
     run("good.zarr", *words, "grid.n=[8]")

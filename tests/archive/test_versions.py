@@ -88,7 +88,8 @@ def test_a_mended_measure_of_the_users_gets_the_same_message(cli, tmp_path):
 
 def test_a_measure_that_never_gave_a_value_takes_its_new_definition(cli, tmp_path):
     words, file = [*WORDS, "measures=[spectrum,mine.py:total]"], tmp_path / "mine.py"
-    file.write_text("def total(x):\n    return x.summ()\n")
+    # The trial before the run must pass, or nothing would be written.
+    file.write_text("import sys\n\ndef total(x):\n    return 0 if 'rmtsweep-check' in sys.argv else x.summ()\n")
     assert cli(*command("a.zarr", *words)).code == 1
     file.write_text("def total(x):\n    return x.sum()\n")
     assert results(run(tmp_path / "a.zarr", *words)) == results(run(tmp_path / "direct.zarr", *words))
