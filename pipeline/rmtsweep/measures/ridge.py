@@ -40,28 +40,35 @@ def _pieces(n: int, n_test: int) -> range:
     return range(n, n + n_test, max(n, LEAST_PIECE))
 
 
-def _regression(trials: Trials, index: int, samples: Array) -> Regression:
-    model, setting, draws, n = trials.kernel_model, trials.setting, trials.draws, trials.population.n
+def _with_test(draws: Draws, index: int, test: Population) -> Draws:
+    """One draw with its test samples. Only that of the last `n_test` is kept, with all that is derived from it."""
+    memo = draws.shared(("with test", index), Memo)
+    return memo.get("last", test.n, lambda: joined(draws, index, with_test_samples(draws, index, test)))
+
+
+def _regression(trials: Trials, both: Draws) -> Regression:
+    model, setting, samples, n = trials.kernel_model, trials.setting, both.x[0], trials.population.n
     intercept = has_intercept(setting)
     if isinstance(model, RandomFeatures) and model.is_random(setting):
-        both = draws.shared(("joined", index, len(samples)), partial(joined, draws, index, samples))
         # One layer begins with the same features at every width.
         family = {**setting, "width": None} if setting["depth"] == 1 else setting
         products = both.shared("products", Memo).get("last", tuple(family.items()), partial(Products, n))
         return OnFeatures(model.features(both, 0, setting), products, intercept=intercept)
 
     def with_piece(start: int) -> Draws:
-        return joined(draws, index, np.concatenate([samples[:n], samples[start : start + starts.step]]))
+        return joined(both, 0, np.concatenate([samples[:n], samples[start : start + starts.step]]))
 
     starts, cross = _pieces(n, len(samples) - n), np.empty((n, len(samples) - n))
     for start in starts:
-        piece = draws.shared(("piece", index, len(samples), start), partial(with_piece, start))
+        piece = both.shared(("piece", start), partial(with_piece, start))
         rows = model.kernel(piece, setting).dense()[0, :n]
         cross[:, start - n : start - n + starts.step] = rows[:, n:]
     return OnKernel(rows[:, :n], cross, intercept=intercept)
 
 
-def _targets(targets: Targets, own: Values, draws: Draws, index: int, x: Array, law: Population, part: str) -> Any:
+def _targets(
+    targets: Targets, own: Values, draws: Draws, index: int, x: Array, law: Population, part: str
+) -> tuple[Array, Array]:
     """Those of the training or of the test samples, without and with their noise."""
     teacher = draws.stream(index, "teacher", p=law.p).standard_normal((1, law.p))
     clean = targets.clean(own, x, law.labels, teacher * np.sqrt(law.p / np.sum(teacher**2)))
@@ -73,12 +80,12 @@ def _compute(targets: Targets, trials: Trials, ridge: tuple[float, ...], n_test:
     draws, n, test = trials.draws, trials.population.n, held_out(trials.population, n_test)
     train_error, test_error, test_accuracy = np.full((3, len(draws), len(ridge)), np.nan)
     for index in range(len(draws)):
-        samples = draws.shared(("with test", index, test.n), partial(with_test_samples, draws, index, test))
-        known, learnt = _targets(targets, own, draws, index, samples[:n], trials.population, "training")
-        clean, wanted = _targets(targets, own, draws, index, samples[n:], test, "test")
+        both = _with_test(draws, index, test)
+        known, learnt = _targets(targets, own, draws, index, both.x[0, :n], trials.population, "training")
+        clean, wanted = _targets(targets, own, draws, index, both.x[0, n:], test, "test")
         is_classified = are_signs(known) and are_signs(clean)
         group = slice(0)
-        for fitted, scores in _regression(trials, index, samples).path(learnt, ridge):
+        for fitted, scores in _regression(trials, both).path(learnt, ridge):
             group = slice(group.stop, group.stop + len(scores))
             train_error[index, group] = np.mean((fitted - learnt) ** 2, axis=(1, 2))
             test_error[index, group] = np.mean((scores - wanted) ** 2, axis=(1, 2))
@@ -100,8 +107,9 @@ def _cost(point: Point, ridge: tuple[float, ...], n_test: int | str, **own: Any)
     if point.model.is_random(point.setting):
         width, order = point.setting["width"], point.order
         seconds = width * total * (PER_ENTRY / 2 + PER_FLOP * (population.p + 2 * width * (point.setting["depth"] - 1)))
-        # The projections and the features, a longer copy of these, and the factors of a singular value decomposition.
-        features = Cost(seconds + PER_FLOP * width * n * order, 3 * width * total + 3 * width * n + 5 * order**2)
+        # The projections, the features with room to grow, later layers, and a singular value decomposition.
+        copies = 4 if point.setting["depth"] == 1 else 6
+        features = Cost(seconds + PER_FLOP * width * n * order, copies * width * total + 3 * width * n + 5 * order**2)
         return samples + features + path_cost(order, width * total, outputs, len(ridge))
     starts = _pieces(n, test.n)
     size = n + min(test.n, starts.step)

@@ -102,7 +102,7 @@ def selection(manifest: Manifest, arguments: Arguments) -> Request:
     if not names:
         raise InputError("measures is empty")
     measures = tuple(name for name in manifest.measures if name in with_implied(names))
-    inner_values = {dim: sorted(set(allowed[dim])) for dim in manifest.inner_dims(measures) if dim in allowed}
+    inner_values = {dim: sorted(set((manifest.inner_values | allowed)[dim])) for dim in manifest.inner_dims(measures)}
     return Request(grid, repeats, measures, inner_values=inner_values)
 
 
