@@ -119,6 +119,16 @@ def test_a_plain_archive_becomes_a_case_and_gains_sources_and_models(tmp_path, a
     )
 
 
+@pytest.mark.parametrize("first", [[{"data": "digits", "n": 20}], [{"data": "digits", "n": 20}, {"n": 6}]])
+def test_a_later_case_takes_the_configs_source_and_not_an_earlier_cases(first, tmp_path):
+    sweep(tmp_path / "a", cases=first, data="generator", grid={"p": 4}, repeats=1)
+    rmtsweep.select(tmp_path / "a", output=tmp_path / "b")
+    (tmp_path / "a" / "accuracy" / "c.0.0").unlink()
+    sweep(tmp_path / "a")
+    for name in "ab":
+        assert sweep(tmp_path / name, cases=[{"n": 8}])["data"].item() == "generator"
+
+
 def test_the_defaults_of_an_archives_source_do_not_bind_the_next(tmp_path):
     sweep(tmp_path / "a", grid={"n": 20}, repeats=1)
     assert sweep(tmp_path / "a", data=["gmm", "digits"]).p.values.tolist() == [256, 64]

@@ -107,7 +107,7 @@ def test_a_point_without_the_variable_stops_and_one_at_the_limit_is_named(cli):
     result = cli(
         *command("a.zarr", "grid.n=8", "grid.p=4", "grid.k=[1,2]", "repeats={until:accuracy,error:1e-4,max:25}")
     )
-    assert result.code == 0 and "at 0 of 2 points, with 10 to 25 repeats. 1 have reached repeats.max" in result.out
+    assert result.code == 0 and "at 0 of 1 points, with 10 to 25 repeats. 1 have reached repeats.max" in result.out
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,8 @@ def config_of(manifest: Manifest, request: Request) -> dict[str, Any]:
             for case, value in zip(config["cases"], grid.values[name], strict=True):
                 case |= {} if value is None else {name: entry(name, value)}
             if manifest.is_labelled(name):
-                config[name] = config["cases"][0][name]
+                # As under `grid`, this is the default of later cases.
+                config[name] = listed(manifest.config[name])[0]
     for dim in manifest.inner_dims(request.measures):
         config["grid"][dim] = request.inner_values.get(dim, manifest.inner_values[dim])
     repeats = request.until or request.repeats

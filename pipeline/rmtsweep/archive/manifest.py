@@ -32,7 +32,7 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredMeasure:
     """A measure, with the version of the definition that its cells follow."""
 
     variables: tuple[Variable, ...]
@@ -67,7 +67,7 @@ class Manifest:
     declared: dict[str, Declared]
     automatic: dict[str, int]
     repeats: int
-    measures: dict[str, Stored]
+    measures: dict[str, StoredMeasure]
     lengths: dict[str, tuple[int, int]]
     requests: tuple[Request, ...]
     config: dict[str, Any]
@@ -165,8 +165,8 @@ class Manifest:
         return cls(**document | parsed, config=config, runs=tuple(json.loads(attributes["provenance"])))
 
 
-def _stored(variables: list[Any], **rest: Any) -> Stored:
-    return Stored(tuple(Variable(**fields | {"dims": tuple(fields["dims"])}) for fields in variables), **rest)
+def _stored(variables: list[Any], **rest: Any) -> StoredMeasure:
+    return StoredMeasure(tuple(Variable(**fields | {"dims": tuple(fields["dims"])}) for fields in variables), **rest)
 
 
 def _request(grid: dict[str, Any], repeats: int, measures: list[str], counts: Any = (), **rest: Any) -> Request:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rmtsweep.archive.alike import is_comparable, unlike
 from rmtsweep.archive.configs import source_label
-from rmtsweep.archive.manifest import Declared, Manifest, Request, Stored
+from rmtsweep.archive.manifest import Declared, Manifest, Request, StoredMeasure
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.grid import LABELLED, Grid, check_size, interleaved, ordered
 from rmtsweep.core.parameters import is_near, spelled_values
@@ -53,9 +53,9 @@ def _sources(parts: Sequence[Manifest]) -> dict[str, dict[str, Any]]:
     return sources
 
 
-def _measures(parts: Sequence[Manifest]) -> dict[str, Stored]:
+def _measures(parts: Sequence[Manifest]) -> dict[str, StoredMeasure]:
     """Each measure under the definition of its first part. One model may give it variables that another does not."""
-    measures: dict[str, Stored] = {}
+    measures: dict[str, StoredMeasure] = {}
     for name, stored in itertools.chain.from_iterable(part.measures.items() for part in parts):
         held = measures.setdefault(name, stored)
         if held.version == stored.version or not is_comparable(held.version, stored.version):

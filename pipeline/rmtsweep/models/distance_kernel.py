@@ -28,7 +28,7 @@ def recentred(x: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Entries:
+class _Distances:
     function: Callable[[Array], Array]
     bandwidth: float
     squared_norms: Array
@@ -53,7 +53,7 @@ def distance_layer(profile: Profile, setting: Values) -> Layer:
         drop, slope, bend = profile.derivatives(s, setting)
         return drop + s * slope, -2 * slope * rate, bend * rate**2
 
-    entries = partial(_Entries, profile.bind(setting), setting["bandwidth"])
+    entries = partial(_Distances, profile.bind(setting), setting["bandwidth"])
     return Layer(entries, coefficients, separable=profile is PROFILES["gaussian"])
 
 

@@ -27,7 +27,7 @@ _ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
-class _Entries:
+class _InnerProducts:
     function: Callable[[Array], Array]
     root: float
     count: int
@@ -117,8 +117,8 @@ class InnerProduct(KernelModel):
     def layers(self, setting: Values) -> tuple[Layer, ...]:
         function, p = self.activations[setting["activation"]].bind(setting), setting["p"]
 
-        def entries(squared_norms: Array) -> _Entries:
-            return _Entries(function, np.sqrt(p), len(squared_norms))
+        def entries(squared_norms: Array) -> _InnerProducts:
+            return _InnerProducts(function, np.sqrt(p), len(squared_norms))
 
         return (InnerProductLayer(entries, _no_coefficients, separable=False, function=function, p=p),)
 

@@ -16,7 +16,7 @@ MARGIN, WIDE_MARGIN = 0.05, 0.25
 
 
 @dataclass(frozen=True)
-class Finding:
+class Missed:
     """Each row has a point's settings, and then its numbers under `header`."""
 
     note: str
@@ -34,7 +34,7 @@ def _embedding_sizes(results: Results) -> xr.DataArray:
     return sizes.reset_coords(drop=True)
 
 
-def missed_eigenvectors(results: Results) -> Finding | None:
+def missed_eigenvectors(results: Results) -> Missed | None:
     """The points where one outside the embedding is better aligned than the weakest in it, by more than chance."""
     if "eigenvector_alignment" not in results.summaries:
         return None
@@ -61,4 +61,4 @@ def missed_eigenvectors(results: Results) -> Finding | None:
         f"At {flagged.size:,} of {best.size:,} points, an eigenvector outside the embedding is better aligned with the "
         "classes than one in it, so a larger grid.embedding may cluster better. Alignments are means over repeats."
     )
-    return Finding(note + f" These are the clearest {MAX_ROWS}." * (flagged.size > MAX_ROWS), header, rows)
+    return Missed(note + f" These are the clearest {MAX_ROWS}." * (flagged.size > MAX_ROWS), header, rows)

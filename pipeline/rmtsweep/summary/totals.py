@@ -178,12 +178,12 @@ class Summary:
         for dim, asked in request.inner_values.items() if name in self.paths else ():
             every = [one for value, one in zip(self.inner_values[dim], self.paths[name], strict=True) if value in asked]
         met = int(np.all([moments.meets(points, rule["error"]) for moments in every], axis=0).sum())
-        said = (
-            f"The standard error of {rule['until']} is at most {rule['error']:g} at {met:,} of {len(points):,} points"
-        )
+        # Where the variable has no value, as for a model that cannot give it, there is no error to meet.
+        counted = int((every[0].count[points] > 0).sum())
+        said = f"The standard error of {name} is at most {rule['error']:g} at {met:,} of {counted:,} points"
         said += f", with {min(request.counts):,} to {max(request.counts):,} repeats."
         at_most = int((np.array(request.counts) == rule["max"]).sum())
-        return said + (f" {at_most:,} have reached repeats.max." if at_most and met < len(points) else "")
+        return said + (f" {at_most:,} have reached repeats.max." if at_most and met < counted else "")
 
     def scales(self) -> dict[str, dict[str, float]]:
         """For each source that was scaled, its factor for each choice of classes and of p."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rmtsweep.archive import inner
-from rmtsweep.archive.manifest import Request, Stored
+from rmtsweep.archive.manifest import Request, StoredMeasure
 from rmtsweep.archive.reader import Archive
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
@@ -21,7 +21,7 @@ ROUND = 10
 DEFAULTS = {"min": 10, "max": 1000}
 
 
-def _owners(measures: Mapping[str, Stored]) -> dict[str, str]:
+def _owners(measures: Mapping[str, StoredMeasure]) -> dict[str, str]:
     """The measure of each variable that is one number a trial, or one for each value of an inner parameter."""
     owners: dict[str, str] = {}
     for name, stored in measures.items():
@@ -33,7 +33,7 @@ def _owners(measures: Mapping[str, Stored]) -> dict[str, str]:
     return owners
 
 
-def parse_rule(raw: Mapping[str, Any], measures: Mapping[str, Stored]) -> dict[str, Any]:
+def parse_rule(raw: Mapping[str, Any], measures: Mapping[str, StoredMeasure]) -> dict[str, Any]:
     given = {key: value for key, value in raw.items() if value is not None}
     for key in given.keys() - {"until", "error", *DEFAULTS}:
         raise unknown("key", f"repeats.{key}", [f"repeats.{name}" for name in ("until", "error", *DEFAULTS)])

@@ -8,11 +8,11 @@ from typing import Any
 
 from rmtsweep.archive import inner
 from rmtsweep.archive.configs import source_label, with_sources
-from rmtsweep.archive.manifest import Stored
+from rmtsweep.archive.manifest import StoredMeasure
 from rmtsweep.config.axes import Known, build_grid, spelled
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.grid import Grid, check_size, interleaved
-from rmtsweep.core.parameters import Parameter, listed, spelled_values, whole
+from rmtsweep.core.parameters import Parameter, Value, listed, spelled_values, whole
 from rmtsweep.data.population import Source
 from rmtsweep.measures.measure import Measure, with_implied
 from rmtsweep.models.model import Model
@@ -45,7 +45,7 @@ class Sweep:
     repeats: int
     until: dict[str, Any] | None
     parameters: dict[str, Parameter]
-    measures: dict[str, Stored]
+    measures: dict[str, StoredMeasure]
     sources: dict[str, dict[str, Any]]
     functions: dict[str, str]
     config: dict[str, Any]
@@ -107,12 +107,12 @@ def _check_keys(keys: Collection[str], parameters: Collection[str], owners: str,
             raise unknown(f"parameter in {where}:", name, parameters)
 
 
-def _stored(measures: Mapping[str, Measure], studies: Sequence[Study]) -> dict[str, Stored]:
+def _stored(measures: Mapping[str, Measure], studies: Sequence[Study]) -> dict[str, StoredMeasure]:
     stored = {}
     for name, measure in measures.items():
         variables = {one.name: one for study in studies for one in study.measures[name].variables(study.model)}
         marks = [inner.marks(name, one.name) for one in measure.parameters if one.inner]
-        stored[name] = Stored((*variables.values(), *marks), measure.per_point, measure.version)
+        stored[name] = StoredMeasure((*variables.values(), *marks), measure.per_point, measure.version)
     return stored
 
 
@@ -228,10 +228,13 @@ class _Builder:
         config["grid"] = free | {name: self.section[name] for name in grid.tied if name in self.section}
         for case, own in zip(self.cases, grids[::step], strict=False):
             config.setdefault("cases", []).append(case | {name: own.values[name][0] for name in own_values(case)})
-        if all("data" in case for case in self.cases or [{}]):
-            # Nothing uses the config's own source, which may not even be readable.
-            config["data"] = self.cases[0]["data"]
-        return with_sources(config, lambda section: self._sources.get(section, self.seed)[1])
+        unused = config.pop("data") if all("data" in case for case in self.cases or [{}]) else None
+        config = with_sources(config, lambda section: self._sources.get(section, self.seed)[1])
+        if unused is not None:
+            # It is the source of later cases that name none. It is not opened, so only its plain settings are kept.
+            plain = {key: value for key, value in unused.items() if isinstance(value, Value)}
+            config["data"] = {key: value for key, value in plain.items() if key not in parts.FUNCTION_KEYS}
+        return config
 
 
 def build_sweep(

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.archive.manifest import Stored
+from rmtsweep.archive.manifest import StoredMeasure
 from rmtsweep.clusters import machine
 from rmtsweep.clusters.isolated import Isolated
 from rmtsweep.core.errors import NotApplicableError, SweepError
@@ -41,7 +41,7 @@ class Probing:
     Without `lengths`, no function is called for the size of its result, and a trial may give any.
     """
 
-    held: Mapping[str, Stored] = field(default_factory=dict)
+    held: Mapping[str, StoredMeasure] = field(default_factory=dict)
     lengths: bool = True
 
 

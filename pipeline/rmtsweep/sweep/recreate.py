@@ -107,11 +107,11 @@ class Recreator:
         """Raises InputError unless the data and the functions supplied are the archive's."""
         manifest, location = self._manifest, self._location
         check_harmless(config_of(manifest, request), location)
-        sources = {}
+        own, sources = with_sources(manifest.config, lambda section: with_path(section, location.locate)), {}
         for label in set(request.grid.values["data"]):
             stored = with_path(manifest.sources[label]["config"], location.locate)
             sources[label] = {"config": self._section(stored, manifest.sources[label]["identity"])}
-        config = config_of(replace(manifest, sources=sources), request)
+        config = config_of(replace(manifest, sources=sources, config=own), request)
         check_supplied(config, self.sources.library, manifest, location)
         inherited, probing = Inherited([*config["grid"], "cases"]), Probing(manifest.measures, lengths)
         sweep = build_sweep(
