@@ -66,8 +66,8 @@ def test_harm_to_any_file_is_found_and_healed(harm, cli, tmp_path, monkeypatch, 
         assert (path / "zarr.json").read_bytes() == (path / "status/group.json").read_bytes()
         assert (np.isnan(plain.array(path, "seconds")) == np.isnan(right.seconds.values)).all()
         assert len(computed) <= (4 if array == "seconds" else 2 if refused else 0), name
-        # Each harm starts from the same provenance, which would otherwise grow.
-        for restored in ("zarr.json", "status/group.json"):
+        # Each harm starts from the same timings and provenance.
+        for restored in stored:
             (path / restored).write_bytes(stored[restored])
     print(f"{harm.__name__}: {len(stored)} files")
 
