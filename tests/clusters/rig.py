@@ -12,6 +12,8 @@ from tests.support import assert_same_bits, sweep
 
 # Enough trials for many tasks, and a point that some of those tasks have passed.
 MANY, MIDWAY = ["grid.n=[16,24]", "grid.p=8", "repeats=200"], 200
+# One trial whose kernel is in strips, and one measure that does not use them.
+LARGE = ["grid.n=8300", "grid.p=6", "grid.mean_gap=3", "repeats=1", "measures=[clustering,eigenvectors,bayes]"]
 MEASURE = """
 def paced(x):
     import os, pathlib, sys, time

@@ -16,7 +16,7 @@ import pytest
 from distributed import Client, Security
 
 import rmtsweep
-from tests.clusters.rig import MANY, Gate, assert_ends_on_sigterm, hurried, running, until
+from tests.clusters.rig import LARGE, MANY, Gate, assert_ends_on_sigterm, hurried, running, until
 from tests.support import COMMAND, assert_same_bits, sweep
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -102,6 +102,17 @@ def test_workers_without_the_data_one_killed_and_one_late(site, tmp_path):
     for name in ("first", "late"):
         assert (tmp_path / f"{name}.log").read_text().count("Starting Worker plugin rmtsweep") == 1
     assert site.names() == {"late"}
+    until(lambda: not site.held())
+
+
+@pytest.mark.slow
+def test_a_late_worker_takes_over_the_strips_of_the_only_one(site, tmp_path):
+    first, run = site.worker("first"), site.run(*LARGE)
+    assert "over a kernel" in next(line for line in run.stderr if "trials" in line)
+    first.kill()
+    site.worker("late")
+    assert run.wait() == 0, run.stderr.read()
+    assert_same_bits(rmtsweep.open(tmp_path / "a.zarr").load(), sweep(tmp_path / "serial", *LARGE))
     until(lambda: not site.held())
 
 

@@ -16,8 +16,8 @@ import psutil
 import pytest
 
 import rmtsweep
-from tests.clusters.rig import MANY, VISIT, Gate, assert_ends_on_sigterm, hurried, running, until
-from tests.support import COMMAND
+from tests.clusters.rig import LARGE, MANY, VISIT, Gate, assert_ends_on_sigterm, hurried, running, until
+from tests.support import COMMAND, assert_same_bits, sweep
 
 pytestmark = pytest.mark.slow
 LAUNCHER = Path(__file__).parents[2] / "scripts" / "one-node-slurm"
@@ -102,6 +102,14 @@ def test_a_job_cancelled_midway_is_replaced_and_the_archive_is_the_serial_one(si
     assert "Traceback" not in run.stderr.read()
     site.assert_clean()
     gate.assert_as_serial(site.archive, *MANY)
+
+
+def test_jobs_that_cannot_hold_a_kernel_share_it(site, tmp_path):
+    run = site.run(*LARGE, "cluster.jobs=2", "cluster.cores=1", "cluster.memory=500MB")
+    until(lambda: len(site.jobs("RUNNING")) == 2)
+    assert run.wait() == 0, run.stderr.read()
+    site.assert_clean()
+    assert_same_bits(rmtsweep.open(site.archive).load(), sweep(tmp_path / "serial", *LARGE))
 
 
 def test_a_trial_cut_off_by_the_wall_time_is_redone(site, tmp_path):

@@ -9,19 +9,7 @@ from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Factored, Whole, from_factors, iterates
 from rmtsweep.models.activations import ClosedForm
 from tests import reference
-
-SPECTRA = {
-    "generic": lambda n, rng: rng.random(n),
-    "top three equal": lambda n, rng: np.r_[[5.0] * 3, rng.random(n - 3)],
-    "top two nearly equal": lambda n, rng: np.r_[5, 5 - 1e-7, rng.random(n - 2)],
-    "second and third equal": lambda n, rng: np.r_[9, 2, 2, rng.random(n - 3)],
-    "all equal": lambda n, rng: np.ones(n),
-    "two values": lambda n, rng: np.r_[[3.0] * (n // 2), np.ones(n - n // 2)],
-    "rank two": lambda n, rng: np.r_[2, 1, np.zeros(n - 2)],
-    "one huge": lambda n, rng: np.r_[1e7, rng.random(n - 1)],
-    "tiny": lambda n, rng: 1e-40 * rng.random(n),
-    "zero": lambda n, rng: np.zeros(n),
-}
+from tests.linalg.spectra import SIGNED, SPECTRA
 
 
 def streams(index):
@@ -57,18 +45,6 @@ def test_every_solver_agrees_with_eigh(kind, rotated, n, spectrum):
     assert_eigenpairs(Whole(held[None]), dense, 4, spectrum)
     wide = np.hstack([root, np.zeros((n, 3))])
     assert_eigenpairs(Factored(np.ascontiguousarray(wide)[None]), wide.T @ wide, 4, spectrum)
-
-
-SIGNED = {
-    **{f"minus {kind}": lambda n, rng, make=make: -make(n, rng) for kind, make in SPECTRA.items()},
-    "both signs": lambda n, rng: rng.standard_normal(n),
-    "no trace": lambda n, rng: np.r_[(half := rng.random(n // 2)), -half],
-    "the largest in size is negative": lambda n, rng: np.r_[-1e4, 2, rng.random(n - 2)],
-    "one positive": lambda n, rng: np.r_[1, -1 - rng.random(n - 1)],
-    "a null one at the top": lambda n, rng: np.r_[0, -1 - rng.random(n - 1)],
-    "crowded under zero": lambda n, rng: -(np.linspace(0.01, 1, n) ** 4),
-    "huge": lambda n, rng: 1e100 * rng.standard_normal(n),
-}
 
 
 @pytest.mark.parametrize("kind", SIGNED)

@@ -109,7 +109,8 @@ def test_large_trials_take_turns_when_memory_is_short(tmp_path):
     ("words", "cause"),
     [
         (["grid.n=10000000"], "n = 10,000,000, p = 256 needs about"),
-        (["grid.n=20000", "measures=clustering"], "n = 20,000, p = 256 needs about"),
+        (["grid.n=20000", "measures=[spectrum,clustering]"], "n = 20,000, p = 256 needs about"),
+        (["grid.n=2000000", "measures=clustering"], "n = 2,000,000, p = 256 needs about"),
         (["grid.mean_gap={linspace:[0,1,10000]}", "grid.n={range:[2,10002]}", "repeats=10000"], "1,000,000,000,000"),
         (["repeats=1000000000000"], "1,000,000,000,000 trials"),
         (["grid.n={range:[2,1000000000002]}"], "1,000,000,000,000 values"),

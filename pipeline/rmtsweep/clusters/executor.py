@@ -13,18 +13,35 @@ from rmtsweep.user.library import Library
 WORKER_BYTES = 135 * 2**20
 # A worker with no sign of life for this long is frozen. Slurm's gang scheduling suspends jobs for 30 seconds at a time.
 FROZEN_SECONDS = 60.0
+# Strips fill no more than this share of the memory. Dask pauses a worker at 0.8.
+FILLED = 0.75
 DEATHS_ALONE = 2
 KILLED = "the worker died each time it ran this trial alone; it may have run out of memory or of wall time"
 
 
+def overdue(timeout: float | None) -> str:
+    return f"it took longer than cluster.trial_timeout, {timeout:g} s"
+
+
 @dataclass(frozen=True)
 class Capacity:
-    """`worker_memory` is the most that one worker may use. Workers on this machine share `memory` and `cores`."""
+    """`worker_memory` is the most that one worker may use. Workers on this machine share `memory` and `cores`.
+
+    `workers` counts every thread, and one worker has at most `threads`. If it `spreads`, they can share one kernel.
+    """
 
     workers: int
     worker_memory: float
     memory: float = float("inf")
     cores: int = 0
+    threads: int = 1
+    spreads: bool = True
+
+    def room(self, memory: float, at_once: int) -> float:
+        """The bytes of strips that each of so many tasks may keep, if it needs `memory` beside them."""
+        own = (FILLED * self.worker_memory - WORKER_BYTES) / self.threads
+        shared = (FILLED * self.memory - self.workers * WORKER_BYTES) / at_once
+        return max(min(own, shared) - memory, 0)
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,11 @@ class Executor(ABC):
     @abstractmethod
     def slots(self) -> int:
         """How many tasks can run at once, just now."""
+
+    @property
+    @abstractmethod
+    def activity(self) -> str:
+        """What a large trial is at, if one is under way."""
 
     @abstractmethod
     def load(self, studies: Sequence[Study], library: Library) -> None:

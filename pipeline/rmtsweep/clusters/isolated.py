@@ -17,7 +17,7 @@ import numpy as np
 import psutil
 
 from rmtsweep.clusters import machine
-from rmtsweep.clusters.executor import DEATHS_ALONE, FROZEN_SECONDS, KILLED
+from rmtsweep.clusters.executor import DEATHS_ALONE, FROZEN_SECONDS, KILLED, overdue
 from rmtsweep.core.cells import Cells
 from rmtsweep.core.errors import SweepError, describe
 from rmtsweep.trial.evaluate import failed_outcome
@@ -159,7 +159,7 @@ class Isolated:
             try:
                 return self.compute(unit, timeout)
             except TimeoutError:
-                return failed_outcome(study, unit, f"it took longer than cluster.trial_timeout, {timeout:g} s")
+                return failed_outcome(study, unit, overdue(timeout))
             except ChildProcessError:
                 continue
         return failed_outcome(study, unit, KILLED)

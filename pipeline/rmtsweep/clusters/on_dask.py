@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
@@ -19,6 +20,7 @@ from rmtsweep.clusters import on_worker
 from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor, Lost, News
 from rmtsweep.clusters.private import CLOSE_SECONDS
 from rmtsweep.clusters.staffing import Staffing, refusal
+from rmtsweep.clusters.team import Team
 from rmtsweep.clusters.watch import ANSWER_SECONDS, Watch
 from rmtsweep.core.errors import SweepError, describe
 from rmtsweep.trial.study import Study
@@ -75,6 +77,7 @@ class DaskExecutor(Executor):
         # While some workers can start no task, the others; and the addresses of all that have ever frozen.
         self._free: list[str] = []
         self._frozen: set[str] = set()
+        self._team = Team(client, self._watch, self._soon, capacity, trial_timeout)
 
     def _soon(self, coroutine: Coroutine[Any, Any, None]) -> concurrent.futures.Future[None]:
         """Run on the client's thread, where its methods give coroutines."""
@@ -87,6 +90,7 @@ class DaskExecutor(Executor):
 
     def __exit__(self, *exception: object) -> None:
         """Leave nothing of ours on the cluster."""
+        self._team.close()
         with suppress(Exception):
             self._watching.cancel()
             if self.client.status == "running":
@@ -95,6 +99,10 @@ class DaskExecutor(Executor):
     @property
     def slots(self) -> int:
         return self._slots
+
+    @property
+    def activity(self) -> str:
+        return self._team.activity
 
     async def _unload(self) -> None:
         await self.client.cancel([future for errand in self._errands.values() for future in errand.futures])
@@ -112,6 +120,7 @@ class DaskExecutor(Executor):
 
     def load(self, studies: Sequence[Study], library: Library) -> None:
         self._plugin = f"rmtsweep-{uuid.uuid4().hex}"
+        self._team.join(studies, self._plugin)
         plugin = on_worker.parcel(library.pickle(studies), self._expected, self._trial_timeout)
         delivery = self._soon(self._deliver(plugin))
         try:
@@ -126,6 +135,9 @@ class DaskExecutor(Executor):
             delivery.cancel()
 
     def submit(self, task: Task) -> None:
+        if task[0].team:
+            self._team.submit(task)
+            return
         # The scheduler takes many tasks at once for little more than one. They go at a full window, or at a poll.
         self._errands[id(task)] = errand = _Errand(task)
         self._unsent.append(errand)
@@ -136,7 +148,8 @@ class DaskExecutor(Executor):
         unsent, self._unsent = [errand for errand in dict.fromkeys(self._unsent) if self._is_open(errand)], []
         if not unsent:
             return
-        calls = [on_worker.Call(self._plugin, one.task, task_memory(one.task), WORKER_BYTES) for one in unsent]
+        run = partial(on_worker.Call, on_worker.run_task, self._plugin)
+        calls = [run(errand.task, task_memory(errand.task), WORKER_BYTES) for errand in unsent]
         keys = [f"{self._plugin}-{next(self._numbers)}" for _ in calls]
         try:
             payloads = [pickle.dumps(call) for call in calls]
@@ -164,6 +177,9 @@ class DaskExecutor(Executor):
         return self._watch.places.get(str(errand.futures[-1].key), "") if errand.futures else ""
 
     def inquire(self, task: Task, patience: float) -> None:
+        if task[0].team:
+            self._team.inquire(task, patience)
+            return
         errand = self._errands[id(task)]
         address = self._place(errand)
         member = self._watch.members.get(address)
@@ -188,6 +204,8 @@ class DaskExecutor(Executor):
         try:
             news = self._take_census(seconds_left)
             self._send()
+            if self._team.tasks:
+                return self._team.poll(timeout, seconds_left)
             return news or self._collect(timeout)
         except SweepError:
             raise
@@ -210,6 +228,9 @@ class DaskExecutor(Executor):
         self._frozen.update(frozen)
         # The driver sends more tasks than there are slots for as long as it has them.
         tasks_left = len(self._errands) if len(self._errands) <= self._slots else float("inf")
+        if team := sum(task[0].team for task in self._team.tasks):
+            # A team is wanted for its memory as well, however soon it will be done.
+            seconds_left, tasks_left = float("inf"), team
         self._staffing.tend(seconds_left, tasks_left)
         staffed, self._counted = self._slots, now
         self._slots = sum(member.threads for address, member in members.items() if address not in frozen)

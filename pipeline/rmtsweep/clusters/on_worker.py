@@ -5,9 +5,10 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,14 @@ import numpy as np
 import scipy
 from distributed import Worker, WorkerPlugin, get_worker
 
+from rmtsweep.clusters import machine
+from rmtsweep.clusters.executor import FILLED, overdue
 from rmtsweep.clusters.isolated import Isolated
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
 from rmtsweep.core.streams import NUMERICS_VERSION, probe
+from rmtsweep.linalg.strips import Question
+from rmtsweep.trial.shelf import Raised, Share, Shelf, answer_alone
 from rmtsweep.trial.underway import Underway
 from rmtsweep.trial.unit import Outcome, Unit
 from rmtsweep.trial.worker import run_units
@@ -64,7 +70,7 @@ _unpacking = threading.Lock()
 
 
 def _unpacked(worker: Worker, plugin: str) -> dict[str, Any]:
-    """The parcel's contents, with its `studies`, and a place for each thread's isolated process."""
+    """The parcel's contents, with its `studies`, a shelf for strips, and a place for each thread's isolated process."""
     # The task is cancelled if the run has ended and taken its parcel back.
     task, deadline = worker.state.tasks[worker.get_current_task()], time.monotonic() + DELIVERY_SECONDS
     while plugin not in worker.plugins and task.state != "cancelled" and time.monotonic() < deadline:
@@ -80,6 +86,7 @@ def _unpacked(worker: Worker, plugin: str) -> dict[str, Any]:
             if reason := difference(held["expected"], signature()):
                 raise SweepError(f"worker {worker.address} is refused: {reason}")
             held.update(studies=pickle.loads(held["payload"]), isolated={}, teardown=teardown)
+            held.update(shelf=Shelf(), turn=threading.Lock())
             if held["trial_timeout"] is None:
                 del held["payload"]
     return held
@@ -106,15 +113,47 @@ def _reserving(memory: float, limit: float) -> Iterator[None]:
 _underway: dict[object, Underway] = {}
 
 
+def _isolated(held: dict[str, Any], user: object) -> Isolated:
+    if user not in held["isolated"]:
+        held["isolated"][user] = Isolated("rmtsweep-trials")
+        held["isolated"][user].load(held["payload"])
+    return held["isolated"][user]
+
+
+def _bounded(room: float, threads: int) -> float:
+    """A worker without a memory limit has its cores' share of the machine's."""
+    return room if room < float("inf") else FILLED * machine.memory() * threads / machine.cores()
+
+
+def answer(plugin: str, share: Share, question: Question, numbers: Sequence[int], seconds: float) -> Array | Raised:
+    """For a team, about the strips that this worker holds. The trial has so many seconds left."""
+    held = _unpacked(get_worker(), plugin)
+    share = replace(share, room=_bounded(share.room, share.threads))
+    with held["turn"]:
+        if held["trial_timeout"] is None:
+            return held["shelf"].answer(held["studies"], share, question, numbers)
+        try:
+            asking = partial(answer_alone, share=share, question=question, numbers=numbers)
+            return _isolated(held, "shelf").ask(asking, seconds)
+        except TimeoutError:
+            return Raised("TimeoutError", overdue(held["trial_timeout"]))
+
+
+def clear_shelf(plugin: str) -> None:
+    held = _unpacked(get_worker(), plugin)
+    with held["turn"]:
+        held["shelf"] = Shelf()
+        if isolated := held["isolated"].pop("shelf", None):
+            isolated.close()
+
+
 def run_task(plugin: str, units: Sequence[Unit], memory: float, overhead: float) -> list[Outcome]:
     worker = get_worker()
     held, key = _unpacked(worker, plugin), worker.get_current_task()
+    units = [replace(unit, room=_bounded(unit.room, unit.threads)) if unit.room else unit for unit in units]
     with _reserving(memory, (worker.memory_manager.memory_limit or float("inf")) - overhead):
         if held["trial_timeout"] is not None:
-            if (isolated := held["isolated"].get(threading.get_ident())) is None:
-                isolated = held["isolated"][threading.get_ident()] = Isolated("rmtsweep-trials")
-                isolated.load(held["payload"])
-            return isolated.run(held["studies"], units, held["trial_timeout"])
+            return _isolated(held, threading.get_ident()).run(held["studies"], units, held["trial_timeout"])
         _underway[key] = underway = Underway()
         try:
             return run_units(held["studies"], units, underway)
@@ -130,13 +169,13 @@ def stall(key: object, patience: float) -> bytes | None:
 
 
 class Call:
-    """Unpickling it calls `run_task`.
+    """Unpickling it calls the function.
 
     A task is `pickle.loads` of one, so the scheduler needs no rmtsweep, and Dask does not search the units for futures.
     """
 
-    def __init__(self, plugin: str, units: Sequence[Unit], memory: float, overhead: float) -> None:
-        self._arguments = (plugin, units, memory, overhead)
+    def __init__(self, function: Callable[..., object], *arguments: object) -> None:
+        self._call = (function, arguments)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return run_task, self._arguments
+        return self._call

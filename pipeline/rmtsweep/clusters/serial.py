@@ -40,12 +40,23 @@ class SerialExecutor(Executor):
     def submit(self, task: Task) -> None:
         self._waiting.append(task)
 
+    @property
+    def tasks(self) -> list[Task]:
+        """Those that have not ended."""
+        return [task for task in (self._running, *self._waiting) if task]
+
+    @property
+    def activity(self) -> str:
+        return self._underway.words
+
+    def _compute(self, task: Task) -> list[Outcome]:
+        if self._isolated and self._trial_timeout:
+            return self._isolated.run(self._studies, task, self._trial_timeout)
+        return run_units(self._studies, task, self._underway)
+
     def _run(self, task: Task) -> None:
         try:
-            if self._isolated and self._trial_timeout:
-                self._news.put((task, self._isolated.run(self._studies, task, self._trial_timeout)))
-            else:
-                self._news.put((task, run_units(self._studies, task, self._underway)))
+            self._news.put((task, self._compute(task)))
         except BaseException as error:
             self._news.put((task, error))
 
@@ -82,7 +93,7 @@ class Cluster(BaseCluster):
     is_elsewhere = False
 
     def capacity(self) -> Capacity:
-        return Capacity(workers=1, worker_memory=min(machine.memory(), machine.process_memory()))
+        return Capacity(workers=1, worker_memory=min(machine.memory(), machine.process_memory()), spreads=False)
 
     @contextmanager
     def start(self, count: int, seconds: float) -> Iterator[Executor]:

@@ -73,4 +73,5 @@ def await_workers(client: Client, patience: float, staffing: Staffing, seconds: 
     finally:
         bait.release()
     memory = min(worker["memory_limit"] or float("inf") for worker in workers)
-    return Capacity(sum(worker["nthreads"] for worker in workers), memory)
+    threads = [worker["nthreads"] for worker in workers]
+    return Capacity(sum(threads), memory, threads=max(threads))

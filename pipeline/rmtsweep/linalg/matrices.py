@@ -1,21 +1,15 @@
 """A stack of symmetric matrices, held whole or as low-rank factors."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
-from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.linalg import lanczos, triangle
+from rmtsweep.linalg.operators import Operators, Streams
 from rmtsweep.linalg.tridiagonal import Reduction
-
-Streams = Callable[[int], np.random.Generator]
-
-# Eigenvalues below this share of `Matrices.scales` are rounding errors, and are stored as zero.
-NULL = 2e-14
 
 
 def iterates(order: int, count: int) -> bool:
@@ -35,34 +29,16 @@ def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
     return Cost(count * 7 * order ** (1 / 3) * (5e-5 + 1.6e-10 * order**2), (lanczos.BASIS + 4 * count) * order)
 
 
-class Matrices(ABC):
-    """Matrices of `size` rows. They are `definite` if they are known to have no negative eigenvalue.
-
-    `scales` is the scale of their rounding errors, from before any centring. For definite ones it is the trace.
-    """
-
-    definite = True
+class Matrices(Operators):
+    """Those that are held in memory, and so have a spectrum too."""
 
     def __init__(self, size: int, scales: Array) -> None:
-        if not np.isfinite(scales).all():
-            raise FloatingPointError("the matrix holds NaN or infinity")
-        self.size, self.scales = size, scales
+        super().__init__(size, scales)
         self._iterations: dict[int, list[lanczos.Lanczos]] = {}
 
     @abstractmethod
     def dense(self) -> Array:
         """A new array of shape (stack, size, size)."""
-
-    @abstractmethod
-    def centre(self) -> None:
-        """Replace K by PKP."""
-
-    @abstractmethod
-    def degrees(self) -> Array:
-        """The row sums."""
-
-    @abstractmethod
-    def _scale(self, factors: Array) -> None: ...
 
     @property
     @abstractmethod
@@ -73,42 +49,20 @@ class Matrices(ABC):
         """Eigenvectors of the matrices, up to their length, from those of the problem."""
         return vectors
 
-    def laplacian(self) -> None:
-        """Replace K by D^−½ K D^−½."""
-        degrees = self.degrees()
-        if (degrees <= NULL * self.scales[:, None]).any():
-            raise NotApplicableError("the Laplacian needs positive degrees, and a row sum of the kernel is not")
-        self._scale(1 / np.sqrt(degrees))
-
     @cached_property
     def _reduction(self) -> Reduction:
         return Reduction(self._problem)
 
-    def _padded(self, values: Array, count: int) -> Array:
-        padded = np.zeros((len(values), count))
-        padded[:, : values.shape[1]] = np.where(np.abs(values) > NULL * self.scales[:, None], values, 0)
-        return padded
-
     def spectrum(self) -> Array:
         """All eigenvalues, descending."""
         return np.sort(self._padded(self._reduction.eigenvalues, self.size), axis=1)[:, ::-1]
-
-    def top(self, count: int, streams: Streams, *, spectrum: bool) -> tuple[Array, Array]:
-        """The largest eigenvalues, and unit vectors of shape (stack, count, size), zero for a null eigenvalue.
-
-        A single null eigenvalue that has negative ones after it keeps its vector, as in the negative of a Laplacian.
-
-        `spectrum` says that all eigenvalues are wanted too. It alone picks the solver, never what is already cached,
-        so that a resumed run gives the same bits. Each vector's largest entry is positive.
-        """
-        return self._extreme(1, count, streams, spectrum)
 
     def eigenvectors(self) -> Array:
         """All of them, as columns in the order of `spectrum`. Each one's largest entry is positive."""
         vectors = np.linalg.eigh(self.dense())[1][..., ::-1]
         return vectors * np.sign(np.take_along_axis(vectors, np.abs(vectors).argmax(axis=1)[:, None], axis=1))
 
-    def _extreme(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
+    def _pairs(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
         order = self._problem.shape[1]
         solved = min(count, order)
         if spectrum or not iterates(order, solved):
@@ -120,16 +74,7 @@ class Matrices(ABC):
                 ]
             pairs = [iteration.top(solved) for iteration in self._iterations[sign]]
             values, vectors = sign * np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
-        values = self._padded(values, count)
-        unit = np.zeros((len(values), count, self.size))
-        unit[:, :solved] = self._lift(np.ascontiguousarray(vectors))
-        peaks = np.take_along_axis(unit, np.abs(unit).argmax(axis=2)[..., None], axis=2)[..., 0]
-        lengths = np.copysign(np.sqrt((unit * unit).sum(axis=2)), peaks)
-        null = values == 0
-        # Only a null eigenvalue that is seen to be simple has a vector that every solver agrees on.
-        simple = (null.sum(axis=1) == 1) & ~null[:, -1] & (not self.definite)
-        unit /= np.where(~null | simple[:, None], lengths, np.inf)[..., None]
-        return values, unit
+        return values, self._lift(np.ascontiguousarray(vectors))
 
 
 class Whole(Matrices):
@@ -142,10 +87,6 @@ class Whole(Matrices):
     def _scales(self) -> Array:
         traces = np.abs(self._stack.diagonal(axis1=1, axis2=2), order="C").sum(axis=1)
         return traces if self.definite else np.maximum(traces, [triangle.norm(matrix) for matrix in self._stack])
-
-    def bottom(self, count: int, streams: Streams, *, spectrum: bool) -> tuple[Array, Array]:
-        """As `top`, for the smallest eigenvalues, ascending."""
-        return self._extreme(-1, count, streams, spectrum)
 
     @property
     def _problem(self) -> Array:

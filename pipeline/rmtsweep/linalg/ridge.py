@@ -15,7 +15,8 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg import triangle
 from rmtsweep.linalg.lapack import call
-from rmtsweep.linalg.matrices import NULL, reduction_cost
+from rmtsweep.linalg.matrices import reduction_cost
+from rmtsweep.linalg.operators import NULL
 from rmtsweep.linalg.tridiagonal import PADDING, PANEL
 
 # K + rI is solved directly if its eigenvalues are this far from zero, as a share of the trace. That keeps nine digits.

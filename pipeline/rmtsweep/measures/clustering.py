@@ -7,7 +7,7 @@ from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, choice, whole
 from rmtsweep.core.variables import Variable
-from rmtsweep.linalg.matrices import vectors_cost
+from rmtsweep.linalg.block_lanczos import CrowdedError
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
 
 
@@ -42,14 +42,13 @@ BOTTOM = Variable(
 
 
 def require_embedding(trials: Trials) -> None:
-    if trials.matrices.size != trials.population.n:
+    if trials.operators().size != trials.population.n:
         raise NotApplicableError("the matrix is not n × n, so its eigenvectors do not embed the samples")
 
 
 def why_null(trials: Trials, lacking: str) -> str:
     """Why there is nothing at the top of the spectrum."""
-    matrices = trials.matrices
-    if matrices.definite or not matrices.spectrum().any():
+    if trials.operators().definite or not trials.bottom(1)[0].any():
         return f"the matrix is zero, so it has no {lacking}"
     return (
         "the top eigenvalues are zero and the others negative. If the information is at the bottom of the spectrum, "
@@ -59,7 +58,7 @@ def why_null(trials: Trials, lacking: str) -> str:
 
 def _bottom(trials: Trials) -> Results:
     """Two vectors, since centring's own may be the last."""
-    if trials.matrices.definite:
+    if trials.operators().definite:
         return {}
     return {BOTTOM.name: batched.alignment(trials.bottom(2)[1], trials.population.labels).max(axis=1)}
 
@@ -86,24 +85,27 @@ def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
         if clustering == "em":
             clusters = batched.em(samples, clusters, k)
     counts = batched.confusion(labels, clusters, k)
-    return {
+    results = {
         "accuracy": batched.accuracy(counts),
         "ari": batched.adjusted_rand_index(counts),
         "top_eigenvalues": np.where(found, values, np.nan),
         "alignment": np.where(found, batched.alignment(vectors, labels), np.nan),
-        **_bottom(trials),
     }
+    try:
+        return results | _bottom(trials)
+    except CrowdedError as error:
+        raise PartlyApplicableError(f"{BOTTOM.name} is left out, since at the bottom {error}", results) from None
 
 
 def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
     n, k, count = point.population.n, point.population.k, embedding_size(point, embedding)
     seconds = 3e-5 + 1e-7 * k * n**1.3 * (3 if clustering == "em" else 1)
     floats = n * (60 + 25 * k + 4 * count + 3 * k * count)
-    cost = Cost(seconds, floats) + vectors_cost(point.order, count, spectrum=point.spectrum)
-    if point.model.definite:
+    cost = Cost(seconds, floats) + point.vectors_cost(count)
+    if point.model.definite or point.in_strips():
         return cost
     # Iteration at the bottom may end in a reduction.
-    return cost + vectors_cost(point.order, 2, spectrum=point.spectrum) + Cost(0, point.order**2)
+    return cost + point.vectors_cost(2) + Cost(0, point.order**2)
 
 
 CLUSTERING = Measure(
@@ -128,5 +130,6 @@ CLUSTERING = Measure(
     parameters=(EMBEDDING, METHOD),
     needs="kernel",
     position=2,
+    vectors=lambda point, embedding, clustering: embedding_size(point, embedding),
 )
 register(CLUSTERING)

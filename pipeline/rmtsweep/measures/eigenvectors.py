@@ -5,7 +5,6 @@ import numpy as np
 from rmtsweep.clustering.batched import alignment
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
-from rmtsweep.linalg.matrices import vectors_cost
 from rmtsweep.measures.clustering import require_embedding, why_null
 from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 
@@ -43,9 +42,10 @@ EIGENVECTORS = Measure(
         Variable("labels", "class of each sample (-1 pads)", ("sample_index",), dtype="int32"),
     ),
     compute=_compute,
-    cost=lambda point: vectors_cost(point.order, _count(point), spectrum=point.spectrum),
+    cost=lambda point: point.vectors_cost(_count(point)),
     lengths=lambda point: {"sample_index": point.population.n, "vector_index": _count(point)},
     needs="kernel",
     position=3,
+    vectors=_count,
 )
 register(EIGENVECTORS)

@@ -30,10 +30,11 @@ def _compute(trials: Trials) -> Results:
             "at a finite width the matrix is as random as it is large, so no equivalent is near it"
         )
     expansion = expand(layers, mixture.tau(population.sizes), n, normalize)
-    values, vectors = trials.top(1 + expansion.leads)
-    norms, matrices = values[:, -1], trials.matrices
+    matrices = trials.matrices
+    values, vectors = matrices.top(1 + expansion.leads, trials.streams, spectrum=trials.spectrum)
+    norms = values[:, -1]
     if not matrices.definite:
-        norms = np.maximum(norms, -trials.bottom(1)[0][:, 0])
+        norms = np.maximum(norms, -matrices.bottom(1, trials.streams, spectrum=trials.spectrum)[0][:, 0])
     if (norms <= 0).any():
         raise NotApplicableError("the centred kernel is zero, so its relative error has no meaning")
     divisor = n * expansion.level if normalize == "laplacian" else 1
@@ -51,7 +52,7 @@ def _compute(trials: Trials) -> Results:
         differences -= values[:, :1, None] * vectors[:, 0, :, None] * vectors[:, :1]
         eigenvalues[np.arange(len(norms)), np.abs(eigenvalues).argmin(axis=1)] = n * expansion.level / divisor
         eigenvalues = np.sort(eigenvalues, axis=1)[:, ::-1]
-    errors = [_operator_norm(one, trials.draws.stream(index, "solver")) for index, one in enumerate(differences)]
+    errors = [_operator_norm(one, trials.streams(index)) for index, one in enumerate(differences)]
     return {"equivalent_error": errors / norms, "equivalent_eigenvalues": eigenvalues}
 
 

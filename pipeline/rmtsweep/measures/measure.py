@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import NotApplicableError
@@ -12,8 +14,11 @@ from rmtsweep.core.parameters import Parameter, Values
 from rmtsweep.core.variables import Variable
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.matrices import Matrices, Whole
-from rmtsweep.models.model import KernelModel, Model
+from rmtsweep.linalg.matrices import Matrices, iterates, vectors_cost
+from rmtsweep.linalg.operators import Operators
+from rmtsweep.linalg.stripped import LARGEST_WHOLE, Stripped
+from rmtsweep.linalg.strips import Keeper, kept_here
+from rmtsweep.models.model import KernelModel, Model, normalised_kernels
 from rmtsweep.user.function import UserFunction
 
 Results = dict[str, Array]
@@ -43,25 +48,62 @@ class Point:
         """The size of its eigenproblem."""
         return self.model.footprint(self.population, self.setting).order
 
+    def in_strips(self, count: int = 1) -> bool:
+        """Whether so many extreme eigenvectors are found without the whole matrix."""
+        n, model = self.population.n, self.model
+        is_large = n > LARGEST_WHOLE and not self.spectrum and iterates(n, count)
+        return is_large and isinstance(model, KernelModel) and model.needs_gram(self.population, self.setting)
+
+    def vectors_cost(self, count: int) -> Cost:
+        """Of so many extreme eigenvectors. In strips all measures share one cost, which is counted apart."""
+        return Cost() if self.in_strips(count) else vectors_cost(self.order, count, spectrum=self.spectrum)
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """Where the strips of a large kernel are: here, within `room` bytes, or with the keeper `elsewhere(trials)`."""
+
+    room: float = 0.0
+    elsewhere: Callable[["Trials"], Keeper] | None = None
+    tell: Callable[[str], None] = lambda words: None
+
 
 @dataclass(frozen=True, eq=False)
 class Trials(Point):
     """A batch of repeats of one point. Its matrices are built when first needed, once for all measures."""
 
     draws: Draws
+    keeping: Keeping = field(default=Keeping(), kw_only=True)
 
     @cached_property
     def matrices(self) -> Matrices:
         return self.model.matrices(self.draws, self.setting)
 
+    @cached_property
+    def _stripped(self) -> Operators:
+        model, keeping, n = self.kernel_model, self.keeping, self.population.n
+        if keeping.elsewhere:
+            keeper = keeping.elsewhere(self)
+        else:
+            keeper = kept_here(model.strips(self.draws, self.setting, keeping.room), n)
+        kernel = Stripped(keeper, n, keeping.tell, definite=model.is_definite(self.setting))
+        return normalised_kernels(kernel, self.setting["normalize"])
+
+    def operators(self, count: int = 1) -> Operators:
+        """The matrices, in the form that gives so many extreme eigenvectors."""
+        return self._stripped if self.in_strips(count) else self.matrices
+
+    def streams(self, index: int) -> np.random.Generator:
+        """The solver's stream for one draw."""
+        return self.draws.stream(index, "solver")
+
     def top(self, count: int) -> tuple[Array, Array]:
-        """The largest eigenvalues and their vectors, as `Matrices.top` gives them."""
-        return self.matrices.top(count, lambda index: self.draws.stream(index, "solver"), spectrum=self.spectrum)
+        """The largest eigenvalues and their vectors, as `Operators.top` gives them."""
+        return self.operators(count).top(count, self.streams, spectrum=self.spectrum)
 
     def bottom(self, count: int) -> tuple[Array, Array]:
         """The same for the smallest, of matrices that are not known to be definite."""
-        assert isinstance(self.matrices, Whole)
-        return self.matrices.bottom(count, lambda index: self.draws.stream(index, "solver"), spectrum=self.spectrum)
+        return self.operators(count).bottom(count, self.streams, spectrum=self.spectrum)
 
 
 class PartlyApplicableError(NotApplicableError):
@@ -80,7 +122,8 @@ class Measure:
     dimensions are padded. `lengths(point, **parameters)` bounds those dimensions, and `cost` takes the same arguments.
     `needs` is "draw", "matrix", "kernel" (n × n), "built-in kernel" (which has values at new samples) or "covariance"
     (p × p). A `per_point` measure has no repeat dimension: it is given a batch of one, and pays for no matrix.
-    Measures are listed by `position`.
+    Measures are listed by `position`. One that needs nothing of the draw but top eigenvectors says how many, by
+    `vectors(point, **parameters)`, and can then be computed for a kernel that no worker holds.
 
     `version` is raised when the definition changes, so that old cells are not mixed with new ones. A change that keeps
     every variable within its tolerance, such as a faster solver, raises none.
@@ -105,6 +148,7 @@ class Measure:
     on_request: bool = False
     implied_by: tuple[str, ...] = ()
     given: Callable[[Mapping[str, UserFunction]], "Measure"] | None = None
+    vectors: Callable[..., int] | None = None
     check: Callable[..., object] | None = None
     inner_values: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 

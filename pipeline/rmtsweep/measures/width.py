@@ -7,7 +7,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
-from rmtsweep.linalg.matrices import NULL
+from rmtsweep.linalg.operators import NULL
 from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 from rmtsweep.models.random_features import RandomFeatures
 

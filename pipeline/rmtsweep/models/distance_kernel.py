@@ -12,8 +12,6 @@ from rmtsweep.core.costs import PER_ENTRY, Cost, Footprint
 from rmtsweep.core.parameters import Parameter, Values, choice, real
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.gram import Gram
-from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import Coefficients
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
@@ -81,9 +79,11 @@ class DistanceKernel(KernelModel):
         own = self.profiles[setting["profile"]].arguments(setting)
         return {name: setting[name] for name in ("bandwidth", "profile", "normalize")} | own
 
-    def kernel(self, draws: Draws, setting: Values) -> Matrices:
-        gram = draws.shared("recentred gram", lambda: Gram(recentred(draws.x), draws.threads))
-        return gram.kernel(self.layers(setting)[0].entries, definite=setting["profile"] in PROFILES)
+    def samples(self, draws: Draws) -> Array:
+        return recentred(draws.x)
+
+    def is_definite(self, setting: Values) -> bool:
+        return setting["profile"] in PROFILES
 
     def layers(self, setting: Values) -> tuple[Layer, ...]:
         return (distance_layer(self.profiles[setting["profile"]], setting),)

@@ -10,11 +10,8 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_ENTRY, Footprint
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
-from rmtsweep.data.draws import Draws
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.gram import Gram
-from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.models.activations import Coefficients, activation_parameters, with_own
 from rmtsweep.models.layers import UNCENTRED, Expansion, Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
@@ -121,10 +118,6 @@ class InnerProduct(KernelModel):
             return _InnerProducts(function, np.sqrt(p), len(squared_norms))
 
         return (InnerProductLayer(entries, _no_coefficients, separable=False, function=function, p=p),)
-
-    def kernel(self, draws: Draws, setting: Values) -> Matrices:
-        gram = draws.shared("gram", lambda: Gram(draws.x, draws.threads))
-        return gram.kernel(self.layers(setting)[0].entries, definite=False)
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         return gram_footprint(population, PER_ENTRY)

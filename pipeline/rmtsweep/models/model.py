@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost, Footprint
@@ -10,10 +11,14 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, choice
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.gram import STRIP, gram_cost
+from rmtsweep.linalg.gram import STRIP, Gram, gram_cost
 from rmtsweep.linalg.matrices import Matrices
-from rmtsweep.models.layers import NORMALIZATIONS, Layer
+from rmtsweep.linalg.operators import Operators
+from rmtsweep.linalg.strips import Strips
+from rmtsweep.models.layers import NORMALIZATIONS, Composition, Layer
 from rmtsweep.user.function import UserFunction
+
+Held = TypeVar("Held", bound=Operators)
 
 NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choice(NORMALIZATIONS))
 
@@ -80,25 +85,41 @@ class Model(ABC):
 
 
 class KernelModel(Model):
-    """A model whose matrix is n × n, so that its eigenvectors embed the samples."""
+    """A model whose matrix is n × n, so that its eigenvectors embed the samples.
+
+    Unless a subclass has a shorter way, its kernel is its `layers`, applied to the Gram matrix of its `samples`.
+    """
 
     embeds = True
 
-    @abstractmethod
+    def samples(self, draws: Draws) -> Array:
+        return draws.x
+
+    def is_definite(self, setting: Values) -> bool:
+        return self.definite
+
+    def needs_gram(self, population: Population, setting: Values) -> bool:
+        """Whether there is no shorter way."""
+        return True
+
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         """The matrices before normalisation."""
+        gram = draws.shared(("gram", self.name), lambda: Gram(self.samples(draws), draws.threads))
+        return gram.kernel(partial(Composition, self.layers(setting)), definite=self.is_definite(setting))
+
+    def strips(self, draws: Draws, setting: Values, room: float) -> Strips:
+        """The same kernel for a single draw, in at most so many bytes."""
+        [x] = self.samples(draws)
+        return Strips(x, partial(Composition, self.layers(setting)), room, draws.threads)
 
     def size(self, population: Population, setting: Values) -> int:
         return population.n
 
     def matrices(self, draws: Draws, setting: Values) -> Matrices:
-        matrices = self.kernel(draws, setting)
-        if matrices.definite:
-            _require_resolved(matrices)
-        return normalised(matrices, setting["normalize"])
+        return normalised_kernels(self.kernel(draws, setting), setting["normalize"])
 
 
-def normalised(matrices: Matrices, normalize: str) -> Matrices:
+def normalised(matrices: Held, normalize: str) -> Held:
     if normalize == "center":
         matrices.centre()
     elif normalize == "laplacian":
@@ -106,7 +127,13 @@ def normalised(matrices: Matrices, normalize: str) -> Matrices:
     return matrices
 
 
-def _require_resolved(kernels: Matrices) -> None:
+def normalised_kernels(kernels: Held, normalize: str) -> Held:
+    if kernels.definite:
+        _require_resolved(kernels)
+    return normalised(kernels, normalize)
+
+
+def _require_resolved(kernels: Operators) -> None:
     """Entries are accurate relative to K, while all that tells samples apart is in PKP, which can be far smaller."""
     n, traces = kernels.size, kernels.scales
     if ((traces > 0) & (traces < LEAST_TRACE)).any():

@@ -12,10 +12,9 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, real, resolve_proportion, whole
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.models.activations import Activation, Coefficients, activation_parameters, with_own
-from rmtsweep.models.layers import Composition, Layer
+from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 from rmtsweep.user.function import UserFunction
 
@@ -147,8 +146,10 @@ class RandomFeatures(KernelModel):
             return from_factors(hidden)
         if _has_low_rank(draws.population, setting):
             return from_factors(np.multiply(draws.x.swapaxes(1, 2), scale ** setting["depth"], order="C"))
-        gram = draws.shared("gram", lambda: Gram(draws.x, draws.threads))
-        return gram.kernel(partial(Composition, self.layers(setting)))
+        return super().kernel(draws, setting)
+
+    def needs_gram(self, population: Population, setting: Values) -> bool:
+        return not (self.is_random(setting) or _has_low_rank(population, setting))
 
     def expected(self, setting: Values, draws: Draws) -> Values:
         """Nearly parallel samples each need a quadrature in a numerical kernel, so a wide layer stands in for that."""

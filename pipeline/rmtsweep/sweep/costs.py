@@ -12,6 +12,8 @@ from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.population import Population
+from rmtsweep.measures.measure import Measure, Point
+from rmtsweep.measures.strip_costs import StripCost, strip_cost
 from rmtsweep.trial.study import Study
 
 MAX_SETTINGS = 10**5
@@ -27,7 +29,7 @@ class RepeatCost:
 
     `matrix` numbers the settings by the matrix that they resolve to. `seconds` has each setting's share of the time
     and `shared_seconds` what a unit pays whatever its settings. Sizes are in bytes; `stored` is for each setting.
-    `lengths` has the lengths that each inner dimension takes.
+    `lengths` has the lengths that each inner dimension takes, and `strips` the settings whose kernels are in strips.
     """
 
     matrix: Array
@@ -37,17 +39,28 @@ class RepeatCost:
     memory: float
     stored: Array
     lengths: dict[str, set[int]]
+    strips: dict[int, StripCost]
 
     def unit_seconds(self, settings: Array | slice = slice(None)) -> float:
         """The time of one repeat of these settings, in one unit."""
         return self.shared_seconds + float(self.seconds[settings].sum())
 
 
+def _stripped_counts(point: Point, measures: Sequence[Measure], setting: Values) -> dict[str, int]:
+    """The measures that need no whole matrix, and the number of vectors that each does need."""
+    if not point.in_strips():
+        return {}
+    counts = {one.name: one.vectors(point, **one.arguments(setting)) for one in measures if one.vectors}
+    return {name: count for name, count in counts.items() if point.in_strips(count)}
+
+
 def repeat_cost(study: Study, population: Population, settings: Sequence[Values], per_point: bool) -> RepeatCost:
     """Of the measures with repeats, or of those without."""
     measures = [measure for measure in study.measures.values() if measure.per_point == per_point]
-    needs = set() if per_point else {measure.needs for measure in measures}
-    shared = {"draw": population.cost()} if "draw" in needs else {}
+    of_draws = not per_point and any(measure.needs == "draw" for measure in measures)
+    of_matrices = {measure.name for measure in measures if not per_point and measure.needs != "draw"}
+    shared = {"draw": population.cost()} if of_draws else {}
+    strips: dict[int, StripCost] = {}
     numbers: dict[tuple[Any, ...], int] = {}
     counted: set[tuple[Any, ...]] = set()
     lengths: dict[str, set[int]] = {}
@@ -56,7 +69,11 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
         point = study.point(population, setting)
         number = matrix[index] = numbers.setdefault(tuple(point.setting.items()), len(numbers))
         costs: dict[tuple[Any, ...], Cost] = {}
-        if needs - {"draw"}:
+        if counts := _stripped_counts(point, measures, setting):
+            strips[index] = strip_cost(point, counts)
+            costs[number, "strips", max(counts.values())] = strips[index].least
+            shared["draw"] = population.cost()
+        if of_matrices - counts.keys():
             footprint = study.model.footprint(population, point.setting)
             costs[number,] = footprint.own
             shared |= footprint.shared
@@ -73,9 +90,9 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
         counted.update(costs)
     common = sum(shared.values(), Cost())
     floats += common.floats
-    batch = int(np.clip(BATCH_FLOATS // max(floats, 1), 1, MAX_BATCH))
+    batch = 1 if strips else int(np.clip(BATCH_FLOATS // max(floats, 1), 1, MAX_BATCH))
     memory = 8 * MEMORY_MARGIN * (batch * floats + study.source.working_floats(population.values))
-    return RepeatCost(matrix, seconds, common.seconds, batch, memory, stored, lengths)
+    return RepeatCost(matrix, seconds, common.seconds, batch, memory, stored, lengths, strips)
 
 
 class Costs:

@@ -13,6 +13,7 @@ from rmtsweep.clusters.interrupts import uninterrupted
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
 from rmtsweep.core.variables import FAILED, PENDING
+from rmtsweep.sweep.placing import placed
 from rmtsweep.sweep.progress import Progress
 from rmtsweep.sweep.retries import Suspects, halves, pieces
 from rmtsweep.sweep.schedule import Schedule
@@ -86,6 +87,7 @@ class Driver:
                 with uninterrupted():
                     self._writer.flush()
                 flushed = time.monotonic()
+            self._progress.activity = self._executor.activity
             self._progress.refresh()
         if self._is_hopeless and self._trials_left:
             raise SweepError(f"stopped early: all {self._failures} trials tried have failed, as in {self._last_error}")
@@ -101,11 +103,12 @@ class Driver:
     def _send_tasks(self) -> None:
         if self._is_hopeless and not self._probed:
             self._probed = True
-            self._ready.extend(self._schedule.probes())
+            for probe in self._schedule.probes():
+                self._place(probe, self._seconds_left)
         while self._has_room():
             if not self._ready and not self._is_hopeless:
                 self._draw_task()
-            if not self._ready or not self._fits_memory(self._ready[0]):
+            if not self._ready or not self._may_join(self._ready[0]):
                 break
             self._send(self._ready.popleft())
         if self._suspects.waiting and not self._flying:
@@ -117,7 +120,10 @@ class Driver:
             for flight in self._flying.values():
                 underway += max(task_seconds(flight.task) - (time.monotonic() - flight.sent) / self._schedule.pace, 0)
         if task := self._schedule.next_task(self._slots, underway):
-            self._ready.append(task)
+            self._place(task, self._schedule.seconds_left + underway)
+
+    def _place(self, task: Task, seconds_left: float) -> None:
+        self._ready.extend(placed(task, self._executor.capacity, self._slots, seconds_left))
 
     def _has_room(self) -> bool:
         # Trying suspects idles the cluster, so they wait until the end, unless nothing has worked anyway.
@@ -128,10 +134,12 @@ class Driver:
             return len(self._flying) < self._slots
         return len(self._flying) <= 2 * self._slots
 
-    def _fits_memory(self, task: Task) -> bool:
-        """Whether this machine has the memory, whichever of the tasks in flight run together."""
+    def _may_join(self, task: Task) -> bool:
+        """Whether there is the memory, whichever of the tasks in flight run together. A team takes all there is."""
         if not self._flying:
             return True
+        if task[0].team or next(iter(self._flying.values())).task[0].team:
+            return False
         memories = sorted(map(task_memory, [task, *(flight.task for flight in self._flying.values())]), reverse=True)
         return sum(memories[: self._slots]) + self._slots * WORKER_BYTES <= self._executor.capacity.memory
 
@@ -215,7 +223,7 @@ class Driver:
         failed = np.zeros(unit.count, bool)
         for name, cells in outcome.cells.items():
             indices = np.add.outer(np.multiply(unit.points, self._writer.manifest.columns(name)), unit.repeats).ravel()
-            self._writer.add(name, indices, cells, None if per_point else outcome.seconds)
+            self._writer.add(name, indices, cells, None if per_point or unit.is_remainder else outcome.seconds)
             failing = cells.status == FAILED
             if failing.any():
                 self._last_error = cells.notes[failing.argmax()]
@@ -224,6 +232,7 @@ class Driver:
         # Predictions that work say nothing of the trials.
         if not failed.all() and not (per_point and self._schedule.trials):
             self._proven = True
-        self._trials_left -= unit.count
+        counted = 0 if unit.is_remainder else unit.count
+        self._trials_left -= counted
         self._seconds_left -= unit.seconds
-        self._progress.advance(0 if per_point else unit.count, unit.seconds, int(failed.sum()))
+        self._progress.advance(0 if per_point else counted, unit.seconds, int(failed.sum()))

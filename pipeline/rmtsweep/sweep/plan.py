@@ -1,18 +1,21 @@
 """`rmtsweep plan`: trials, memory, disk and time. It writes nothing."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import numpy as np
 
 from rmtsweep.archive import status
-from rmtsweep.clusters.executor import WORKER_BYTES
+from rmtsweep.clusters.executor import WORKER_BYTES, Capacity
 from rmtsweep.core.errors import InputError
+from rmtsweep.measures.strip_costs import StripCost
 from rmtsweep.sweep import limits
-from rmtsweep.sweep.costs import repeat_cost
+from rmtsweep.sweep.costs import RepeatCost, repeat_cost
 from rmtsweep.sweep.pending import Pending
+from rmtsweep.sweep.placing import Placement, placement
 from rmtsweep.sweep.run import Run
+from rmtsweep.sweep.schedule import Schedule
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import run_units
 
@@ -54,7 +57,7 @@ def _pace(part: Pending, population: int) -> float:
     return min(timings) / (repeats * seconds)
 
 
-def _core_seconds(part: Pending) -> float:
+def _mean_pace(part: Pending) -> float:
     """The populations timed lie at even steps through the nominal work, so each stands for an equal share of it."""
     seconds = part.repeat_seconds()
     order = np.argsort(-seconds, kind="stable")
@@ -62,12 +65,44 @@ def _core_seconds(part: Pending) -> float:
     steps = (np.arange(CALIBRATION_POPULATIONS) + 0.5) / CALIBRATION_POPULATIONS
     timed = part.populations[order][np.searchsorted(work, steps * work[-1])].tolist()
     paces = {population: _pace(part, population) for population in set(timed)}
-    return part.seconds * float(np.mean([paces[population] for population in timed]))
+    return float(np.mean([paces[population] for population in timed]))
+
+
+def _times(schedule: Schedule, capacity: Capacity, workers: int) -> tuple[float, float]:
+    """The time on one core, and on the cluster, where so many trials run at once."""
+    core_seconds = seconds = 0.0
+    for part in schedule.pending:
+        pace, plain = _mean_pace(part), part.seconds
+        for strips, cost, count in part.stripped:
+            place = _placement(schedule, strips, cost, capacity)
+            plain -= count * strips.least.seconds
+            core_seconds += pace * count * (strips.least.seconds + strips.remaking(max(place.team, 1) * place.room))
+            seconds += pace * count * place.seconds
+        core_seconds += pace * plain
+        seconds += pace * plain / workers
+    return core_seconds, START_SECONDS + seconds
+
+
+def _placement(schedule: Schedule, strips: StripCost, cost: RepeatCost, capacity: Capacity) -> Placement:
+    """As at the start of the run, once all workers have come."""
+    left = max(round(schedule.seconds / strips.least.seconds), 1)
+    return placement(strips, cost.memory, replace(capacity, cores=capacity.workers), capacity.workers, left)
+
+
+def _strips_memory(schedule: Schedule, capacity: Capacity) -> float:
+    """The most that a worker will take with the strips that it keeps."""
+    peak = 0.0
+    for strips, cost, _ in (entry for part in schedule.pending for entry in part.stripped):
+        place = _placement(schedule, strips, cost, capacity)
+        peak = max(peak, WORKER_BYTES + cost.memory + min(place.room, strips.size / max(place.team, 1)))
+    return peak
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Sizes are in bytes. `workers` is how many trials run at once, or None where the cluster must be asked.
+    """Sizes are in bytes. `workers` is how many are busy at once, or None where the cluster must be asked.
+
+    `memory` is a worker's peak, and `least_memory` what it needs if it keeps no strip of a large kernel.
 
     A rule `until` may ask for up to `further` trials beyond the `pending` ones, which the other figures leave out.
     """
@@ -78,13 +113,11 @@ class Plan:
     further: int
     predictions: int
     memory: float
+    least_memory: float
     disk: float
     core_seconds: float
+    seconds: float
     workers: int | None
-
-    @property
-    def seconds(self) -> float:
-        return START_SECONDS + self.core_seconds / (self.workers or 1)
 
     def __str__(self) -> str:
         lines = [f"Archive: {self.location}", f"Trials:  {self.pending:,} to do, {self.trials - self.pending:,} done"]
@@ -93,8 +126,9 @@ class Plan:
         if self.predictions:
             lines.append(f"Theory:  {self.predictions:,} points to do")
         if self.pending or self.predictions:
+            least = f"; {limits.size(self.least_memory)} would do, but slowly" * (self.least_memory < self.memory)
             lines += [
-                f"Memory:  {limits.size(self.memory)} at the peak of one worker",
+                f"Memory:  {limits.size(self.memory)} at the peak of one worker{least}",
                 f"Disk:    at most {limits.size(self.disk)} more",
                 f"Time:    about {timedelta(seconds=round(self.seconds))} on {self.workers or 1} worker(s), "
                 f"{self.core_seconds:,.1f} core-seconds at this machine's speed",
@@ -109,7 +143,10 @@ def plan_run(run: Run) -> Plan:
     memory, capacity, workers = limits.peak_memory(schedule)[0], run.cluster.capacity(), None
     if capacity is not None:
         fitting = (capacity.memory - capacity.workers * WORKER_BYTES) / max(memory - WORKER_BYTES, 1)
-        workers = max(int(min(capacity.workers, fitting, schedule.count)), 1)
+        workers = max(int(min(capacity.workers, fitting, schedule.width)), 1)
+    # A cluster that must be asked is taken to be one worker with room for everything.
+    capacity = capacity or Capacity(1, float("inf"), spreads=False)
+    core_seconds, seconds = _times(schedule, capacity, workers or 1)
     nothing = {name: cells.view(bool) for name, cells in status.blank(union).items()}
     open_rules = [] if not schedule.count and run.is_settled(update) else [one for one in update.requests if one.until]
     further = sum(one.until["max"] * len(one.counts) - sum(one.counts) for one in open_rules if one.until)
@@ -119,8 +156,10 @@ def plan_run(run: Run) -> Plan:
         pending=schedule.trials,
         further=further,
         predictions=schedule.count - schedule.trials,
-        memory=memory,
+        memory=max(memory, _strips_memory(schedule, capacity)),
+        least_memory=memory,
         disk=schedule.stored,
-        core_seconds=sum(map(_core_seconds, schedule.pending)),
+        core_seconds=core_seconds,
+        seconds=seconds,
         workers=workers,
     )

@@ -19,6 +19,8 @@ class Progress:
     def __init__(self, trials: int, seconds: float) -> None:
         self._trials, self._seconds = trials, seconds
         self.console = Console(stderr=True)
+        # What a large trial is at.
+        self.activity = ""
         self._done = self._failed = 0
         self._work, self._began = 0.0, time.monotonic()
 
@@ -44,7 +46,7 @@ class Progress:
             parts.insert(1, f"{self._failed:,} failed")
         if 0 < self.share < 1:
             parts.append(f"about {timedelta(seconds=round(elapsed * (1 / self.share - 1)))} left")
-        return ", ".join(parts)
+        return ", ".join(parts) + (f"; {self.activity}" if self.activity else "")
 
     def refresh(self) -> None:
         pass
@@ -59,7 +61,7 @@ class _Lines(Progress):
 
     def refresh(self) -> None:
         now = time.monotonic()
-        if self._work and now >= self._due:
+        if (self._work or self.activity) and now >= self._due:
             self.say(self.text())
             # A run of days does not fill its log.
             self._due = now + max(LINE_SECONDS, (now - self._began) / 20)

@@ -8,10 +8,11 @@ import numpy as np
 
 from rmtsweep.archive.comparison import compare
 from rmtsweep.archive.manifest import Manifest
+from rmtsweep.clusters import machine
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
 from rmtsweep.data.draws import Draws
-from rmtsweep.measures.measure import Trials
+from rmtsweep.measures.measure import Keeping, Trials
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import one_blas_thread
@@ -38,7 +39,7 @@ def measures_with(manifest: Manifest, name: str, point: int, repeat: int) -> tup
 
 def unit_of(study: Study, name: str, repeat: int) -> Unit:
     """One cell of a study of one point."""
-    return Unit(study.populations.point(0), [study.settings.point(0)], [repeat], (name,))
+    return Unit(study.populations.point(0), [study.settings.point(0)], [repeat], (name,), room=machine.memory() / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,8 @@ def _is_near_tie(study: Study, unit: Unit, computed: Cells, stored: Cells) -> bo
     """Whether rounding errors in the eigenvectors can give the stored values of the variables that have jumped."""
     measure, population, [setting] = study.measures[unit.measures[0]], study.population(0), unit.settings
     point, tippable = study.point(population, setting), [one for one in computed.variables if one.tippable]
-    trials = _Nudged(**vars(point), draws=Draws(population, study.seed, unit.repeats), rng=np.random.default_rng(0))
+    draws = Draws(population, study.seed, unit.repeats)
+    trials = _Nudged(**vars(point), draws=draws, keeping=Keeping(unit.room), rng=np.random.default_rng(0))
     with one_blas_thread(), np.errstate(all="ignore"):
         for _ in range(NUDGES):
             nudged = Cells.blank(tippable, 1)

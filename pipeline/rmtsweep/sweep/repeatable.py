@@ -80,9 +80,10 @@ class Behaviour:
         """On this machine, as far as it can compute the trials."""
 
         def compute(unit: Unit, seconds: float) -> Outcome:
-            if self._sampler.memory(unit) > machine.memory():
+            spare = machine.memory() - self._sampler.memory(unit)
+            if spare < 0:
                 raise MemoryError
-            return isolated.compute(unit, seconds)
+            return isolated.compute(replace(unit, room=spare / 2), seconds)
 
         self._check_stored(compute)
         for function in self._new:
@@ -94,7 +95,12 @@ class Behaviour:
 
         Among the studies that it holds, the sampler's begin at `first`.
         """
-        self._check_stored(lambda unit, wait: _on_a_worker(executor, replace(unit, study=first + unit.study), wait))
+
+        def compute(unit: Unit, seconds: float) -> Outcome:
+            room = executor.capacity.room(self._sampler.memory(unit), 1)
+            return _on_a_worker(executor, replace(unit, study=first + unit.study, room=room), seconds)
+
+        self._check_stored(compute)
 
     def conclude(self) -> None:
         if self._samples:

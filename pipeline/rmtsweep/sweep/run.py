@@ -153,7 +153,7 @@ class Run:
     def _start(self, schedule: Schedule, stack: ExitStack, more: Sequence[Study] = ()) -> Executor:
         # A rule `until` can keep more workers busy than its first round does.
         most = sum(sweep.grid.size * sweep.until["max"] for sweep in self.sweeps if sweep.until)
-        executor = stack.enter_context(self.cluster.start(max(schedule.count + most, 1), schedule.seconds))
+        executor = stack.enter_context(self.cluster.start(max(schedule.width + most, 1), schedule.seconds))
         limits.check_memory(schedule, executor.capacity)
         executor.load([*self.studies, *more], self.library)
         return executor

@@ -12,6 +12,7 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.sweep.costs import RepeatCost
 from rmtsweep.sweep.pending import Pending
+from rmtsweep.sweep.placing import largest_team
 from rmtsweep.trial.unit import Task, Unit
 
 # A task outweighs the few milliseconds of its future, and loses little when it is interrupted.
@@ -68,6 +69,17 @@ class Schedule:
     def pace(self) -> float:
         """Measured over nominal time, with recent tasks counting most."""
         return self._measured / self._nominal
+
+    @property
+    def seconds_left(self) -> float:
+        """Of the units that have not been handed out."""
+        return max(self._left, 0)
+
+    @property
+    def width(self) -> int:
+        """The most cores that it could keep busy."""
+        stripped = (entry for part in self.pending for entry in part.stripped)
+        return self.count + sum(largest_team(strips) - 1 for strips, _, _ in stripped)
 
     def observe(self, nominal: float, measured: float) -> None:
         self._nominal = 0.7 * self._nominal + nominal

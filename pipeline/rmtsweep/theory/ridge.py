@@ -17,7 +17,7 @@ from scipy import linalg, optimize, special
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError
-from rmtsweep.linalg.matrices import NULL
+from rmtsweep.linalg.operators import NULL
 from rmtsweep.models.layers import Expansion
 
 # With fewer degrees of freedom than this to spare, the error varies so much between draws that its mean is not the

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from rmtsweep.core.errors import NotApplicableError, describe
 from rmtsweep.core.parameters import Values
 from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE
 from rmtsweep.data.draws import Draws
-from rmtsweep.measures.measure import Measure, PartlyApplicableError, Trials
+from rmtsweep.measures.measure import Keeping, Measure, PartlyApplicableError, Trials
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.underway import Underway
 from rmtsweep.trial.unit import Outcome, Unit
@@ -71,7 +72,10 @@ class _Evaluation:
         return np.array(indices)[:, None] * len(self.unit.repeats) + columns
 
     def _trials(self, draws: Draws, setting: Values) -> Trials:
-        return Trials(draws.population, self.study.model, setting, "spectrum" in self.study.measures, draws)
+        study, unit, underway = self.study, self.unit, self.underway
+        elsewhere = partial(underway.elsewhere, unit) if underway.elsewhere else None
+        keeping = Keeping(unit.room, elsewhere, underway.tell)
+        return Trials(draws.population, study.model, setting, "spectrum" in study.measures, draws, keeping=keeping)
 
     def batch(self, draws: Draws, groups: Sequence[tuple[Values, list[int]]], columns: Array) -> None:
         for setting, indices in groups:

@@ -3,12 +3,14 @@
 import copy
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.draws import Draws
-from rmtsweep.trial.unit import Outcome
+from rmtsweep.linalg.strips import Keeper
+from rmtsweep.measures.measure import Trials
+from rmtsweep.trial.unit import Outcome, Unit
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,14 @@ class Stall:
 
 
 class Underway:
-    """The thread that computes a task writes here, and another may ask. A step is one matrix of one batch."""
+    """The thread that computes a task writes here, and another may ask. A step is one matrix of one batch.
+
+    `elsewhere(unit, trials)` gives the keeper of a kernel's strips, for a unit that has a team.
+    """
 
     def __init__(self) -> None:
+        self.elsewhere: Callable[[Unit, Trials], Keeper] | None = None
+        self.words = ""
         self.outcomes: list[Outcome] = []
         self._step: tuple[float, Draws, Array] | None = None
         self._halted = False
@@ -40,7 +47,13 @@ class Underway:
             return not self._halted
 
     def end_step(self) -> None:
-        self._step = None
+        self._step, self.words = None, ""
+
+    def tell(self, words: str) -> None:
+        """Say what a long step is at. One that moves on is not stalled."""
+        self.words = words
+        if self._step:
+            self._step = (time.monotonic(), *self._step[1:])
 
     def stall(self, patience: float) -> Stall | None:
         """If the step has lasted longer than `patience`, it becomes the task's last."""

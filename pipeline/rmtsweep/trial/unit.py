@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
 from rmtsweep.core.parameters import Values
+from rmtsweep.measures.strip_costs import StripCost
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,9 @@ class Unit:
     The other fields change no number. `batch` repeats are computed at a time, on `threads` cores. `study` counts among
     the studies of the run, and `points` has each setting's flat index in the archive's grid. `seconds` and `memory`
     (in bytes) are nominal.
+
+    Large kernels have `strips`, which may take `room` bytes for each core. With a `team` they are spread over that many
+    cores of the cluster. The trials of a unit that `is_remainder` are counted by another, with their other measures.
     """
 
     values: Values
@@ -27,6 +31,10 @@ class Unit:
     points: Sequence[int] = ()
     seconds: float = 0.0
     memory: float = 0.0
+    strips: StripCost | None = None
+    room: float = 0.0
+    team: int = 0
+    is_remainder: bool = False
 
     @property
     def count(self) -> int:

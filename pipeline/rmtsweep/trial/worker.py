@@ -31,6 +31,8 @@ def one_blas_thread() -> Iterator[None]:
     with _lock:
         if not _users:
             _limit.enter_context(_controller().limit(limits=1))
+            # Freeing one large block teaches glibc to keep freed memory. Else it maps and zeroes each temporary afresh.
+            np.empty(2**21)
             # A trial that prints must not fail for it.
             _limit.enter_context(forgiving_output())
         _users += 1
@@ -44,8 +46,6 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def run_units(studies: Sequence[Study], units: Sequence[Unit], underway: Underway | None = None) -> list[Outcome]:
-    # Freeing one large block teaches glibc to keep freed memory. Else it maps and zeroes each temporary afresh.
-    np.empty(2**21)
     before = UNDERWAY.set(underway)
     try:
         with one_blas_thread():

@@ -1,0 +1,82 @@
+"""A stack of symmetric matrices of which only the extreme eigenpairs are asked, however they are held."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import NotApplicableError
+
+Streams = Callable[[int], np.random.Generator]
+
+# Eigenvalues below this share of `Operators.scales` are rounding errors, and are stored as zero.
+NULL = 2e-14
+
+
+class Operators(ABC):
+    """Matrices of `size` rows. They are `definite` if they are known to have no negative eigenvalue.
+
+    `scales` is the scale of their rounding errors, from before any centring. For definite ones it is the trace.
+    """
+
+    definite = True
+
+    def __init__(self, size: int, scales: Array) -> None:
+        if not np.isfinite(scales).all():
+            raise FloatingPointError("the matrix holds NaN or infinity")
+        self.size, self.scales = size, scales
+
+    @abstractmethod
+    def centre(self) -> None:
+        """Replace K by PKP."""
+
+    @abstractmethod
+    def degrees(self) -> Array:
+        """The row sums."""
+
+    @abstractmethod
+    def _scale(self, factors: Array) -> None: ...
+
+    @abstractmethod
+    def _pairs(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
+        """At most `count` eigenvalues from the top, or from the bottom for `sign` −1, and vectors of any length."""
+
+    def laplacian(self) -> None:
+        """Replace K by D^−½ K D^−½."""
+        degrees = self.degrees()
+        if (degrees <= NULL * self.scales[:, None]).any():
+            raise NotApplicableError("the Laplacian needs positive degrees, and a row sum of the kernel is not")
+        self._scale(1 / np.sqrt(degrees))
+
+    def _padded(self, values: Array, count: int) -> Array:
+        padded = np.zeros((len(values), count))
+        padded[:, : values.shape[1]] = np.where(np.abs(values) > NULL * self.scales[:, None], values, 0)
+        return padded
+
+    def top(self, count: int, streams: Streams, *, spectrum: bool) -> tuple[Array, Array]:
+        """The largest eigenvalues, and unit vectors of shape (stack, count, size), zero for a null eigenvalue.
+
+        A single null eigenvalue that has negative ones after it keeps its vector, as in the negative of a Laplacian.
+
+        `spectrum` says that all eigenvalues are wanted too. It alone picks the solver, never what is already cached,
+        so that a resumed run gives the same bits. Each vector's largest entry is positive.
+        """
+        return self._extreme(1, count, streams, spectrum)
+
+    def bottom(self, count: int, streams: Streams, *, spectrum: bool) -> tuple[Array, Array]:
+        """As `top`, for the smallest eigenvalues, ascending, of matrices that are not known to be definite."""
+        return self._extreme(-1, count, streams, spectrum)
+
+    def _extreme(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
+        values, vectors = self._pairs(sign, count, streams, spectrum)
+        values = self._padded(values, count)
+        unit = np.zeros((len(values), count, self.size))
+        unit[:, : vectors.shape[1]] = vectors
+        peaks = np.take_along_axis(unit, np.abs(unit).argmax(axis=2)[..., None], axis=2)[..., 0]
+        lengths = np.copysign(np.sqrt((unit * unit).sum(axis=2)), peaks)
+        null = values == 0
+        # Only a null eigenvalue that is seen to be simple has a vector that every solver agrees on.
+        simple = (null.sum(axis=1) == 1) & ~null[:, -1] & (not self.definite)
+        unit /= np.where(~null | simple[:, None], lengths, np.inf)[..., None]
+        return values, unit
