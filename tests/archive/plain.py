@@ -66,7 +66,9 @@ def entries(values):
 
 def key(measure, parameters):
     """The same for a trial in any grid or case. The tests that use it tell no two sources or models apart."""
-    kept = {name: value for name, value in parameters.items() if name not in ("case", "data", "model")}
+    # Archives of format 1 lack the last two.
+    ignored = ("case", "data", "model", "decay", "spike")
+    kept = {name: value for name, value in parameters.items() if name not in ignored}
     return measure, frozenset((name, value) for name, value in kept.items() if value is not None)
 
 

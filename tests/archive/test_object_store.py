@@ -12,6 +12,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
+from zarr.core.sync import sync
 
 import rmtsweep
 from rmtsweep.archive import lease
@@ -47,6 +48,10 @@ def s3():
             patch.setenv(name, value)
         s3fs.S3FileSystem.clear_instance_cache()
         yield s3fs.S3FileSystem(use_listings_cache=False)
+        # s3fs leaves the sessions of Zarr's file systems open, and one that is collected warns in whichever test runs.
+        for system in list(s3fs.S3FileSystem._cache.values()):
+            if system.asynchronous and system._s3:
+                sync(system._s3.close())
         s3fs.S3FileSystem.clear_instance_cache()
     server.stop()
 

@@ -13,7 +13,8 @@ def width(monkeypatch):
 def test_the_quickstart_fits_a_screen_and_has_every_point(cli, monkeypatch):
     ran = cli("run", "experiment=quickstart", "repeats=2", "cluster=serial", "-o", "a.zarr")
     ds = rmtsweep.open("a.zarr")[["accuracy", "predicted_accuracy"]].load()
-    assert len(ran.out.splitlines()) <= 40 and max(map(len, ran.out.splitlines()[:-1])) <= 120
+    assert sum(1 + len(line) // 121 for line in ran.out.splitlines()) <= 40
+    assert max(len(line) for line in ran.out.splitlines() if " ± " in line) <= 120
     assert ran.out.count(" ± ") == 96 + 1
     assert (ds.accuracy.size, len(ds.mean_gap)) == (192, 4)
     monkeypatch.setenv("COLUMNS", "80")

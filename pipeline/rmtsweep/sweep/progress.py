@@ -36,7 +36,7 @@ class Progress:
 
     @property
     def share(self) -> float:
-        return min(self._work / self._seconds * (1 + 1e-9), 1)
+        return min(self._work / self._seconds * (1 + 1e-9), 1) if self._seconds else 0
 
     def text(self) -> str:
         elapsed = time.monotonic() - self._began
@@ -88,4 +88,5 @@ def showing(trials: int, seconds: float, *, quiet: bool) -> Iterator[Progress]:
                 yield shown
         else:
             yield lines
-            lines.say(lines.text())
+            if lines.share:
+                lines.say(lines.text())
