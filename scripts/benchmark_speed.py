@@ -17,7 +17,7 @@ import xarray as xr
 
 from rmtsweep.clustering import batched
 from rmtsweep.data.draws import Draws
-from rmtsweep.linalg import gram, lanczos, matrices, tridiagonal
+from rmtsweep.linalg import banded, gram, matrices, triangle, tridiagonal
 from rmtsweep.models import random_features
 from rmtsweep.sweep.resolve import fresh_sweep, parse
 from rmtsweep.trial.unit import Unit
@@ -30,7 +30,13 @@ STAGES = {
     "random numbers": [(Draws.x, "func")],
     "Gram matrix, or weights and WX": [(gram.Gram, "__init__"), (random_features, "_weighted")],
     "kernel or features, and centring": [(random_features.RandomFeatures, "matrices")],
-    BARE: [(tridiagonal, "call_each"), (lanczos.triangle, "multiply"), (matrices.Factored._problem, "func")],
+    BARE: [
+        (tridiagonal, "call_each"),
+        (banded, "call"),
+        (triangle, "multiply"),
+        (triangle.Single, "multiply"),
+        (matrices.Factored._problem, "func"),
+    ],
     "eigensolver: the rest": [(matrices.Matrices, "top"), (matrices.Matrices, "spectrum")],
     "k-means": [(batched, "kmeans")],
 }

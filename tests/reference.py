@@ -4,7 +4,7 @@ As a module it gives slow, obviously right versions of the kernels, the coeffici
 As a script it runs a benchmark workload as a careful researcher would without this project:
 one function per trial (NumPy, SciPy, scikit-learn), joblib over the cores, one Zarr write at the end.
 
-    python -m tests.reference {small,spectra,large,ridge} OUT.zarr [--workers 2] [--fraction 1]
+    python -m tests.reference {small,spectra,large,big_spectra,ridge} OUT.zarr [--workers 2] [--fraction 1]
 
 Needs numpy and scipy; the script also needs scikit-learn, joblib, xarray and zarr.
 Samples are columns here: X has shape (p, n).
@@ -60,6 +60,15 @@ WORKLOADS = {
         "width": np.inf,
         "repeats": 8,
         "spectrum": False,
+    },
+    "big_spectra": {
+        "n": [4096],
+        "p": 1024,
+        "mean_gap": [3],
+        "activation": ["relu", "sign"],
+        "width": np.inf,
+        "repeats": 4,
+        "spectrum": True,
     },
 }
 # The same classes, learnt from their labels. Each trial solves for every ridge.

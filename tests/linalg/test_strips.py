@@ -99,7 +99,7 @@ def test_centring():
 
 def test_the_laplacian_of_samples_whose_norms_span_eight_decades():
     kernel = stripped(matrix := relu_kernel(0, spread=4))
-    np.testing.assert_allclose(kernel.degrees()[0], degrees := matrix.sum(axis=1), rtol=1e-13)
+    np.testing.assert_allclose(kernel.degrees[0], degrees := matrix.sum(axis=1), rtol=1e-13)
     kernel.laplacian()
     laplacian = matrix / np.sqrt(np.outer(degrees, degrees))
     assert_pairs(*top(kernel, 3), laplacian, np.linalg.eigvalsh(laplacian)[::-1][:3])

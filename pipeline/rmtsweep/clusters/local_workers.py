@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 from rmtsweep.clusters import on_nanny
 from rmtsweep.clusters.key import new_key
-from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon
+from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon, silenced
 from rmtsweep.clusters.staffing import Staffing
 from rmtsweep.clusters.watch import Member
 
@@ -39,6 +39,7 @@ class _Nannies(Staffing):
 @contextmanager
 def started(workers: int, method: str) -> Iterator[tuple[Client, Staffing]]:
     with (
+        silenced(),
         # Workers import from their folder, and Dask's own lies in one that any user may have made.
         tempfile.TemporaryDirectory(prefix="rmtsweep-", ignore_cleanup_errors=True) as folder,
         dask.config.set(

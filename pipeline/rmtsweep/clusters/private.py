@@ -1,10 +1,12 @@
 """The clusters that a run starts for itself: their settings and their end."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
 from distributed import Client, Scheduler, SpecCluster, Worker
+from distributed.utils import silence_logging_cmgr
 
 from rmtsweep.clusters.interrupts import shielded
 
@@ -41,6 +43,11 @@ Closable = TypeVar("Closable", bound=Client | SpecCluster)
 def dask_setup(server: Scheduler | Worker) -> None:
     """Dask calls this as each starts, since this module is among its preloads."""
     server.http_server.stop()
+
+
+def silenced() -> AbstractContextManager[None]:
+    """Dask logs pages of tracebacks for what the run reports in a line, and for connections that end with the run."""
+    return silence_logging_cmgr(logging.CRITICAL)
 
 
 @contextmanager

@@ -1,18 +1,17 @@
 """A Dask scheduler that others have started, and that is left running."""
 
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from distributed import Client, Security
-from distributed.utils import json_load_robust, silence_logging_cmgr
+from distributed.utils import json_load_robust
 
 from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.borrowed import borrowing
 from rmtsweep.clusters.executor import Executor
-from rmtsweep.clusters.private import closing_soon
+from rmtsweep.clusters.private import closing_soon, silenced
 from rmtsweep.clusters.staffing import Staffing
 from rmtsweep.core.errors import InputError, describe
 from rmtsweep.core.parameters import real
@@ -69,8 +68,7 @@ class Cluster(BaseCluster):
     @contextmanager
     def start(self, count: int, seconds: float) -> Iterator[Executor]:
         with (
-            # Dask logs pages of tracebacks for what the run reports in a line.
-            silence_logging_cmgr(logging.CRITICAL),
+            silenced(),
             closing_soon(self._connect()) as client,
             borrowing(client, seconds, self._patience, Staffing(), self.trial_timeout) as executor,
         ):

@@ -18,7 +18,7 @@ from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.borrowed import borrowing
 from rmtsweep.clusters.executor import Capacity, Executor
 from rmtsweep.clusters.key import new_key
-from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon
+from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, closing_soon, silenced
 from rmtsweep.clusters.slurm_commands import Queue
 from rmtsweep.clusters.slurm_jobs import Jobs
 from rmtsweep.clusters.slurm_script import JobScript, site
@@ -73,6 +73,7 @@ class Cluster(BaseCluster):
                 # The home directory is the likeliest to be seen from the nodes.
                 logs = tempfile.TemporaryDirectory(prefix=f".{name}-", dir=Path.home(), ignore_cleanup_errors=True)
                 folder, security = Path(stack.enter_context(logs)), new_key()
+                stack.enter_context(silenced())
                 stack.enter_context(dask.config.set(DASK_SETTINGS))
                 cluster = stack.enter_context(closing_soon(_scheduler(security, job.interface)))
                 client = stack.enter_context(closing_soon(Client(cluster, set_as_default=False)))

@@ -10,8 +10,9 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg.matrices import Whole
 
-# Fixed, so that the number of threads moves no bit. A tile's temporaries fit in the second-level cache.
-STRIP = 128
+# Fixed, so that the number of threads moves no bit. A tile's temporaries stay in the cache.
+STRIP, WIDE = 128, 512
+_UPPER = ~np.tri(STRIP, k=-1, dtype=bool)
 
 
 class Entries(Protocol):
@@ -24,22 +25,30 @@ class Entries(Protocol):
 
 
 class Gram:
-    """xxᵀ for a stack of draws. It lives below the diagonal, and `kernel` fills the triangle above."""
+    """xxᵀ for a stack of draws. It lives below the diagonal, and `kernel` fills the triangle above.
+
+    What lies right of a strip's corner is stored as far from the bottom as the strip is from the top. It fits there
+    as it is, so no tile is ever transposed.
+    """
 
     def __init__(self, x: Array, threads: int = 1) -> None:
         count, n = x.shape[:2]
         self._threads = threads
         self._stack = np.empty((count, n, n))
-        self._strips = [slice(start, min(start + STRIP, n)) for start in range(0, n, STRIP)]
+        self._strips = _spans(0, n, STRIP)
         self._corners: dict[int, Array] = {}
 
         def multiply(rows: slice) -> None:
             self._corners[rows.start] = x[:, rows] @ x[:, rows].swapaxes(1, 2)
-            np.matmul(x[:, rows], x[:, : rows.start].swapaxes(1, 2), out=self._stack[:, rows, : rows.start])
+            np.matmul(x[:, rows], x[:, rows.stop :].swapaxes(1, 2), out=self._right_of(rows))
 
         self._each_strip(multiply)
         diagonals = [self._corners[rows.start].diagonal(axis1=1, axis2=2) for rows in self._strips]
         self.squared_norms = np.concatenate(diagonals, axis=1)
+
+    def _right_of(self, rows: slice) -> Array:
+        n = self._stack.shape[1]
+        return self._stack[:, n - rows.stop : n - rows.start, : n - rows.stop]
 
     def _each_strip(self, work: Callable[[slice], None]) -> None:
         if self._threads == 1 or len(self._strips) == 1:
@@ -47,25 +56,28 @@ class Gram:
                 work(rows)
         else:
             with ThreadPoolExecutor(self._threads) as pool:
-                list(pool.map(work, reversed(self._strips)))
-
-    def _tiles(self, index: int, rows: slice) -> list[tuple[slice, Array]]:
-        """The columns and the entries of each tile of one strip of one draw, up to and including the diagonal."""
-        left = self._strips[: rows.start // STRIP]
-        corner = (rows, self._corners[rows.start][index])
-        return [*((columns, self._stack[index, rows, columns]) for columns in left), corner]
+                list(pool.map(work, self._strips))
 
     def kernel(self, entries: Callable[[Array], Entries], *, definite: bool = True) -> Whole:
         """The kernel that `entries(squared_norms)` defines. It replaces the one returned before."""
-        kernels = [entries(norms) for norms in self.squared_norms]
+        kernels, n = [entries(norms) for norms in self.squared_norms], self._stack.shape[1]
 
         def fill(rows: slice) -> None:
-            for index, kernel in enumerate(kernels):
-                for columns, tile in self._tiles(index, rows):
-                    self._stack[index, columns, rows] = kernel.block(np.ascontiguousarray(tile), rows, columns).T
+            size = rows.stop - rows.start
+            for kernel, matrix, corner, right in zip(
+                kernels, self._stack, self._corners[rows.start], self._right_of(rows), strict=True
+            ):
+                np.copyto(matrix[rows, rows], kernel.block(corner, rows, rows), where=_UPPER[:size, :size])
+                for columns in _spans(rows.stop, n, WIDE):
+                    tile = right[:, columns.start - rows.stop : columns.stop - rows.stop]
+                    matrix[rows, columns] = kernel.block(tile, rows, columns)
 
         self._each_strip(fill)
         return Whole(self._stack, definite=definite)
+
+
+def _spans(start: int, stop: int, size: int) -> list[slice]:
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
 def gram_cost(n: int, p: int) -> Cost:

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import triangle
-from rmtsweep.linalg.tridiagonal import Reduction
+from rmtsweep.linalg.banded import reduced
 
 BASIS = 400
 CHECK_EVERY = 4
@@ -13,6 +13,10 @@ CHECK_EVERY = 4
 TOLERANCE = 5e-10
 ROUNDING = 1e-14
 RANDOM_PART = 0.01
+# From this order on, products wait for memory, and take half as long in single precision.
+ROUGH_FROM = 2048
+# The first round in single precision ends at this residual. After so many rounds, double precision takes over.
+ROUGH_ERROR, ROUGH_ROUNDS = 1e-6, 3
 
 
 class Lanczos:
@@ -26,6 +30,7 @@ class Lanczos:
 
     def __init__(self, matrix: Array, rng: np.random.Generator, sign: int = 1) -> None:
         self._matrix, self._rng, self._sign = matrix, rng, sign
+        self._rough: triangle.Single | None = None
         self._stalled = False
         self._values: list[float] = []
         self._vectors = np.empty((0, len(matrix)))
@@ -38,7 +43,7 @@ class Lanczos:
             self._search()
         if len(self._values) >= count:
             return np.array(self._values[:count]), self._vectors[:count]
-        reduction = Reduction(self._matrix[None])
+        reduction = reduced(self._matrix[None])
         values, vectors = reduction.top(count) if self._sign > 0 else reduction.bottom(count)
         return self._sign * values[0], vectors[0]
 
@@ -49,15 +54,31 @@ class Lanczos:
         """
         n = len(self._matrix)
         vector = self._runner_up + RANDOM_PART / np.sqrt(n) * self._rng.standard_normal(n)
-        for _ in range(1 + n // BASIS):
-            value, vector, converged = self._iterate(vector)
+        self._runner_up = np.zeros(n)
+        rounds = ROUGH_ROUNDS if n >= ROUGH_FROM else 0
+        for number in range(rounds + 1 + n // BASIS):
+            value, vector, converged = self._iterate(vector, rough=number < rounds)
             if converged:
                 self._values.append(value)
                 self._vectors = np.vstack([self._vectors, vector])
                 return
         self._stalled = True
 
-    def _iterate(self, start: Array) -> tuple[float, Array, bool]:
+    def _multiply(self, vector: Array, *, rough: bool) -> Array:
+        if not rough:
+            return triangle.multiply(self._matrix, vector)
+        self._rough = self._rough or triangle.Single(self._matrix, self._norm)
+        return self._rough.multiply(vector)
+
+    def _tolerance(self, value: float) -> float:
+        return max(TOLERANCE * abs(value), ROUNDING * self._norm)
+
+    def _iterate(self, start: Array, *, rough: bool) -> tuple[float, Array, bool]:
+        """A better vector than `start`, from its Krylov space.
+
+        The first product is exact. The others may be `rough`, since they only correct a vector that is nearly right.
+        Then it is the next round's first product that shows whether the vector has converged.
+        """
         found, n = self._vectors.shape
         steps = min(BASIS, n - found)
         basis = np.empty((found + steps, n))
@@ -68,7 +89,7 @@ class Lanczos:
         for step in range(steps):
             known = basis[: found + step + 1]
             known[-1] = vector / length
-            vector = self._sign * triangle.multiply(self._matrix, known[-1])
+            vector = self._sign * self._multiply(known[-1], rough=rough and step > 0)
             diagonal[step] = known[-1] @ vector
             # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
             vector -= diagonal[step] * known[-1]
@@ -79,17 +100,26 @@ class Lanczos:
             if not np.isfinite(length):
                 raise FloatingPointError("the matrix holds NaN or infinity")
             self._norm = max(self._norm, abs(diagonal[step]), float(length))
+            if not step and length <= self._tolerance(diagonal[0]):
+                return float(diagonal[0]), known[-1].copy(), True
             last = step == steps - 1 or length <= TOLERANCE * self._norm
-            if last or step % CHECK_EVERY == CHECK_EVERY - 1:
-                values, ritz = linalg.eigh_tridiagonal(
-                    diagonal[: step + 1], off[:step], select="i", select_range=(step, step), check_finite=False
-                )
-                converged = length * abs(ritz[-1, 0]) <= max(TOLERANCE * abs(values[0]), ROUNDING * self._norm)
+            if last or rough or step % CHECK_EVERY == CHECK_EVERY - 1:
+                value, ritz = _ritz(diagonal[: step + 1], off[:step], step)
+                target = self._tolerance(value)
+                if rough:
+                    floor = ROUGH_ERROR * self._norm
+                    target = max(0.8 * target, floor if off[0] > 10 * floor else 1e-5 * off[0])
+                converged = length * abs(ritz[-1]) <= target
                 if converged or step == steps - 1:
                     break
-        vector = ritz[:, 0] @ known[found:]
-        second = linalg.eigh_tridiagonal(
-            diagonal[: step + 1], off[:step], select="i", select_range=(max(step - 1, 0),) * 2
-        )
-        self._runner_up = second[1][:, 0] @ known[found:] * (step > 0)
-        return float(values[0]), vector / np.linalg.norm(vector), bool(converged)
+        if step and not self._runner_up.any():
+            self._runner_up = _ritz(diagonal[: step + 1], off[:step], step - 1)[1] @ known[found:]
+        vector = ritz @ known[found:]
+        return value, vector / np.linalg.norm(vector), bool(converged and not rough)
+
+
+def _ritz(diagonal: Array, off: Array, index: int) -> tuple[float, Array]:
+    values, vectors = linalg.eigh_tridiagonal(
+        diagonal, off, select="i", select_range=(index, index), check_finite=False
+    )
+    return float(values[0]), vectors[:, 0]

@@ -8,6 +8,7 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
 from rmtsweep.linalg import lanczos, triangle
+from rmtsweep.linalg.banded import BandReduction, reduced
 from rmtsweep.linalg.operators import Operators, Streams
 from rmtsweep.linalg.tridiagonal import Reduction
 
@@ -18,7 +19,7 @@ def iterates(order: int, count: int) -> bool:
 
 
 def reduction_cost(order: int) -> Cost:
-    return Cost(5e-5 + 1.5e-8 * order**2 + 5e-11 * min(1 + order / 6000, 2) * order**3, order**2)
+    return Cost(5e-5 + 1.5e-8 * order**2 + 5e-11 * min(1 + order / 6000, 1.3) * order**3, order**2)
 
 
 def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
@@ -26,7 +27,9 @@ def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
         return Cost(2e-5 + 2e-9 * count * order**2, 4 * count * order)
     if not iterates(order, count):
         return reduction_cost(order)
-    return Cost(count * 7 * order ** (1 / 3) * (5e-5 + 1.6e-10 * order**2), (lanczos.BASIS + 4 * count) * order)
+    is_rough = order >= lanczos.ROUGH_FROM
+    product = 5e-5 + (1e-10 if is_rough else 1.6e-10) * order**2
+    return Cost(count * 7 * order ** (1 / 3) * product, (lanczos.BASIS + 4 * count + is_rough * order / 2) * order)
 
 
 class Matrices(Operators):
@@ -50,8 +53,8 @@ class Matrices(Operators):
         return vectors
 
     @cached_property
-    def _reduction(self) -> Reduction:
-        return Reduction(self._problem)
+    def _reduction(self) -> Reduction | BandReduction:
+        return reduced(self._problem)
 
     def spectrum(self) -> Array:
         """All eigenvalues, descending."""
@@ -95,11 +98,11 @@ class Whole(Matrices):
     def dense(self) -> Array:
         return triangle.full(self._stack)
 
-    def centre(self) -> None:
-        for matrix in self._stack:
-            triangle.centre(matrix)
+    def _centre(self) -> None:
+        for matrix, degrees in zip(self._stack, self.degrees, strict=True):
+            triangle.centre(matrix, degrees)
 
-    def degrees(self) -> Array:
+    def _row_sums(self) -> Array:
         return np.array([triangle.multiply(matrix, np.ones(self.size)) for matrix in self._stack])
 
     def _scale(self, factors: Array) -> None:
@@ -129,10 +132,10 @@ class Factored(Matrices):
     def dense(self) -> Array:
         return self._factors.swapaxes(1, 2) @ self._factors
 
-    def centre(self) -> None:
+    def _centre(self) -> None:
         self._factors -= self._factors.mean(axis=2, keepdims=True)
 
-    def degrees(self) -> Array:
+    def _row_sums(self) -> Array:
         return (self._factors.sum(axis=2)[:, None] @ self._factors)[:, 0]
 
     def _scale(self, factors: Array) -> None:

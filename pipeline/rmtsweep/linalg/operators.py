@@ -26,14 +26,13 @@ class Operators(ABC):
         if not np.isfinite(scales).all():
             raise FloatingPointError("the matrix holds NaN or infinity")
         self.size, self.scales = size, scales
+        self._degrees: Array | None = None
 
     @abstractmethod
-    def centre(self) -> None:
-        """Replace K by PKP."""
+    def _centre(self) -> None: ...
 
     @abstractmethod
-    def degrees(self) -> Array:
-        """The row sums."""
+    def _row_sums(self) -> Array: ...
 
     @abstractmethod
     def _scale(self, factors: Array) -> None: ...
@@ -42,12 +41,24 @@ class Operators(ABC):
     def _pairs(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
         """At most `count` eigenvalues from the top, or from the bottom for `sign` −1, and vectors of any length."""
 
+    @property
+    def degrees(self) -> Array:
+        """The row sums."""
+        if self._degrees is None:
+            self._degrees = self._row_sums()
+        return self._degrees
+
+    def centre(self) -> None:
+        """Replace K by PKP."""
+        self._centre()
+        self._degrees = None
+
     def laplacian(self) -> None:
         """Replace K by D^−½ K D^−½."""
-        degrees = self.degrees()
-        if (degrees <= NULL * self.scales[:, None]).any():
+        if (self.degrees <= NULL * self.scales[:, None]).any():
             raise NotApplicableError("the Laplacian needs positive degrees, and a row sum of the kernel is not")
-        self._scale(1 / np.sqrt(degrees))
+        self._scale(1 / np.sqrt(self.degrees))
+        self._degrees = None
 
     def _padded(self, values: Array, count: int) -> Array:
         padded = np.zeros((len(values), count))

@@ -21,7 +21,6 @@ class Stripped(Operators):
     def __init__(self, keeper: Keeper, n: int, tell: Callable[[str], None], *, definite: bool) -> None:
         self._keeper, self._tell, self.definite = keeper, tell, definite
         self._factors, self._centred, self._passes = np.ones(n), False, 0
-        self._degrees: Array | None = None
         self._iterations: dict[tuple[int, int], BlockLanczos] = {}
         # No entry of a definite kernel is larger than the diagonal allows.
         self._diagonal = largest = keeper(Strips.diagonal, np.maximum)
@@ -51,17 +50,15 @@ class Stripped(Operators):
         product *= weights[:, None] / FULL_SCALE
         return product - product.mean(axis=1, keepdims=True) if self._centred else product
 
-    def centre(self) -> None:
-        self._centred, self._degrees = True, None
+    def _centre(self) -> None:
+        self._centred = True
 
-    def degrees(self) -> Array:
-        if self._degrees is None:
-            self._begin_pass()
-            self._degrees = self._multiply(np.ones((1, self.size)))
-        return self._degrees
+    def _row_sums(self) -> Array:
+        self._begin_pass()
+        return self._multiply(np.ones((1, self.size)))
 
     def _scale(self, factors: Array) -> None:
-        self._factors, self._degrees = self._factors * factors[0], None
+        self._factors = self._factors * factors[0]
         trace = self._diagonal @ self._factors**2
         self.scales = np.array([trace]) if self.definite else self.scales * (factors**2).max()
 

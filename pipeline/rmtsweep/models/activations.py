@@ -1,9 +1,10 @@
 """Activations, each with its expected kernel and its coefficients (d₀, d₁, d₂)."""
 
+import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from math import pi
 
 import numpy as np
@@ -41,6 +42,10 @@ class Activation:
     table: Callable[..., Coefficients] | None = None
     parameters: tuple[Parameter, ...] = ()
 
+    @property
+    def takes_angles(self) -> bool:
+        return self.kernel is not None and _takes_angles(self.kernel)
+
     def arguments(self, setting: Values) -> dict[str, object]:
         values = defaults(self.parameters) | dict(setting)
         return {parameter.name: values[parameter.name] for parameter in self.parameters}
@@ -68,6 +73,11 @@ class Activation:
         if means:
             return "both" if covariances else "means"
         return "covariances" if covariances else "neither"
+
+
+@cache
+def _takes_angles(kernel: Callable[..., Array]) -> bool:
+    return "angles" in inspect.signature(kernel).parameters
 
 
 @lru_cache(maxsize=256)

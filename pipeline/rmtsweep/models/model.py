@@ -104,8 +104,10 @@ class KernelModel(Model):
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         """The matrices before normalisation."""
-        gram = draws.shared(("gram", self.name), lambda: Gram(self.samples(draws), draws.threads))
-        return gram.kernel(partial(Composition, self.layers(setting)), definite=self.is_definite(setting))
+        return self._gram(draws).kernel(partial(Composition, self.layers(setting)), definite=self.is_definite(setting))
+
+    def _gram(self, draws: Draws) -> Gram:
+        return draws.shared(("gram", self.name), lambda: Gram(self.samples(draws), draws.threads))
 
     def strips(self, draws: Draws, setting: Values, room: float) -> Strips:
         """The same kernel for a single draw, in at most so many bytes."""
@@ -138,7 +140,7 @@ def _require_resolved(kernels: Operators) -> None:
     n, traces = kernels.size, kernels.scales
     if ((traces > 0) & (traces < LEAST_TRACE)).any():
         raise NotApplicableError("the kernel is too small for double precision")
-    centred = traces - kernels.degrees().sum(axis=1) / n
+    centred = traces - kernels.degrees.sum(axis=1) / n
     if n > 1 and (centred < RESOLVED * n * traces).any():
         raise NotApplicableError("the kernel is so nearly constant that rounding hides the differences between samples")
 

@@ -1,6 +1,7 @@
 """Random features σ(WX)ᵀσ(WX)/N at any depth, and their expected kernel."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,8 @@ from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.models.activations import Activation, Coefficients, activation_parameters, with_own
-from rmtsweep.models.layers import Layer
+from rmtsweep.models.angles import Angles, WithAngles, angles_cost
+from rmtsweep.models.layers import Composition, Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 from rmtsweep.user.function import UserFunction
 
@@ -22,6 +24,8 @@ from rmtsweep.user.function import UserFunction
 WEIGHT_ROWS = 512
 # `features` makes this many at a time whatever the width, so that a feature has the same bits at every width.
 FEATURE_ROWS = 128
+# Activations share their angles between these sizes. Below, trials come in batches; above, memory matters more.
+SHARED_ANGLES = (2048, 6144)
 
 
 class _Scaled:
@@ -146,7 +150,20 @@ class RandomFeatures(KernelModel):
             return from_factors(hidden)
         if _has_low_rank(draws.population, setting):
             return from_factors(np.multiply(draws.x.swapaxes(1, 2), scale ** setting["depth"], order="C"))
-        return super().kernel(draws, setting)
+        if len(draws) > 1 or not self._shares_angles(draws.population, setting):
+            return super().kernel(draws, setting)
+        assert activation.kernel is not None
+        angles = draws.shared("angles", lambda: Angles(draws.population.n))
+        first, *later = self.layers(setting)
+        first = replace(
+            first, entries=partial(WithAngles, partial(activation.kernel, **activation.arguments(setting)), angles)
+        )
+        return self._gram(draws).kernel(partial(Composition, [first, *later]))
+
+    def _shares_angles(self, population: Population, setting: Values) -> bool:
+        """It moves no bit. Scaled weights would round the cosines otherwise."""
+        is_worth_it = SHARED_ANGLES[0] <= population.n <= SHARED_ANGLES[1]
+        return is_worth_it and setting["weight_scale"] == 1 and self.activations[setting["activation"]].takes_angles
 
     def needs_gram(self, population: Population, setting: Values) -> bool:
         return not (self.is_random(setting) or _has_low_rank(population, setting))
@@ -180,4 +197,7 @@ class RandomFeatures(KernelModel):
         if _has_low_rank(population, setting):
             return Footprint(p, factors_cost(p, n), shared)
         closed = self.activations[setting["activation"]].kernel is not None
-        return gram_footprint(population, depth * PER_ENTRY * (1 if closed else 3))
+        footprint = gram_footprint(population, depth * PER_ENTRY * (1 if closed else 3))
+        if self._shares_angles(population, setting):
+            return replace(footprint, shared={**footprint.shared, "angles": angles_cost(n)})
+        return footprint

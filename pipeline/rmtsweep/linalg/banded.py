@@ -1,0 +1,131 @@
+"""All eigenvalues and a few eigenvectors of a large matrix, by way of a band (Bischof, Lang and Sun, 2000).
+
+Half of a direct reduction to tridiagonal form is matrix-vector products, which wait for memory. A reduction to a band
+is all matrix products, and the band is small enough for the cache.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.linalg.lapack import call
+from rmtsweep.linalg.tridiagonal import PADDING, TOLERANCE, Reduction
+
+WIDTH = 48
+SOLVES = 3
+# Below this order the direct reduction is as fast.
+BANDED_FROM = 2304
+
+
+def reduced(stack: Array) -> "Reduction | BandReduction":
+    return Reduction(stack) if stack.shape[1] < BANDED_FROM else BandReduction(stack)
+
+
+class BandReduction:
+    """It is used as a `Reduction` is."""
+
+    def __init__(self, stack: Array) -> None:
+        self._bands, self._n = [_Band(matrix) for matrix in stack], stack.shape[1]
+        self.eigenvalues = np.array([band.ascending[::-1] for band in self._bands])
+
+    def top(self, count: int) -> tuple[Array, Array]:
+        vectors = [band.vectors(self._n - count, self._n)[::-1] for band in self._bands]
+        return self.eigenvalues[:, :count], np.array(vectors)
+
+    def bottom(self, count: int) -> tuple[Array, Array]:
+        return self.eigenvalues[:, ::-1][:, :count], np.array([band.vectors(0, count) for band in self._bands])
+
+
+class _Band:
+    """QᵀKQ = B for one matrix held as in `triangle`. `ascending` are its eigenvalues."""
+
+    def __init__(self, matrix: Array) -> None:
+        n = self._n = len(matrix)
+        self._stride = n + PADDING
+        # As in LAPACK, a row here is a column of the lower triangle: the band, and then a reflector.
+        self._reflectors = np.zeros((n + 1, self._stride))
+        self._reflectors[:n, :n] = matrix
+        self._factors = {start: self._reduce(start) for start in range(0, n - WIDTH - 1, WIDTH)}
+        skewed = self._reflectors.ravel()[: n * (self._stride + 1)].reshape(n, -1)
+        self._band = np.where(np.add.outer(np.arange(n), np.arange(WIDTH + 1)) < n, skewed[:, : WIDTH + 1], 0)
+        if not np.isfinite(self._band).all():
+            raise FloatingPointError("the matrix holds NaN or infinity")
+        self.ascending, off, work, info = np.empty(n), np.empty(n), np.empty(n), np.zeros(1, np.intc)
+        call("dsbtrd", b"N", b"L", n, WIDTH, self._band.copy(), WIDTH + 1, self.ascending, off, work, 1, work, info)
+        call("dsterf", n, self.ascending, off, info)
+        if info.any():
+            raise np.linalg.LinAlgError("the eigenvalues did not converge")
+
+    def _from(self, row: int, column: int) -> Array:
+        """What LAPACK takes for the submatrix that starts at this entry."""
+        return self._reflectors.ravel()[column * self._stride + row :]
+
+    def _reduce(self, start: int) -> Array:
+        """Clear one panel below the band, and give the T of its reflectors I − VTVᵀ."""
+        below, stride = start + WIDTH, self._stride
+        rows, info = self._n - below, np.zeros(1, np.intc)
+        count = min(rows, WIDTH)
+        factor = np.zeros((WIDTH, count))
+        call("dgeqrt", rows, WIDTH, count, self._from(below, start), stride, factor, count, np.empty(WIDTH**2), info)
+        factor = factor[:count]
+        reflectors = np.triu(self._reflectors[start : start + count, below : self._n], 1)
+        np.fill_diagonal(reflectors, 1)
+        # The rest becomes A − VWᵀ − WVᵀ, with X = AVT and W = X − V(TᵀVᵀX)/2.
+        rest, scaled, update = self._from(below, below), factor @ reflectors, np.empty((count, rows))
+        call("dsymm", b"L", b"L", rows, count, 1.0, rest, stride, scaled, rows, 0.0, update, rows)
+        update -= (update @ scaled.T / 2) @ reflectors
+        call("dsyr2k", b"L", b"N", rows, count, -1.0, reflectors, rows, update, rows, 1.0, rest, stride)
+        return factor
+
+    def vectors(self, start: int, stop: int) -> Array:
+        """Of these eigenvalues, as rows."""
+        values, n = self.ascending[start:stop], self._n
+        vectors = self._inverse_iteration(values)
+        if vectors is None:
+            found = linalg.eig_banded(self._band.T, lower=True, select="i", select_range=(start, stop - 1))
+            vectors = np.ascontiguousarray(found[1].T)
+        work, info = np.empty(WIDTH * len(values)), np.zeros(1, np.intc)
+        for first, factor in reversed(self._factors.items()):
+            below, count = first + WIDTH, len(factor)
+            panel = self._from(below, first), self._stride, factor, count
+            call(
+                "dgemqrt",
+                b"L",
+                b"N",
+                n - below,
+                len(values),
+                count,
+                count,
+                *panel,
+                vectors.ravel()[below:],
+                n,
+                work,
+                info,
+            )
+        return vectors
+
+    def _inverse_iteration(self, values: Array) -> Array | None:
+        """The band's vectors, each kept orthogonal to those before it; or None if one is not accurate."""
+        n, norm = self._n, np.abs(self.ascending).max() or 1.0
+        band, rng = self._band / norm, np.random.default_rng(0)
+        # Both triangles, under WIDTH more diagonals that pivoting fills.
+        general = np.zeros((n, 3 * WIDTH + 1))
+        general[:, 2 * WIDTH :] = band
+        for offset in range(1, WIDTH + 1):
+            general[offset:, 2 * WIDTH - offset] = band[:-offset, offset]
+        vectors = np.empty((len(values), n))
+        for index, value in enumerate(values / norm):
+            shifted = general.copy()
+            shifted[:, 2 * WIDTH] -= value + TOLERANCE / 100
+            factors, pivots, _ = linalg.lapack.dgbtrf(shifted.T, WIDTH, WIDTH, overwrite_ab=True)
+            vector, before = rng.standard_normal(n), vectors[:index]
+            for _ in range(SOLVES):
+                vector = linalg.lapack.dgbtrs(factors, WIDTH, WIDTH, vector, pivots)[0]
+                for _ in range(2):
+                    vector -= (before @ vector) @ before
+                vector /= np.linalg.norm(vector)
+            residual = linalg.blas.dsbmv(WIDTH, 1.0, band.T, vector, lower=True) - value * vector
+            if not np.linalg.norm(residual) <= TOLERANCE:
+                return None
+            vectors[index] = vector
+        return vectors
