@@ -1,7 +1,11 @@
 """The command line. A command's module is imported only when it is run, so that --help is instant."""
 
 import argparse
+import atexit
+import gc
 import importlib
+import os
+import re
 import sys
 from collections.abc import Sequence
 
@@ -62,6 +66,15 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     return parser, commands.choices
 
 
+def _hurry(words: Sequence[str]) -> None:
+    """Shorten the start and the end of a process that runs one command."""
+    # Imports make a million objects that are never garbage, and at the exit Python would search them all again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if words[:1] == ["run"] and not any(re.match("-h|--help|--cfg|cluster=(?!local)", word) for word in words):
+        importlib.import_module("rmtsweep.clusters.forking").warm_up()
+
+
 def _dispatch(words: Sequence[str]) -> int:
     parser, commands = _parsers()
     if not words or words[0].startswith("-"):
@@ -83,7 +96,11 @@ def _dispatch(words: Sequence[str]) -> int:
 @forgiving_output()
 def main(words: Sequence[str] | None = None) -> int:
     try:
-        return _dispatch(sys.argv[1:] if words is None else words)
+        if words is None:
+            # Before macOS 15, only this keeps Apple's BLAS to one thread, and only if it is set before NumPy loads.
+            os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+            _hurry(words := sys.argv[1:])
+        return _dispatch(words)
     except KeyboardInterrupt:
         print("rmtsweep: interrupted; finished trials are kept, and the same command carries on", file=sys.stderr)
         return INTERRUPTED

@@ -30,7 +30,8 @@ Answer = TypeVar("Answer")
 TICK_SECONDS = 0.1
 # Ctrl-C reaches the whole process group, and is the driver's to take.
 PROGRAM = f"""
-import signal, sys
+import gc, signal, sys
+gc.set_threshold(50_000)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.path[:] = sys.argv[2:]
 from {__name__} import serve

@@ -1,11 +1,6 @@
 """A Dask cluster of processes on this machine. It listens on loopback, and only to holders of the run's key."""
 
-import multiprocessing
-import multiprocessing.util
-import os
-import signal
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,14 +10,10 @@ from typing import Any
 from rmtsweep.clusters import machine
 from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor
+from rmtsweep.clusters.forking import FORKSERVER, warm_up
 from rmtsweep.core.parameters import whole
 
 PATIENCE = 120.0
-# Forking from a server that has imported the libraries starts, and restarts, a worker in milliseconds.
-FORKSERVER = sys.platform == "linux"
-# The path of its socket may have about 100 bytes, of which 32 follow the temporary folder.
-LONGEST_FOLDER = 70
-PRELOADED = ["rmtsweep.clusters.on_worker", "rmtsweep.trial.catalogue"]
 
 
 @contextmanager
@@ -36,27 +27,6 @@ def _main_hidden() -> Iterator[None]:
         main.__spec__ = spec
 
 
-def _warm_up() -> None:
-    """Have the fork server import the libraries while this process imports its own."""
-    if FORKSERVER:
-        from multiprocessing import forkserver, resource_tracker
-
-        if len(os.fsencode(folder := tempfile.gettempdir())) > LONGEST_FOLDER:
-            tempfile.tempdir = "/tmp"
-            try:
-                multiprocessing.util.get_temp_dir()
-            finally:
-                tempfile.tempdir = folder
-        multiprocessing.set_forkserver_preload(PRELOADED)
-        # Ctrl-C reaches the whole process group. The server and its workers inherit the mask, and leave it to us.
-        resource_tracker.ensure_running()
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            forkserver.ensure_running()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-
 class Cluster(BaseCluster):
     name = "local"
     is_elsewhere = False
@@ -68,8 +38,8 @@ class Cluster(BaseCluster):
         self._memory = None if memory is None else machine.parse_bytes("cluster.memory", memory)
 
     def capacity(self) -> Capacity:
-        # Only a run with work to do asks, and answering imports Dask.
-        _warm_up()
+        # Answering imports Dask, and the workers' server can do the same meanwhile.
+        warm_up()
         memory = self._memory or machine.memory()
         # Half of the memory is kept for the trials themselves.
         workers = self._workers or max(min(machine.cores(), int(memory / (2 * WORKER_BYTES))), 1)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dask
+import distributed.utils
 from distributed import Client, LocalCluster
 
 from rmtsweep.clusters import on_nanny
@@ -38,6 +39,8 @@ class _Nannies(Staffing):
 
 @contextmanager
 def started(workers: int, method: str) -> Iterator[tuple[Client, Staffing]]:
+    # The fork server runs already. Dask would import pandas here, only to tell it to load that.
+    distributed.utils._forkserver_preload_set = True
     with (
         silenced(),
         # Workers import from their folder, and Dask's own lies in one that any user may have made.

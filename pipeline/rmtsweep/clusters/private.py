@@ -33,6 +33,8 @@ DASK_SETTINGS: dict[str, Any] = {
     "distributed.worker.http.routes": [],
     "distributed.scheduler.preload": [__name__],
     "distributed.worker.preload": [__name__],
+    # Before macOS 15, nothing else keeps Apple's BLAS to one thread.
+    "distributed.nanny.pre-spawn-environ.VECLIB_MAXIMUM_THREADS": 1,
     # Dask's value has each of NumPy's temporaries mapped and zeroed afresh.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }

@@ -1,7 +1,6 @@
 """One Gram matrix for every kernel of a draw, sharing its array with the kernel at hand."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +8,8 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg.matrices import Whole
+from rmtsweep.linalg.single import Room
+from rmtsweep.linalg.threads import for_each
 
 # Fixed, so that the number of threads moves no bit. A tile's temporaries stay in the cache.
 STRIP, WIDE = 128, 512
@@ -33,7 +34,7 @@ class Gram:
 
     def __init__(self, x: Array, threads: int = 1) -> None:
         count, n = x.shape[:2]
-        self._threads = threads
+        self._threads, self._room = threads, Room((count, n, n))
         self._stack = np.empty((count, n, n))
         self._strips = _spans(0, n, STRIP)
         self._corners: dict[int, Array] = {}
@@ -51,12 +52,7 @@ class Gram:
         return self._stack[:, n - rows.stop : n - rows.start, : n - rows.stop]
 
     def _each_strip(self, work: Callable[[slice], None]) -> None:
-        if self._threads == 1 or len(self._strips) == 1:
-            for rows in self._strips:
-                work(rows)
-        else:
-            with ThreadPoolExecutor(self._threads) as pool:
-                list(pool.map(work, self._strips))
+        for_each(work, self._strips, min(self._threads, len(self._strips)))
 
     def kernel(self, entries: Callable[[Array], Entries], *, definite: bool = True) -> Whole:
         """The kernel that `entries(squared_norms)` defines. It replaces the one returned before."""
@@ -73,7 +69,7 @@ class Gram:
                     matrix[rows, columns] = kernel.block(tile, rows, columns)
 
         self._each_strip(fill)
-        return Whole(self._stack, definite=definite)
+        return Whole(self._stack, definite=definite, room=self._room)
 
 
 def _spans(start: int, stop: int, size: int) -> list[slice]:

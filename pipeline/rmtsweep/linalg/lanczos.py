@@ -1,11 +1,13 @@
 """The largest eigenpairs of a large matrix, by Lanczos iteration."""
 
+
 import numpy as np
 from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import triangle
 from rmtsweep.linalg.banded import reduced
+from rmtsweep.linalg.single import Single
 
 BASIS = 400
 CHECK_EVERY = 4
@@ -13,8 +15,6 @@ CHECK_EVERY = 4
 TOLERANCE = 5e-10
 ROUNDING = 1e-14
 RANDOM_PART = 0.01
-# From this order on, products wait for memory, and take half as long in single precision.
-ROUGH_FROM = 2048
 # The first round in single precision ends at this residual. After so many rounds, double precision takes over.
 ROUGH_ERROR, ROUGH_ROUNDS = 1e-6, 3
 
@@ -25,12 +25,11 @@ class Lanczos:
     One Krylov space holds a single vector of each eigenspace, so it would miss repeated eigenvalues. A start is the
     runner-up of the search before, plus a random part far above the tolerance, which shows any that it missed.
 
-    With `sign` −1 they are those of the matrix's negative.
+    With `sign` −1 they are those of the matrix's negative. Most products use the `single` copy, if there is one.
     """
 
-    def __init__(self, matrix: Array, rng: np.random.Generator, sign: int = 1) -> None:
-        self._matrix, self._rng, self._sign = matrix, rng, sign
-        self._rough: triangle.Single | None = None
+    def __init__(self, matrix: Array, rng: np.random.Generator, sign: int = 1, single: Single | None = None) -> None:
+        self._matrix, self._rng, self._sign, self._single = matrix, rng, sign, single
         self._stalled = False
         self._values: list[float] = []
         self._vectors = np.empty((0, len(matrix)))
@@ -55,25 +54,19 @@ class Lanczos:
         n = len(self._matrix)
         vector = self._runner_up + RANDOM_PART / np.sqrt(n) * self._rng.standard_normal(n)
         self._runner_up = np.zeros(n)
-        rounds = ROUGH_ROUNDS if n >= ROUGH_FROM else 0
+        rounds = ROUGH_ROUNDS if self._single else 0
         for number in range(rounds + 1 + n // BASIS):
-            value, vector, converged = self._iterate(vector, rough=number < rounds)
+            value, vector, converged = self._iterate(vector, self._single if number < rounds else None)
             if converged:
                 self._values.append(value)
                 self._vectors = np.vstack([self._vectors, vector])
                 return
         self._stalled = True
 
-    def _multiply(self, vector: Array, *, rough: bool) -> Array:
-        if not rough:
-            return triangle.multiply(self._matrix, vector)
-        self._rough = self._rough or triangle.Single(self._matrix, self._norm)
-        return self._rough.multiply(vector)
-
     def _tolerance(self, value: float) -> float:
         return max(TOLERANCE * abs(value), ROUNDING * self._norm)
 
-    def _iterate(self, start: Array, *, rough: bool) -> tuple[float, Array, bool]:
+    def _iterate(self, start: Array, rough: Single | None) -> tuple[float, Array, bool]:
         """A better vector than `start`, from its Krylov space.
 
         The first product is exact. The others may be `rough`, since they only correct a vector that is nearly right.
@@ -85,11 +78,12 @@ class Lanczos:
         basis[:found] = self._vectors
         diagonal, off = np.empty((2, steps))
         vector = start - (self._vectors @ start) @ self._vectors
-        length = np.linalg.norm(vector)
+        length, is_near = np.linalg.norm(vector), False
         for step in range(steps):
             known = basis[: found + step + 1]
             known[-1] = vector / length
-            vector = self._sign * self._multiply(known[-1], rough=rough and step > 0)
+            vector = rough.multiply(known[-1]) if rough and step else triangle.multiply(self._matrix, known[-1])
+            vector *= self._sign
             diagonal[step] = known[-1] @ vector
             # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
             vector -= diagonal[step] * known[-1]
@@ -103,13 +97,14 @@ class Lanczos:
             if not step and length <= self._tolerance(diagonal[0]):
                 return float(diagonal[0]), known[-1].copy(), True
             last = step == steps - 1 or length <= TOLERANCE * self._norm
-            if last or rough or step % CHECK_EVERY == CHECK_EVERY - 1:
+            if last or is_near or step % CHECK_EVERY == CHECK_EVERY - 1:
                 value, ritz = _ritz(diagonal[: step + 1], off[:step], step)
                 target = self._tolerance(value)
                 if rough:
                     floor = ROUGH_ERROR * self._norm
                     target = max(0.8 * target, floor if off[0] > 10 * floor else 1e-5 * off[0])
-                converged = length * abs(ritz[-1]) <= target
+                residual = length * abs(ritz[-1])
+                converged, is_near = residual <= target, rough is not None and residual <= 10 * target
                 if converged or step == steps - 1:
                     break
         if step and not self._runner_up.any():

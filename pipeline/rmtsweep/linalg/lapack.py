@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import cython_blas, cython_lapack
 
 from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
@@ -21,10 +22,23 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 _as_bytes = (ctypes.c_char * 0).from_buffer
 
 
-@cache
-def _routine(name: str, arity: int) -> Callable[..., None]:
+def _bare_routine(name: str, arity: int) -> Callable[..., None]:
     capsule = (cython_lapack.__pyx_capi__ | cython_blas.__pyx_capi__)[name]
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(_capsule_pointer(capsule, _capsule_name(capsule)))
+
+
+def require_32_bit_integers() -> None:
+    """LAPACK is asked for its version, and may write only the first half of each 64-bit place."""
+    places = np.full((3, 2), -1, np.int32)
+    _bare_routine("ilaver", 3)(*map(_reference, places))
+    if (places[:, 1] != -1).any():
+        raise InputError("this SciPy's LAPACK has 64-bit integers, and rmtsweep needs 32; install SciPy's usual wheel")
+
+
+@cache
+def _routine(name: str, arity: int) -> Callable[..., None]:
+    require_32_bit_integers()
+    return _bare_routine(name, arity)
 
 
 def _reference(argument: Any) -> Any:

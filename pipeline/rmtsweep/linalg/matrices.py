@@ -1,6 +1,7 @@
 """A stack of symmetric matrices, held whole or as low-rank factors."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from rmtsweep.core.costs import Cost
 from rmtsweep.linalg import lanczos, triangle
 from rmtsweep.linalg.banded import BandReduction, reduced
 from rmtsweep.linalg.operators import Operators, Streams
+from rmtsweep.linalg.single import SINGLE_FROM, Room, Single
 from rmtsweep.linalg.tridiagonal import Reduction
 
 
@@ -27,7 +29,7 @@ def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
         return Cost(2e-5 + 2e-9 * count * order**2, 4 * count * order)
     if not iterates(order, count):
         return reduction_cost(order)
-    is_rough = order >= lanczos.ROUGH_FROM
+    is_rough = order >= SINGLE_FROM
     product = 5e-5 + (1e-10 if is_rough else 1.6e-10) * order**2
     return Cost(count * 7 * order ** (1 / 3) * product, (lanczos.BASIS + 4 * count + is_rough * order / 2) * order)
 
@@ -35,8 +37,9 @@ def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
 class Matrices(Operators):
     """Those that are held in memory, and so have a spectrum too."""
 
-    def __init__(self, size: int, scales: Array) -> None:
+    def __init__(self, size: int, scales: Array, room: Room | None = None) -> None:
         super().__init__(size, scales)
+        self._room = room
         self._iterations: dict[int, list[lanczos.Lanczos]] = {}
 
     @abstractmethod
@@ -56,6 +59,13 @@ class Matrices(Operators):
     def _reduction(self) -> Reduction | BandReduction:
         return reduced(self._problem)
 
+    @cached_property
+    def _singles(self) -> Sequence[Single | None]:
+        if self._problem.shape[1] < SINGLE_FROM:
+            return [None] * len(self._problem)
+        room = self._room or Room(self._problem.shape)
+        return list(map(Single, self._problem, self.scales, room.stack))
+
     def spectrum(self) -> Array:
         """All eigenvalues, descending."""
         return np.sort(self._padded(self._reduction.eigenvalues, self.size), axis=1)[:, ::-1]
@@ -73,7 +83,8 @@ class Matrices(Operators):
         else:
             if sign not in self._iterations:
                 self._iterations[sign] = [
-                    lanczos.Lanczos(one, streams(index), sign) for index, one in enumerate(self._problem)
+                    lanczos.Lanczos(one, streams(index), sign, self._singles[index])
+                    for index, one in enumerate(self._problem)
                 ]
             pairs = [iteration.top(solved) for iteration in self._iterations[sign]]
             values, vectors = sign * np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
@@ -83,9 +94,9 @@ class Matrices(Operators):
 class Whole(Matrices):
     """Matrices held as in `triangle`, in an array that this object may overwrite."""
 
-    def __init__(self, stack: Array, *, definite: bool = True) -> None:
+    def __init__(self, stack: Array, *, definite: bool = True, room: Room | None = None) -> None:
         self._stack, self.definite = stack, definite
-        super().__init__(stack.shape[1], self._scales())
+        super().__init__(stack.shape[1], self._scales(), room)
 
     def _scales(self) -> Array:
         traces = np.abs(self._stack.diagonal(axis1=1, axis2=2), order="C").sum(axis=1)

@@ -6,12 +6,12 @@ strips is joined by a maximum or by a sum of integers. Both are exact, so it mov
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.gram import Entries
+from rmtsweep.linalg.threads import for_each
 
 TILE = 256
 # The bound on a product becomes this integer, a quarter of the largest.
@@ -65,17 +65,11 @@ class Strips:
         turn = threading.Lock()
 
         def add(number: int) -> None:
-            with np.errstate(all="ignore"):
-                part = part_of(number)
-                with turn:
-                    merge(total[: len(part)], part, out=total[: len(part)])
+            part = part_of(number)
+            with turn:
+                merge(total[: len(part)], part, out=total[: len(part)])
 
-        if self._threads == 1:
-            for number in numbers:
-                add(number)
-        else:
-            with ThreadPoolExecutor(self._threads) as pool:
-                list(pool.map(add, numbers))
+        for_each(add, numbers, self._threads)
         return total
 
     def diagonal(self, numbers: Sequence[int]) -> Array:

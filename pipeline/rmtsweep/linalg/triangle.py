@@ -10,35 +10,12 @@ from scipy import linalg
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import call
 
-ROWS = 32
-
 
 def multiply(matrix: Array, vector: Array) -> Array:
     n = len(vector)
     product = np.zeros(n)
     call("dsymv", b"L", n, 1.0, matrix, n, vector, 1, 0.0, product, 1)
     return product
-
-
-class Single:
-    """A copy in single precision, for a matrix whose norm is of about this size."""
-
-    def __init__(self, matrix: Array, size: float) -> None:
-        n = len(matrix)
-        # Scaling takes longer than copying, and is needed only near the ends of the range.
-        self._scale = 1.0 if 1e-12 < size < 1e24 else size or 1.0
-        self._matrix = np.empty((n, n), np.float32)
-        # A few entries below the diagonal come along, whatever they hold.
-        with np.errstate(all="ignore"):
-            for start in range(0, n, ROWS):
-                part = np.s_[start : start + ROWS, start:]
-                self._matrix[part] = matrix[part] if self._scale == 1 else matrix[part] / self._scale
-
-    def multiply(self, vector: Array) -> Array:
-        n, one = len(vector), np.ones(1, np.float32)
-        product = np.zeros(n, np.float32)
-        call("ssymv", b"L", n, one, self._matrix, n, vector.astype(np.float32), 1, one, product, 1)
-        return product.astype(float) * self._scale
 
 
 def centre(matrix: Array, degrees: Array) -> None:

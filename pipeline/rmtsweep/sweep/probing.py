@@ -103,11 +103,13 @@ class _Prober:
         cost = repeat_cost(
             replace(study, measures={measure.name: measure}), place.population, [place.setting], per_point=False
         )
+        # It starts here, to import its libraries while this process does.
+        process = self._process
         # A login node may have no room for a trial that its compute nodes can hold.
         for repeat in range(REPEATS if cost.memory / cost.batch < machine.memory() else 0):
             question = partial(_shapes, place.number, dict(place.population.values), place.setting, name, repeat)
             try:
-                if (found := self._process.ask(question, self._seconds)) is not None:
+                if (found := process.ask(question, self._seconds)) is not None:
                     return found
             except ChildProcessError:
                 continue

@@ -24,6 +24,7 @@ from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
 from rmtsweep.core.variables import PENDING, finished
+from rmtsweep.linalg.lapack import require_32_bit_integers
 from rmtsweep.sweep import limits
 from rmtsweep.sweep.adaptive import advanced
 from rmtsweep.sweep.describing import manifest_of
@@ -61,6 +62,7 @@ class Run:
     def __init__(
         self, arguments: Arguments, output: Where | None = None, reuse: Where | None = None, client: Any = None
     ) -> None:
+        require_32_bit_integers()
         self.sweeps, self.location, cluster, self.library = resolve(arguments, output, reuse)
         self.cluster = choose(cluster, client)
         self.studies = [study for sweep in self.sweeps for study in sweep.studies]

@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from rmtsweep.core.output import forgiving_output
+from rmtsweep.linalg.threads import one_accelerate_thread
 from rmtsweep.trial.evaluate import UNDERWAY, evaluate
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.underway import Underway
@@ -37,7 +38,8 @@ def one_blas_thread() -> Iterator[None]:
             _limit.enter_context(forgiving_output())
         _users += 1
     try:
-        yield
+        with one_accelerate_thread():
+            yield
     finally:
         with _lock:
             _users -= 1

@@ -1,0 +1,35 @@
+"""The fork server, from which the workers of cluster=local start. Importing this loads no library."""
+
+import multiprocessing
+import multiprocessing.util
+import os
+import signal
+import sys
+import tempfile
+
+# Forking from a server that has imported the libraries starts, and restarts, a worker in milliseconds.
+FORKSERVER = sys.platform == "linux"
+# The path of its socket may have about 100 bytes, of which 32 follow the temporary folder.
+LONGEST_FOLDER = 70
+PRELOADED = ["rmtsweep.clusters.on_worker", "rmtsweep.trial.catalogue"]
+
+
+def warm_up() -> None:
+    """Have the fork server import the libraries while this process imports its own."""
+    if FORKSERVER:
+        from multiprocessing import forkserver, resource_tracker
+
+        if len(os.fsencode(folder := tempfile.gettempdir())) > LONGEST_FOLDER:
+            tempfile.tempdir = "/tmp"
+            try:
+                multiprocessing.util.get_temp_dir()
+            finally:
+                tempfile.tempdir = folder
+        multiprocessing.set_forkserver_preload(PRELOADED)
+        # Ctrl-C reaches the whole process group. The server and its workers inherit the mask, and leave it to us.
+        resource_tracker.ensure_running()
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            forkserver.ensure_running()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)

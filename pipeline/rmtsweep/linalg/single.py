@@ -1,0 +1,46 @@
+"""A matrix in single precision. Products with a large one wait for memory, and so take half as long."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.linalg.lapack import call
+
+# Smaller matrices stay in the cache, and gain nothing.
+SINGLE_FROM = 2048
+ROWS = 32
+
+
+class Room:
+    """Where a stack is copied to. Kernels of one draw share it, as a new array takes longer than a copy."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape = shape
+
+    @cached_property
+    def stack(self) -> Array:
+        return np.empty(self._shape, np.float32)
+
+
+class Single:
+    """A copy in `room` of a matrix that is held as in `triangle`, and whose norm is at most `size`.
+
+    Its indices are reversed, which puts it in the triangle that BLAS multiplies faster.
+    """
+
+    def __init__(self, matrix: Array, size: float, room: Array) -> None:
+        # Scaling takes longer than copying, and is needed only near the ends of the range.
+        self._scale = 1.0 if 1e-8 < size < 1e30 else size or 1.0
+        self._matrix = room
+        # A few entries below the diagonal come along, whatever they hold.
+        with np.errstate(all="ignore"):
+            for start in range(0, len(matrix), ROWS):
+                part = np.s_[start : start + ROWS, start:]
+                room[::-1, ::-1][part] = matrix[part] if self._scale == 1 else matrix[part] / self._scale
+
+    def multiply(self, vector: Array) -> Array:
+        n, one = len(vector), np.ones(1, np.float32)
+        product = np.zeros(n, np.float32)
+        call("ssymv", b"U", n, one, self._matrix, n, vector[::-1].astype(np.float32), 1, one, product, 1)
+        return product[::-1].astype(float) * self._scale

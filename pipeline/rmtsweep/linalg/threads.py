@@ -1,0 +1,53 @@
+"""Threads: BLAS has one, since its count changes low bits, and ours take pieces of fixed size."""
+
+import ctypes
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+Piece = TypeVar("Piece")
+
+ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
+SINGLE_THREADED = 1
+
+
+@cache
+def _accelerate() -> Any:
+    """Apple's BLAS, if it has the switch that came with macOS 15."""
+    library = ctypes.CDLL(ACCELERATE) if sys.platform == "darwin" else None
+    return library if hasattr(library, "BLASSetThreading") else None
+
+
+@contextmanager
+def one_accelerate_thread() -> Iterator[None]:
+    """threadpoolctl does not know Apple's BLAS, whose setting holds for the calling thread alone."""
+    if (library := _accelerate()) is None:
+        yield
+        return
+    before = library.BLASGetThreading()
+    library.BLASSetThreading(SINGLE_THREADED)
+    try:
+        yield
+    finally:
+        library.BLASSetThreading(before)
+
+
+def for_each(work: Callable[[Piece], None], pieces: Iterable[Piece], threads: int) -> None:
+    """Do the work on each piece, in threads that compute as this one does."""
+    if threads == 1:
+        for piece in pieces:
+            work(piece)
+        return
+    errors: Any = np.geterr()
+
+    def alike(piece: Piece) -> None:
+        with one_accelerate_thread(), np.errstate(**errors):
+            work(piece)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(alike, pieces))
