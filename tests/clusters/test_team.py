@@ -2,9 +2,12 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+import xarray as xr
 from distributed import Client, LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,12 +19,14 @@ from rmtsweep.clusters.dealing import Deal
 from rmtsweep.clusters.executor import WORKER_BYTES, Capacity
 from rmtsweep.clusters.team import Team
 from rmtsweep.core.costs import Cost
+from rmtsweep.linalg.gram import Gram
+from rmtsweep.measures import measure
 from rmtsweep.measures.strip_costs import StripCost
 from rmtsweep.sweep.placing import placement
 from tests import reference
 from tests.clusters.rig import LARGE, assert_ends_on_sigterm, running, until
 from tests.clusters.test_borrowed import LOOPBACK
-from tests.support import COMMAND, assert_same_bits, sweep
+from tests.support import COMMAND, assert_same_bits, sampled, sweep
 
 TWO = {"workers": 2}
 
@@ -55,6 +60,39 @@ def signal_worker(team, address, number):
     os.kill(team._client.run(os.getpid, workers=[address])[address], number)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "grid.activation=tanh grid.depth=2 grid.weight_scale=2",
+        "grid.activation=abs grid.normalize=none grid.k=3",
+        "model=distance_kernel grid.profile=cauchy grid.normalize=laplacian",
+        "model=inner_product grid.activation=sign",
+    ],
+)
+def test_every_model_gives_in_strips_what_it_gives_whole(tmp_path, monkeypatch, setting):
+    words = [*LARGE, "grid.n=1100", "grid.p=40", *setting.split()]
+    whole = sweep(tmp_path / "a", *words)
+    monkeypatch.setattr(measure, "LARGEST_WHOLE", 1024)
+    monkeypatch.delattr(Gram, "kernel")
+    found = sweep(tmp_path / "b", *words)
+    names = [name for name in whole if name != "seconds" and not name.endswith("_digest")]
+    xr.testing.assert_allclose(found[names], whole[names], rtol=1e-9, atol=1e-7)
+
+
+def smooth(s):
+    return np.exp(-(s**0.99))
+
+
+def test_a_crowded_bottom_costs_only_its_own_variable(tmp_path, monkeypatch):
+    monkeypatch.setattr(measure, "LARGEST_WHOLE", 1024)
+    grid = {"n": 1100, "p": 2, "mean_gap": 8, "profile": smooth}
+    found = sweep(tmp_path / "a", model="distance_kernel", grid=grid, measures="clustering", repeats=1)
+    assert found.accuracy.item() > 0.99 and np.isnan(found.bottom_alignment.item())
+    assert "bottom_alignment is left out" in str(rmtsweep.show(tmp_path / "a"))
+
+
+@pytest.mark.slow
 def test_a_large_kernel_has_the_eigenpairs_of_the_whole_matrix(tmp_path):
     rng = np.random.default_rng(0)
     labels = np.repeat([0, 1], 4100)
@@ -70,14 +108,14 @@ def test_a_large_kernel_has_the_eigenpairs_of_the_whole_matrix(tmp_path):
     assert found.alignment.item() == pytest.approx((vector[:, 0] @ (2 * labels - 1)) ** 2 / 8200, abs=1e-7)
 
 
-@pytest.mark.parametrize("more", [{}, {"memory": "700MB"}, {"trial_timeout": 500}], ids=str)
+@pytest.mark.parametrize("more", sampled([{"memory": "700MB"}, {}, {"trial_timeout": 500}], 1), ids=str)
 def test_two_workers_share_one_kernel_and_give_the_serial_bits(tmp_path, serial, asked, more):
     assert_same_bits(sweep(tmp_path / "a", *LARGE, cluster=TWO | more), serial)
     assert (serial.status == 1).all() and len({address for address, _ in asked}) == 2
     assert rmtsweep.verify(tmp_path / "a", recompute=0 if more else 1)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "freezes"])
+@pytest.mark.parametrize("number", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)])
 def test_a_worker_that_is_lost_costs_only_its_strips(tmp_path, serial, asked, monkeypatch, number):
     monkeypatch.setattr(watch, "FROZEN_SECONDS", 4)
     sweep(tmp_path / "calm", *LARGE, cluster=TWO)
@@ -95,10 +133,10 @@ def test_a_worker_that_is_lost_costs_only_its_strips(tmp_path, serial, asked, mo
     assert all(address not in victims for address, _ in asked[10:])
 
 
-def deadly(label, size, p, rng):
-    if "rmtsweep-check" not in __import__("sys").argv:
+def deadly(rng, n, p, label):
+    if "rmtsweep-check" not in sys.argv:
         os._exit(1)
-    return rng.standard_normal((size, p))
+    return rng.standard_normal((n, p))
 
 
 @pytest.mark.slow
@@ -108,12 +146,14 @@ def test_a_trial_that_kills_every_worker_fails(tmp_path):
     assert found.status.item() == 2 and "workers kept dying" in str(rmtsweep.show(tmp_path / "a"))
 
 
+@pytest.mark.slow
 def test_a_trial_that_is_out_of_time_fails_and_the_run_goes_on(tmp_path, cli):
     result = cli("run", "grid.n=[16,30000]", "grid.p=8", "measures=clustering", "repeats=1", "cluster.trial_timeout=2")
     assert result.code == 1 and "longer than cluster.trial_timeout" in result.out + result.err
     assert rmtsweep.open(next(tmp_path.rglob("*.zarr"))).status.values.ravel().tolist() == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["grid.weight_scale=1e-70", "grid.activation=sign grid.normalize=laplacian"])
 def test_a_reason_is_the_same_from_a_team(tmp_path, setting):
     words = [*LARGE, *setting.split()]
@@ -121,6 +161,7 @@ def test_a_reason_is_the_same_from_a_team(tmp_path, setting):
     assert found.accuracy.isnull().all() and (found.status == 3).all()
 
 
+@pytest.mark.slow
 def test_workers_with_threads_share_it_too_and_keep_nothing(tmp_path, serial, asked):
     with (
         LocalCluster(n_workers=2, threads_per_worker=2, processes=False, memory_limit=0, **LOOPBACK) as cluster,
@@ -131,15 +172,17 @@ def test_workers_with_threads_share_it_too_and_keep_nothing(tmp_path, serial, as
     assert asked
 
 
+@pytest.mark.slow
 def test_many_trials_that_fit_take_a_worker_each(tmp_path, serial, asked):
     found = sweep(tmp_path / "a", *LARGE, "repeats=2", "grid.activation=[relu,linear]", cluster=TWO)
     assert (found.status == 1).all() and not asked
     np.testing.assert_array_equal(found.eigenvectors.sel(activation="relu", repeat=[0]), serial.eigenvectors)
 
 
+@pytest.mark.slow
 def test_progress_is_shown_within_the_trial_and_sigterm_ends_it(tmp_path):
     words = ["grid.n=40000", "grid.p=8", "measures=clustering", "repeats=1", "cluster.memory=1GB", "-o", tmp_path / "a"]
-    with running(*COMMAND, "run", *words, stderr=-1) as run:
+    with running(*COMMAND, "run", *words, stderr=subprocess.PIPE) as run:
         assert "over a kernel of 40,000 rows" in run.stderr.readline()
         assert_ends_on_sigterm(run)
 

@@ -1,13 +1,17 @@
+import ctypes
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rmtsweep.core.errors import NotApplicableError
-from rmtsweep.linalg import triangle
+from rmtsweep.linalg import banded, lanczos, lapack, threads, triangle
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.linalg.matrices import Factored, Whole, from_factors, iterates
 from rmtsweep.models.activations import ClosedForm
+from rmtsweep.trial.worker import one_blas_thread
 from tests import reference
 from tests.linalg.spectra import SIGNED, SPECTRA
 
@@ -31,6 +35,15 @@ def assert_eigenpairs(matrices, dense, count, spectrum):
     assert (vectors.max(axis=1) >= -vectors.min(axis=1)).all()
 
 
+@pytest.fixture(params=[False, True], ids=["plain", "as if large"])
+def any_size(request, monkeypatch):
+    """The solvers of large matrices, on small ones too."""
+    if request.param:
+        monkeypatch.setattr(banded, "BANDED_FROM", 100)
+        monkeypatch.setattr("rmtsweep.linalg.matrices.SINGLE_FROM", 100)
+
+
+@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("kind", SPECTRA)
 @pytest.mark.parametrize("rotated", [True, False])
 @pytest.mark.parametrize(("n", "spectrum"), [(12, True), (150, False), (520, False)])
@@ -47,6 +60,7 @@ def test_every_solver_agrees_with_eigh(kind, rotated, n, spectrum):
     assert_eigenpairs(Factored(np.ascontiguousarray(wide)[None]), wide.T @ wide, 4, spectrum)
 
 
+@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("kind", SIGNED)
 @pytest.mark.parametrize(("n", "spectrum"), [(12, True), (150, False), (520, False)])
 def test_every_solver_agrees_with_eigh_at_both_ends_of_an_indefinite_matrix(kind, n, spectrum):
@@ -102,7 +116,60 @@ def test_laplacian(rank):
         from_factors((factors - factors.mean(axis=1, keepdims=True))[None]).laplacian()
 
 
-@pytest.mark.parametrize("n", [6, 600])
+@given(st.integers(50, 200), st.integers(0, 99))
+def test_a_band_of_any_order_has_the_eigenpairs(n, seed):
+    upper = np.triu(np.random.default_rng(seed).standard_normal((2, n, n)))
+    dense = triangle.full(upper)
+    reduction = banded.BandReduction(upper)
+    np.testing.assert_allclose(reduction.eigenvalues, np.linalg.eigvalsh(dense)[:, ::-1], rtol=0, atol=1e-11)
+    for values, vectors in (reduction.top(n), reduction.bottom(2)):
+        np.testing.assert_allclose(vectors @ dense, values[..., None] * vectors, rtol=0, atol=1e-9)
+        np.testing.assert_allclose(vectors[1] @ vectors[1].T, np.eye(len(vectors[1])), rtol=0, atol=1e-9)
+
+
+def test_single_precision_does_the_work_and_leaves_no_trace(monkeypatch):
+    x = np.random.default_rng(0).standard_normal((2048, 300)) / 300**0.5
+    dense = reference.centre(reference.kernel("relu", x @ x.T))
+    exact, multiply = [], triangle.multiply
+    monkeypatch.setattr(triangle, "multiply", lambda *arguments: exact.append(1) or multiply(*arguments))
+    [values], [vectors] = Whole(dense[None].copy()).top(3, streams, spectrum=False)
+    assert len(exact) <= 12
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(dense)[:-4:-1], rtol=1e-13)
+    residuals = np.linalg.norm(vectors @ dense - values[:, None] * vectors, axis=1)
+    assert (residuals <= 2 * lanczos.TOLERANCE * values).all()
+
+
+def test_a_lapack_with_64_bit_integers_is_refused(monkeypatch, cli):
+    def ilaver(*places):
+        for place in places:
+            ctypes.c_int64.from_address(ctypes.addressof(place)).value = 3
+
+    lapack.require_32_bit_integers()
+    monkeypatch.setattr(lapack, "_bare_routine", lambda name, arity: ilaver)
+    result = cli("run", "grid.n=8")
+    assert result.code == 2 and "64-bit integers" in result.err
+
+
+def test_accelerate_has_one_thread_in_each_of_ours_and_is_restored(monkeypatch):
+    class Accelerate(threading.local):
+        setting = 0
+
+        def BLASGetThreading(self):
+            return self.setting
+
+        def BLASSetThreading(self, setting):
+            self.setting = setting
+
+    library, seen = Accelerate(), []
+    monkeypatch.setattr(threads, "_accelerate", lambda: library)
+    with one_blas_thread():
+        for count in (1, 2):
+            threads.for_each(lambda piece: seen.append(library.setting), range(3), count)
+    assert seen == [1] * 6 and library.setting == 0
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("n", [6, 150, 600])
 def test_a_matrix_that_is_not_finite_raises(n):
     stack = np.eye(n)[None].copy()
     stack[0, 1, 3] = np.nan
@@ -113,8 +180,8 @@ def test_a_matrix_that_is_not_finite_raises(n):
 def test_kernels_share_one_gram_matrix_and_threads_move_no_bit():
     x = np.random.default_rng(0).standard_normal((2, 601, 7))
     results = []
-    for threads in (1, 3):
-        gram = Gram(x, threads)
+    for count in (1, 3):
+        gram = Gram(x, count)
         for power in (2, 1):
             matrices = gram.kernel(lambda norms, power=power: ClosedForm(lambda g, u, v: g**power + u + v, norms))
             norms = (x * x).sum(axis=2)

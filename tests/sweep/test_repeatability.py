@@ -99,3 +99,10 @@ def test_seeds_and_repeats_differ_and_activations_are_paired(tmp_path):
     assert len(np.unique([first[0, :, 0], second[0, :, 0]])) == 4
     # sign = 2·step − 1, on the same data and weights.
     np.testing.assert_allclose(first.sel(activation="sign"), 4 * first.sel(activation="step"), atol=1e-12)
+
+
+def test_shared_angles_move_no_bit(tmp_path):
+    words = ["grid.n=2100", "grid.p=8", "grid.mean_gap=3", "repeats=1", "measures=clustering"]
+    together = sweep(tmp_path / "a", *words, "grid.activation=[abs,relu,sign]", "grid.depth=[1,2]")
+    alone = sweep(tmp_path / "b", *words, "grid.activation=sign", "grid.depth=[1,2]")
+    np.testing.assert_array_equal(together.top_eigenvalues.sel(activation="sign"), alone.top_eigenvalues)

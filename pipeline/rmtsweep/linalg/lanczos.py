@@ -1,6 +1,5 @@
 """The largest eigenpairs of a large matrix, by Lanczos iteration."""
 
-
 import numpy as np
 from scipy import linalg
 

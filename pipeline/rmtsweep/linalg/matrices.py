@@ -80,15 +80,16 @@ class Matrices(Operators):
         solved = min(count, order)
         if spectrum or not iterates(order, solved):
             values, vectors = self._reduction.top(solved) if sign > 0 else self._reduction.bottom(solved)
-        else:
-            if sign not in self._iterations:
-                self._iterations[sign] = [
-                    lanczos.Lanczos(one, streams(index), sign, self._singles[index])
-                    for index, one in enumerate(self._problem)
-                ]
-            pairs = [iteration.top(solved) for iteration in self._iterations[sign]]
-            values, vectors = sign * np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
-        return values, self._lift(np.ascontiguousarray(vectors))
+            return values, self._lift(np.ascontiguousarray(vectors))
+        if sign not in self._iterations:
+            self._iterations[sign] = [
+                lanczos.Lanczos(one, streams(index), sign, self._singles[index])
+                for index, one in enumerate(self._problem)
+            ]
+        pairs = [iteration.top(solved) for iteration in self._iterations[sign]]
+        lifted = self._lift(np.array([pair[1] for pair in pairs]))
+        # Lifting magnifies the trace that a vector has of those with larger eigenvalues.
+        return sign * np.array([pair[0] for pair in pairs]), np.linalg.qr(lifted.mT)[0].mT
 
 
 class Whole(Matrices):
