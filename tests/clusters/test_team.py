@@ -19,6 +19,7 @@ from rmtsweep.clusters.dealing import Deal
 from rmtsweep.clusters.executor import WORKER_BYTES, Capacity
 from rmtsweep.clusters.team import Team
 from rmtsweep.core.costs import Cost
+from rmtsweep.linalg import block_lanczos
 from rmtsweep.linalg.gram import Gram
 from rmtsweep.measures import measure
 from rmtsweep.measures.strip_costs import StripCost
@@ -80,13 +81,14 @@ def test_every_model_gives_in_strips_what_it_gives_whole(tmp_path, monkeypatch, 
     xr.testing.assert_allclose(found[names], whole[names], rtol=1e-9, atol=1e-7)
 
 
-def smooth(s):
-    return np.exp(-(s**0.99))
+def root(s):
+    return np.exp(-np.sqrt(s))
 
 
 def test_a_crowded_bottom_costs_only_its_own_variable(tmp_path, monkeypatch):
     monkeypatch.setattr(measure, "LARGEST_WHOLE", 1024)
-    grid = {"n": 1100, "p": 2, "mean_gap": 8, "profile": smooth}
+    monkeypatch.setattr(block_lanczos, "PATIENCE", 8)
+    grid = {"n": 1100, "p": 2, "mean_gap": 8, "profile": root}
     found = sweep(tmp_path / "a", model="distance_kernel", grid=grid, measures="clustering", repeats=1)
     assert found.accuracy.item() > 0.99 and np.isnan(found.bottom_alignment.item())
     assert "bottom_alignment is left out" in str(rmtsweep.show(tmp_path / "a"))
@@ -187,6 +189,7 @@ def test_progress_is_shown_within_the_trial_and_sigterm_ends_it(tmp_path):
         assert_ends_on_sigterm(run)
 
 
+@pytest.mark.slow
 def test_the_plan_trades_memory_for_time():
     words = ["grid.n=24000", "grid.p=96", "measures=clustering", "repeats=1", "cluster.workers=2"]
     short, ample = (rmtsweep.plan(*words, f"cluster.memory={memory}") for memory in ("1.5GB", "8GB"))

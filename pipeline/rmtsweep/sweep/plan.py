@@ -9,6 +9,7 @@ import numpy as np
 from rmtsweep.archive import status
 from rmtsweep.clusters.executor import WORKER_BYTES, Capacity
 from rmtsweep.core.errors import InputError
+from rmtsweep.linalg.stripped import LARGEST_WHOLE
 from rmtsweep.measures.strip_costs import StripCost
 from rmtsweep.sweep import limits
 from rmtsweep.sweep.costs import RepeatCost, repeat_cost
@@ -23,6 +24,7 @@ from rmtsweep.trial.worker import run_units
 CALIBRATION_POPULATIONS = 3
 CALIBRATION_SETTINGS = 8
 CALIBRATION_SECONDS = 1.0
+SMALLEST_STRIPPED, STRIPPED_SECONDS = LARGEST_WHOLE + 1, 10.0
 START_SECONDS = 2.0
 
 
@@ -31,23 +33,27 @@ def _pace(part: Pending, population: int) -> float:
     study = part.costs.study
     pending = np.flatnonzero(part.needs[population].any(axis=1))
     chosen = np.sort(np.random.default_rng(0).permutation(pending)[:CALIBRATION_SETTINGS])
+    if stripped := [index for index in chosen.tolist() if index in part.cost(population).strips]:
+        chosen = np.array(stripped[:1])
     settings, values = [part.costs.settings[index] for index in chosen], study.populations.point(population)
 
-    def nominal(n: object) -> tuple[float, int]:
-        cost = repeat_cost(study, study.source.population(values | {"n": n}), settings, part.per_point)
-        return cost.unit_seconds(), cost.batch
+    def cost_at(n: object) -> RepeatCost:
+        return repeat_cost(study, study.source.population(values | {"n": n}), settings, part.per_point)
 
     n, smaller = values["n"], study.source.population(values).n
-    while nominal(n)[0] > CALIBRATION_SECONDS and smaller > 64 and not part.per_point:
-        smaller = smaller * 3 // 4
+    while cost_at(n).unit_seconds() > CALIBRATION_SECONDS and smaller > 64 and not part.per_point:
+        # Strips have a pace of their own, so the smallest kernel that has them is timed, if it is not too slow.
+        if smaller == SMALLEST_STRIPPED and cost_at(n).strips and cost_at(n).unit_seconds() < STRIPPED_SECONDS:
+            break
+        smaller = max(smaller * 3 // 4, SMALLEST_STRIPPED * (smaller > SMALLEST_STRIPPED))
         try:
-            nominal(smaller)
+            cost_at(smaller)
             n = smaller
         except InputError:
             continue
-    seconds, batch = nominal(n)
+    seconds, batch = cost_at(n).unit_seconds(), cost_at(n).batch
     repeats = int(np.clip(CALIBRATION_SECONDS / (4 * seconds), 1, min(batch, part.needs.shape[2])))
-    unit = Unit(values | {"n": n}, settings, range(repeats), tuple(part.measures), batch)
+    unit = Unit(values | {"n": n}, settings, range(repeats), tuple(part.measures), batch, room=8 * SMALLEST_STRIPPED**2)
     timings: list[float] = []
     # The first pass also loads libraries and prepares the data, which a sweep does once.
     while len(timings) < 2 and sum(timings) < 5 * CALIBRATION_SECONDS:
