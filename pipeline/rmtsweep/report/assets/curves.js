@@ -107,13 +107,32 @@ function keyOf(name, dash, symbol) {
   return { x: [null], y: [null], name, mode: symbol ? "lines+markers" : "lines", line, marker };
 }
 
+/** Those of these places whose labels keep clear of each other. */
+function spaced(places, log) {
+  const along = log ? Math.log : Number;
+  const sorted = [...places].sort((a, b) => a - b);
+  const gap = (along(sorted.at(-1)) - along(sorted[0])) / 16;
+  const kept = [];
+  for (const place of sorted) if (!kept.length || along(place) - along(kept.at(-1)) >= gap) kept.push(place);
+  return kept;
+}
+
+/** On a logarithmic axis over these values, Plotly's own ticks would run into each other. */
+function decadeTicks(values, log) {
+  const positive = values.filter((value) => value > 0 && Number.isFinite(value)).sort((a, b) => a - b);
+  const decades = Math.log10(positive.at(-1) / positive[0]);
+  if (!log || !(decades > 1)) return {};
+  return { dtick: decades > 2.5 ? Math.ceil(decades / 7) : "D2" };
+}
+
 function abscissa(x, log) {
   const { title, places, words, joined } = axes[x];
   const ticks = new Map(places.map((place, index) => [place, literal(words[index])]));
   ticks.delete(null);
   const listed = ticks.size <= 10 || joined.some((number, index) => !number && places[index] !== null);
   const range = joined.includes(true) ? {} : { range: [-0.5, ticks.size - 0.5] };
-  const labels = listed ? { tickvals: [...ticks.keys()], ticktext: [...ticks.values()] } : {};
+  const shown = joined.includes(true) ? spaced(ticks.keys(), log) : [...ticks.keys()];
+  const labels = listed ? { tickvals: shown, ticktext: shown.map((place) => ticks.get(place)) } : decadeTicks(places, log);
   return axisLayout(title, { ...scaleLayout(log), ...labels, ...range });
 }
 
@@ -154,7 +173,7 @@ function drawCurves(state) {
   ].filter(Boolean).join(" ");
   draw("curves", [...parts.flatMap((part) => part.traces), ...keys, ring], {
     xaxis: abscissa(state.x, state.logX),
-    yaxis: axisLayout(state.variable, scaleLayout(state.logY)),
+    yaxis: axisLayout(state.variable, { ...scaleLayout(state.logY), ...decadeTicks(means, state.logY) }),
     legend: { ...LEGEND, title: { text: state.colour ? literal(axes[state.colour].title) : "", side: "top" } },
     shapes,
     // A zoom outlasts the picking of a point, and no other change.
