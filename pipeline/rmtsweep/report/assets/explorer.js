@@ -17,9 +17,9 @@ function arrange() {
   if (!names.includes(state.x)) state.x = names.findLast((name) => axes[name].dim === name) ?? null;
   if (!names.includes(state.colour) || state.colour === state.x) state.colour = null;
   if (!state.x) return;
-  const names = [state.variable, ...Object.keys(variables[state.variable].companions)];
+  const drawn = [state.variable, ...Object.keys(variables[state.variable].companions)];
   const points = curvesOf(state).flatMap((curve) => curve.points);
-  const heights = names.flatMap((name) => points.map((point) => heightOf(name, point)));
+  const heights = drawn.flatMap((name) => points.map((point) => heightOf(name, point)));
   const sorted = heights.filter((height) => height !== null).sort((a, b) => a - b);
   state.logX = axes[state.x].log;
   const { bounds, least } = variables[state.variable];
