@@ -17,7 +17,7 @@ from tests.support import assert_same_bits
 
 TRIAL = ["grid.n=24000", "grid.p=96", "grid.mean_gap=3", "repeats=1", "measures=[clustering,eigenvectors]"]
 LARGEST = ["grid.n=70000", "grid.p=128", "grid.mean_gap=3", "repeats=1", "measures=[clustering,theory]"]
-PAIRS = 3
+PAIRS = 5
 
 
 def run(*words):
@@ -54,17 +54,16 @@ def bits():
 
 
 def workers():
-    for label, words in {"with room": TRIAL, "in 1.5 GB": [*TRIAL, "cluster.memory=1.5GB"]}.items():
-        times = []
-        for count in [1, 2] * PAIRS:
-            with tempfile.TemporaryDirectory() as folder:
-                times.append(measure(*RMTSWEEP, "run", *words, f"cluster.workers={count}", "-o", f"{folder}/a").seconds)
-        ratios = [one / two for one, two in zip(times[::2], times[1::2], strict=True)]
-        print(
-            f"{label}: {median(times[::2]):.1f} s on one worker and {median(times[1::2]):.1f} s on two, "
-            f"{median(ratios):.2f} times faster (pairs: {', '.join(f'{ratio:.2f}' for ratio in ratios)})",
-            flush=True,
-        )
+    times = []
+    for count in [1, 2] * PAIRS:
+        with tempfile.TemporaryDirectory() as folder:
+            times.append(measure(*RMTSWEEP, "run", *TRIAL, f"cluster.workers={count}", "-o", f"{folder}/a").seconds)
+    ratios = [one / two for one, two in zip(times[::2], times[1::2], strict=True)]
+    print(
+        f"{median(times[::2]):.1f} s on one worker and {median(times[1::2]):.1f} s on two, "
+        f"{median(ratios):.2f} times faster (pairs: {', '.join(f'{ratio:.2f}' for ratio in ratios)})",
+        flush=True,
+    )
 
 
 def largest():
