@@ -1,6 +1,7 @@
 """Hold predictions against measurements, and exit 1 if a bound is broken.
 
     python scripts/validate_theory.py SEED [--family plain|layers|network|real] [--repeats 20] [--data FOLDER]
+                                           [--sizes 256 512] [--clustering kmeans]
 
 `plain` draws 600 mixtures and centred kernels of one infinite layer at random, and `layers` the width, the depth and
 `normalize` as well. `network` takes every width and depth on one mixture. `real` draws five pairs of classes each from
@@ -30,9 +31,10 @@ from rmtsweep.models.random_features import RandomFeatures
 
 ODD = ("linear", "sign", "sin")
 ACTIVATIONS = (*ODD, "abs", "cos", "relu")
+SIZES = (256, 512)
 
 
-def random_point(rng, family):
+def random_point(rng, family, sizes):
     def pick(*values):
         return values[rng.integers(len(values))]
 
@@ -40,7 +42,7 @@ def random_point(rng, family):
         return round(rng.uniform(low, high), 2)
 
     point = {
-        "n": pick(256, 512),
+        "n": pick(*sizes),
         "p": int(rng.integers(128, 513)),
         "k": pick(2, 3),
         "mean_gap": pick(0, between(0, 7), between(0, 7)),
@@ -98,12 +100,12 @@ def miss(prediction, accuracies):
     return 100 * max(abs(prediction - np.mean(accuracies)) - 2 * error, 0)
 
 
-def measurements(seed, family, count, repeats, cache=None):
+def measurements(seed, family, count, repeats, cache=None, sizes=SIZES, clustering="kmeans"):
     """`count` random points that can be clustered, each with what was measured. `cache` keeps them, one on a line."""
     known = dict(map(json.loads, cache.read_text().splitlines())) if cache and cache.exists() else {}
     rng = np.random.default_rng([seed, family == "layers"])
     while count:
-        point = random_point(rng, family)
+        point = random_point(rng, family, sizes) | {"clustering": clustering}
         key = f"{seed} {repeats} {json.dumps(point)}"
         if key not in known:
             known[key] = measured(point, repeats, seed)
@@ -191,6 +193,8 @@ def main():
     parser.add_argument("--family", choices=("plain", "layers", "network", "real"), default="plain")
     parser.add_argument("--points", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="the values of n that are drawn")
+    parser.add_argument("--clustering", choices=("kmeans", "em", "kmeans_oracle"), default="kmeans")
     parser.add_argument("--cache", type=Path, help="a file in which measurements are kept for the next audit")
     parser.add_argument("--data", type=Path)
     args = parser.parse_args()
@@ -202,7 +206,8 @@ def main():
         elif args.family == "real":
             well = real(args.seed, args.repeats, args.data)
         else:
-            well = audit(measurements(args.seed, args.family, args.points, args.repeats, args.cache))
+            drawn = (args.seed, args.family, args.points, args.repeats, args.cache, args.sizes, args.clustering)
+            well = audit(measurements(*drawn))
     return 0 if well else 1
 
 
