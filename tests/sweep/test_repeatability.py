@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 import rmtsweep
 from rmtsweep.trial.evaluate import evaluate
@@ -57,6 +58,8 @@ def test_a_large_trial_spread_over_cores_and_under_other_blas_threads(tmp_path, 
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     subprocess.run([*COMMAND, "run", *words, "cluster.workers=2", "-o", tmp_path / "a"], check=True)
     assert_same_bits(rmtsweep.open(tmp_path / "a"), sweep(tmp_path / "b", *words))
+    with threadpool_limits(2):
+        assert_same_bits(rmtsweep.open(tmp_path / "a"), sweep(tmp_path / "c", *words))
 
 
 @given(

@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,11 +10,45 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Piece = TypeVar("Piece")
 
 ACCELERATE = "/System/Library/Frameworks/Accelerate.framework/Accelerate"
 SINGLE_THREADED = 1
+
+_turn = threading.Lock()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def _in_control() -> Iterator[None]:
+    """threadpoolctl silently ignores all threads but the first that limited OpenBLAS, which may be the user's."""
+    with _turn:
+        OpenBLASController.clear_controlling_thread(force=True)
+        yield
+        OpenBLASController.clear_controlling_thread()
+
+
+@contextmanager
+def limits_restored() -> Iterator[None]:
+    """It may end in another thread than the one in which it began."""
+    before = _controller().limit(limits=None)
+    try:
+        yield
+    finally:
+        with _in_control():
+            before.restore_original_limits()
+
+
+def limit_to_one() -> None:
+    """Every thread that computes must call this, since under OpenMP and MKL each has a limit of its own."""
+    with _in_control():
+        _controller().limit(limits=1)
 
 
 @cache
@@ -49,5 +84,5 @@ def for_each(work: Callable[[Piece], None], pieces: Iterable[Piece], threads: in
         with one_accelerate_thread(), np.errstate(**errors):
             work(piece)
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=limit_to_one) as pool:
         list(pool.map(alike, pieces))

@@ -3,13 +3,11 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from rmtsweep.core.output import forgiving_output
-from rmtsweep.linalg.threads import one_accelerate_thread
+from rmtsweep.linalg.threads import limit_to_one, limits_restored, one_accelerate_thread
 from rmtsweep.trial.evaluate import UNDERWAY, evaluate
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.underway import Underway
@@ -20,24 +18,20 @@ _limit = ExitStack()
 _users = 0
 
 
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The limit is the whole process's, so it is lifted only when its last thread is done."""
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(_controller().limit(limits=1))
+            _limit.enter_context(limits_restored())
             # Freeing one large block teaches glibc to keep freed memory. Else it maps and zeroes each temporary afresh.
             np.empty(2**21)
             # A trial that prints must not fail for it.
             _limit.enter_context(forgiving_output())
         _users += 1
     try:
+        limit_to_one()
         with one_accelerate_thread():
             yield
     finally:
