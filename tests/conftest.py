@@ -3,7 +3,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import scipy.linalg  # noqa: F401
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from rmtsweep.cli import main
 
@@ -13,6 +15,13 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
 
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quiet_blas():
+    """NumPy's and SciPy's idle threads would spin against the other test process. Subprocesses keep their own count."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")

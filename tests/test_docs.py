@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import sampled
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -18,7 +20,7 @@ def examples(page):
     return [(kind, code) for kind, code in blocks if kind in ("python", "sh") or code.startswith("# file: ")]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", sampled(filter(examples, PAGES), 4), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     steps = ["import pathlib, subprocess"]
     for number, (kind, code) in enumerate(examples(page)):

@@ -33,6 +33,7 @@ def test_distances_collapse_and_clustering_still_works(tmp_path):
 
 @pytest.mark.parametrize("grid", [{"mean_gap": 0, "trace_gap": 0, "correlation": 0.7}, {}], ids=["correlation", "gaps"])
 @pytest.mark.parametrize("model", ["random_features", "distance_kernel"])
+@pytest.mark.slow
 def test_the_error_of_the_equivalent_halves_as_n_grows_eightfold(tmp_path, model, grid):
     activations = [name for name in ACTIVATIONS if name != "linear"] if model == "random_features" else None
     small, large = (

@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import rmtsweep
 
@@ -31,6 +32,7 @@ def swish(t, beta=1.0):
 """
 
 
+@pytest.mark.slow
 def test_ten_lines_and_three_sweep_a_new_activation_over_a_csv_and_report(tmp_path):
     site, folder = tmp_path / "site", tmp_path / "study"
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)

@@ -181,7 +181,7 @@ class Scenario:
 SCENARIOS = [creating, filling, healing, growing, merging, appending, adding_a_case, adapting, migrating]
 
 
-@pytest.mark.parametrize("prepare", [*SCENARIOS, migrating_by_growth])
+@pytest.mark.parametrize("prepare", sampled([*SCENARIOS, migrating_by_growth], 4))
 def test_a_fault_at_every_change_loses_nothing(prepare, tmp_path, computed, no_fsync, monkeypatch, capsys):
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 4)
     # One flush, so that every run makes the same changes.

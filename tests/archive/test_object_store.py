@@ -110,6 +110,7 @@ def test_growth_writes_a_new_archive_with_the_finished_trials(s3, url, cli, tmp_
     gate.assert_as_serial(grown, *wider)
 
 
+@pytest.mark.slow
 def test_repeats_and_measures_are_appended_to_an_archive_of_format_1(s3, url, cli, tmp_path):
     s3.put(f"{unpack('version-1-small.zip', tmp_path / 'a.zarr')}/", url, recursive=True)
     stale, plain = rmtsweep.open(url), xr.open_zarr(url)
@@ -121,6 +122,7 @@ def test_repeats_and_measures_are_appended_to_an_archive_of_format_1(s3, url, cl
         assert_same_bits(dataset.compute(), before)
 
 
+@pytest.mark.slow
 def test_verify_finds_a_deleted_object_and_a_run_restores_it(s3, url, cli):
     whole = sweep(url, *SMALL)
     s3.rm_file(s3.glob(f"{url}/eigenvalues/c*")[0])

@@ -20,7 +20,7 @@ from rmtsweep.archive.lock import locked
 from rmtsweep.sweep import driver
 from tests.archive import plain
 from tests.archive.support import SMALL, command, load, results, run, wait_for
-from tests.support import COMMAND
+from tests.support import COMMAND, sampled
 
 KILLS = 36 if os.environ.get("CI") else 6
 STAGES = [["grid.n=[6,10]", "repeats=3"], ["grid.n=[6,10]", "repeats=5"], ["grid.n=[6,8,10]", "repeats=6"]]
@@ -108,7 +108,7 @@ def slow_run(tmp_path, cluster):
 @pytest.mark.parametrize(
     "cluster", [["cluster=serial"], ["cluster=local", "cluster.workers=1"]], ids=["serial", "local"]
 )
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "sigterm"])
+@pytest.mark.parametrize("number", sampled([signal.SIGINT, signal.SIGTERM], 1), ids=lambda number: number.name)
 def test_an_interrupt_keeps_finished_work(number, cluster, tmp_path, computed):
     with slow_run(tmp_path, cluster) as (process, path, words):
         stored, children = plain.finished(path), psutil.Process(process.pid).children(recursive=True)

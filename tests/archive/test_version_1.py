@@ -9,7 +9,7 @@ import xarray as xr
 import rmtsweep
 from tests.archive import plain
 from tests.archive.support import files, load, results, run, unpack
-from tests.support import assert_same_bits
+from tests.support import assert_same_bits, sampled
 
 ZIP = Path(__file__).with_name("version-1.zip")
 
@@ -52,8 +52,9 @@ EXTENSIONS = {
 }
 
 
-@pytest.mark.parametrize(("name", "more"), EXTENSIONS.values(), ids=EXTENSIONS)
-def test_it_is_extended_with_no_stored_number_changed(name, more, cli, tmp_path, computed):
+@pytest.mark.parametrize("kind", sampled(EXTENSIONS, 3))
+def test_it_is_extended_with_no_stored_number_changed(kind, cli, tmp_path, computed):
+    name, more = EXTENSIONS[kind]
     (tmp_path / "mine.py").write_text(OWN)
     path = unpack(name, tmp_path / "a.zarr")
     before = load(path)

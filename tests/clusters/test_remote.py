@@ -78,6 +78,7 @@ def site(tmp_path):
         yield Site(tmp_path, stack)
 
 
+@pytest.mark.slow
 def test_workers_without_the_data_one_killed_and_one_late(site, tmp_path):
     rng = np.random.default_rng(0)
     data = tmp_path / "data.npz"

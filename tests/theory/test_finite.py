@@ -65,6 +65,7 @@ def test_a_small_sample_at_the_threshold_has_no_accuracy():
 
 
 @pytest.mark.parametrize("setting", [{"activation": "sign"}, {"width": 64}, {"normalize": "laplacian"}], ids=str)
+@pytest.mark.slow
 def test_images_are_predicted_in_feature_space(setting):
     found = assert_predicted(population("digits", classes="3+8", n=96), 0.05, **setting)
     assert found.regime_departure < 1
