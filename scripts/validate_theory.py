@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from rmtsweep.clustering.batched import METHODS
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import defaults
 from rmtsweep.data.draws import Draws
@@ -194,7 +195,7 @@ def main():
     parser.add_argument("--points", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="the values of n that are drawn")
-    parser.add_argument("--clustering", choices=("kmeans", "em", "kmeans_oracle"), default="kmeans")
+    parser.add_argument("--clustering", choices=METHODS, default="kmeans")
     parser.add_argument("--cache", type=Path, help="a file in which measurements are kept for the next audit")
     parser.add_argument("--data", type=Path)
     args = parser.parse_args()
@@ -206,8 +207,9 @@ def main():
         elif args.family == "real":
             well = real(args.seed, args.repeats, args.data)
         else:
-            drawn = (args.seed, args.family, args.points, args.repeats, args.cache, args.sizes, args.clustering)
-            well = audit(measurements(*drawn))
+            well = audit(
+                measurements(args.seed, args.family, args.points, args.repeats, args.cache, args.sizes, args.clustering)
+            )
     return 0 if well else 1
 
 

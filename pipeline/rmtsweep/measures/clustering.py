@@ -30,7 +30,7 @@ METHOD = Parameter(
     "clustering",
     "kmeans",
     "clustering method (kmeans_oracle uses the true labels)",
-    choice(["kmeans", "em", "kmeans_oracle"]),
+    choice(batched.METHODS),
     caveats={"kmeans_oracle": "uses the true labels"},
 )
 BOTTOM = Variable(

@@ -12,7 +12,6 @@ from rmtsweep.core.errors import unknown
 if TYPE_CHECKING:
     from rmtsweep.theory.prediction import Embedding
 
-_METHODS = ("kmeans", "em", "kmeans_oracle")
 # Rows drawn in all, over as many embeddings as that makes. The standard error is typically under half a point.
 _ROWS = 2**14
 _LEAST_DRAWS = 8
@@ -25,8 +24,8 @@ def accuracy(embedding: "Embedding", method: str = "kmeans") -> float:
     of n rows from the limiting mixture: where two partitions have nearly the same inertia, as when a noise vector is
     in the embedding, sampling noise picks between them, and the optimum of the limit would promise too much.
     """
-    if method not in _METHODS:
-        raise unknown("clustering", method, _METHODS)
+    if method not in batched.METHODS:
+        raise unknown("clustering", method, batched.METHODS)
     if method == "kmeans" and embedding.means.shape == (2, 1):
         deviations = np.sqrt(np.maximum(embedding.covariances.ravel(), 1e-20))
         return _best_cut(embedding.sizes / embedding.sizes.sum(), embedding.offsets.ravel(), deviations)

@@ -4,7 +4,10 @@ from rmtsweep.clustering.batched.em import em
 from rmtsweep.clustering.batched.kmeans import kmeans, kmeans_oracle, seeding_draws
 from rmtsweep.clustering.batched.scores import accuracy, adjusted_rand_index, alignment, confusion
 
+METHODS = ("kmeans", "em", "kmeans_oracle")
+
 __all__ = [
+    "METHODS",
     "accuracy",
     "adjusted_rand_index",
     "alignment",
