@@ -1,4 +1,7 @@
-"""k-means on a stack of embeddings, all starts at once. No embedding's result depends on the others."""
+"""k-means on a stack of embeddings, all starts at once. No embedding's result depends on the others.
+
+Centres have shape (dimensions, k, stack, starts). NumPy is several times slower where the last axis is a short one.
+"""
 
 import numpy as np
 
@@ -26,8 +29,8 @@ def kmeans_oracle(samples: Array, labels: Array) -> Array:
     """The clusters that k-means reaches from the true class means. It uses the labels."""
     lifted = _lift(samples)
     members = labels == np.arange(labels.max() + 1)[:, None]
-    sums = members.astype(float) @ lifted.swapaxes(1, 2)
-    return _lloyd(lifted, (sums[..., :-1] / sums[..., -1:])[:, :, None])
+    sums = (members.astype(float) @ lifted.mT).T
+    return _lloyd(lifted, (sums[:-1] / sums[-1])[..., None])
 
 
 def _lift(samples: Array) -> Array:
@@ -39,39 +42,45 @@ def _lift(samples: Array) -> Array:
     return lifted
 
 
-def _planes(centres: Array) -> Array:
-    """For each centre c, the row whose product with a lifted x is ‖x − c‖² − ‖x‖²."""
-    planes = np.empty((*centres.shape[:-1], centres.shape[-1] + 1))
-    planes[..., :-1] = -2 * centres
-    planes[..., -1] = sum(centres[..., axis] ** 2 for axis in range(centres.shape[-1]))
-    return planes
+def _squares(points: Array) -> Array:
+    """The squared lengths, for coordinates along the first axis."""
+    squares = points[0] ** 2
+    for coordinate in points[1:]:
+        squares += coordinate**2
+    return squares
 
 
-def _heights(lifted: Array, planes: Array) -> Array:
-    """Planes of shape (stack, centres, starts, d + 1) at every sample: (stack, centres, starts, n)."""
-    return (planes.reshape(len(planes), -1, planes.shape[-1]) @ lifted).reshape(*planes.shape[:-1], -1)
+def _heights(lifted: Array, centres: Array, squares: Array) -> Array:
+    """squares − 2cᵀx for each centre c and sample x, of shape (stack, k, starts, n)."""
+    dimensions, k, stack, starts = centres.shape
+    planes = np.empty((stack, k, starts, dimensions + 1))
+    coordinates = planes.transpose(3, 1, 0, 2)
+    np.multiply(centres, -2, out=coordinates[:-1])
+    coordinates[-1] = squares
+    return (planes.reshape(stack, k * starts, -1) @ lifted).reshape(stack, k, starts, -1)
 
 
 def _excess(lifted: Array, centres: Array) -> Array:
-    return _heights(lifted, _planes(centres))
+    """‖x − c‖² − ‖x‖²."""
+    return _heights(lifted, centres, _squares(centres))
 
 
 def _seed(lifted: Array, draws: Array) -> Array:
     stack, k = draws.shape[:2]
-    n = lifted.shape[2]
-    rows, embedding, start = lifted[:, :-1].swapaxes(1, 2), np.arange(stack)[:, None], np.arange(STARTS)
-    squares = sum(lifted[:, axis] ** 2 for axis in range(rows.shape[2]))[:, None]  # type: ignore[index]
-    centres = np.empty((stack, k, STARTS, rows.shape[2]))
-    centres[:, 0] = rows[embedding, (draws[:, 0, 0] * n).astype(int)]
+    points, n = lifted[:, :-1].swapaxes(0, 1), lifted.shape[2]
+    embedding, start, squares = np.arange(stack)[:, None], np.arange(STARTS), _squares(points)[:, None]
+    centres = np.empty((len(points), k, stack, STARTS))
+    centres[:, 0] = points[:, embedding, (draws[:, 0, 0] * n).astype(int)]
     nearest = _excess(lifted, centres[:, :1])[:, 0]
     for index in range(1, k):
         cumulative = np.maximum(nearest + squares, 0).cumsum(axis=2)
         targets = draws[:, index] * cumulative[:, None, :, -1]
         picks = (cumulative[:, None] >= targets[..., None]).argmax(axis=3)
-        candidates = rows[embedding[..., None], picks]
-        improved = np.minimum(_excess(lifted, candidates), nearest[:, None])
+        candidates = points[:, embedding, picks.swapaxes(0, 1)]
+        improved = _excess(lifted, candidates)
+        np.minimum(improved, nearest[:, None], out=improved)
         best = improved.sum(axis=3).argmin(axis=1)
-        centres[:, index] = candidates[embedding, best, start]
+        centres[:, index] = candidates[:, best, embedding, start]
         nearest = improved[embedding, best, start]
     return centres
 
@@ -86,34 +95,40 @@ def _members(relative: Array) -> Array:
             members[:, :index] &= ~closer[:, None]
         if index + 1 < relative.shape[1]:
             nearest = np.minimum(nearest, relative[:, index])
-    return members
+    # Bytes are converted faster than booleans.
+    return members.view(np.uint8).astype(float)
 
 
-def _cluster_sums(lifted: Array, totals: Array, centres: Array) -> Array:
-    """The sum of the lifted samples nearest to each centre. The first cluster is what the others leave, which for two
-    clusters halves the work."""
-    stack, k, starts, _ = centres.shape
-    planes = _planes(centres)
-    members = _members(_heights(lifted, planes[:, 1:] - planes[:, :1])).reshape(stack, (k - 1) * starts, -1)
-    sums = np.empty_like(planes)
-    sums[:, 1:] = (members.astype(float) @ lifted.swapaxes(1, 2)).reshape(stack, k - 1, starts, -1)
-    sums[:, 0] = totals[:, None] - sum(sums[:, index] for index in range(1, k))
-    return sums
+def _means(lifted: Array, totals: Array, centres: Array) -> Array:
+    """Of the samples nearest to each centre. A centre that has none stays.
+
+    The first cluster is what the others leave of the `totals`, which for two clusters halves the work.
+    """
+    dimensions, k, stack, starts = centres.shape
+    squares = _squares(centres)
+    members = _members(_heights(lifted, centres[:, 1:] - centres[:, :1], squares[1:] - squares[0]))
+    others = members.reshape(stack, (k - 1) * starts, -1) @ lifted.mT
+    sums = np.empty((dimensions + 1, k, stack, starts))
+    sums[:, 1:] = others.reshape(stack, k - 1, starts, -1).transpose(3, 1, 0, 2)
+    sums[:, 0] = totals - sum((sums[:, index] for index in range(2, k)), sums[:, 1])
+    return np.divide(sums[:-1], sums[-1], out=centres.copy(), where=sums[-1] > 0)
 
 
 def _lloyd(lifted: Array, centres: Array) -> Array:
     """Iterate each embedding until no centre of any start moves, then keep the start of least inertia."""
-    stack, totals = len(lifted), lifted.sum(axis=2)
+    _, k, stack, _ = centres.shape
     active, samples, moving = np.arange(stack), lifted, centres
-    for _ in range(ITERATIONS if centres.shape[1] > 1 else 0):
-        sums = _cluster_sums(samples, totals[active], moving)
-        moved = np.divide(sums[..., :-1], sums[..., -1:], out=moving.copy(), where=sums[..., -1:] > 0)
-        unsettled = (moved != moving).any(axis=(1, 2, 3))
-        centres[active] = moving = moved
-        if not unsettled.all():
-            active, samples, moving = active[unsettled], samples[unsettled], moved[unsettled]
+    totals = lifted.sum(axis=2).T[..., None]
+    for _ in range(ITERATIONS if k > 1 else 0):
+        before, moving = moving, _means(samples, totals, moving)
+        [unsettled] = (moving != before).any(axis=(0, 1)).any(axis=1).nonzero()
+        if len(unsettled) < len(active):
+            centres[:, :, active] = moving
+            active, samples = active[unsettled], samples[unsettled]
+            moving, totals = moving.take(unsettled, axis=2), totals[:, unsettled]
             if not len(active):
                 break
+    centres[:, :, active] = moving
     excess = _excess(lifted, centres)
     best = excess.min(axis=1).sum(axis=2).argmin(axis=1)
     return excess[np.arange(stack), :, best].argmin(axis=1)
