@@ -69,13 +69,16 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 def _hurry(words: Sequence[str]) -> None:
     """Shorten the start and the end of a process that runs one command."""
     # Imports make a million objects that are never garbage, and at the exit Python would search them all again.
+    gc.disable()
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # By default each of OpenBLAS's threads spins for 2²⁸ cycles after it is loaded, on a core that the imports need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     if words[:1] == ["run"] and not any(re.match("-h|--help|--cfg|cluster=(?!local)", word) for word in words):
         importlib.import_module("rmtsweep.clusters.forking").warm_up()
 
 
-def _dispatch(words: Sequence[str]) -> int:
+def _dispatch(words: Sequence[str], *, is_hurried: bool) -> int:
     parser, commands = _parsers()
     if not words or words[0].startswith("-"):
         if parser.parse_args(words).version:
@@ -90,7 +93,11 @@ def _dispatch(words: Sequence[str]) -> int:
     # Overrides may come before and after the options.
     options = commands[words[0]].parse_intermixed_args(words[1:])
     options.command = ["rmtsweep", *words]
-    return OK if importlib.import_module(f"rmtsweep.commands.{words[0]}").main(options) else FAILED
+    command = importlib.import_module(f"rmtsweep.commands.{words[0]}")
+    if is_hurried:
+        gc.freeze()
+        gc.enable()
+    return OK if command.main(options) else FAILED
 
 
 @forgiving_output()
@@ -99,8 +106,8 @@ def main(words: Sequence[str] | None = None) -> int:
         if words is None:
             # Before macOS 15, only this keeps Apple's BLAS to one thread, and only if it is set before NumPy loads.
             os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
-            _hurry(words := sys.argv[1:])
-        return _dispatch(words)
+            _hurry(sys.argv[1:])
+        return _dispatch(sys.argv[1:] if words is None else words, is_hurried=words is None)
     except KeyboardInterrupt:
         print("rmtsweep: interrupted; finished trials are kept, and the same command carries on", file=sys.stderr)
         return INTERRUPTED

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import dask
 import distributed.utils
 from distributed import Client, LocalCluster
+from distributed.nanny import WorkerProcess
 
 from rmtsweep.clusters import on_nanny
 from rmtsweep.clusters.key import new_key
@@ -41,6 +42,8 @@ class _Nannies(Staffing):
 def started(workers: int, method: str) -> Iterator[tuple[Client, Staffing]]:
     # The fork server runs already. Dask would import pandas here, only to tell it to load that.
     distributed.utils._forkserver_preload_set = True
+    # A forked worker is up sooner than Dask would look for it.
+    WorkerProcess._init_msg_interval = 0.005
     with (
         silenced(),
         # Workers import from their folder, and Dask's own lies in one that any user may have made.
