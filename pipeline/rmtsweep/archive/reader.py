@@ -1,6 +1,7 @@
 """Reading an archive, block by block, with every cell held against its digest."""
 
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from zarr.abc.store import Store
 from zarr.core.sync import sync
 from zarr.storage import StorePath
 
-from rmtsweep.archive import root, schema
+from rmtsweep.archive import root, schema, status
 from rmtsweep.archive.addresses import Addresses
 from rmtsweep.archive.digests import digests
 from rmtsweep.archive.location import Location
@@ -22,7 +23,11 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
 from rmtsweep.core.errors import InputError, describe
 from rmtsweep.core.text import printable
-from rmtsweep.core.variables import PENDING, corner, finished
+from rmtsweep.core.variables import PENDING, corner
+
+JOINED_BYTES = 8 * 2**20
+# What a cell takes in memory beside its values.
+CELL_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,13 @@ class Archive:
         spec = self.specs[schema.status_array(measure)]
         return schema.regions(spec.shape, spec.chunks)
 
+    def joined(self, measure: str | None = None) -> int:
+        """How many blocks to read or write in one call. Zarr then takes a third of the time for each small chunk."""
+        variables = self.manifest.measures[measure].variables if measure else ()
+        chunks = self.specs[schema.status_array(measure)].chunks
+        values = sum(math.prod(self.specs[variable.name].shape[len(chunks) :]) for variable in variables)
+        return max(JOINED_BYTES // (math.prod(chunks) * (CELL_BYTES + 8 * values)), 1)
+
     def read(
         self, name: str, region: Region, unreadable: list[str] | None = None, inner: tuple[int, ...] = ()
     ) -> Array:
@@ -94,26 +106,40 @@ class Archive:
         """Read in the reverse of the order of writing, so that a writer at work never makes a finished cell bad."""
         unreadable: list[str] = []
         variables = self.manifest.measures[measure].variables
-        status, digest, notes = (
+        statuses, digest, notes = (
             self.read(f"{measure}_{part}", region, unreadable) for part in ("status", "digest", "note")
         )
         values = {variable.name: self.read(variable.name, region, unreadable) for variable in variables}
-        cells = Cells(variables, status, notes, values)
+        cells = Cells(variables, statuses, notes, values)
         indices = schema.flat_cells(region, self.manifest.shape(measure))
         bad = digest != digests(cells, self.addresses.of(region))
-        return Block(region, indices, cells, bad, digest != 0, unreadable, self.is_short(measure, region, status))
+        return Block(region, indices, cells, bad, digest != 0, unreadable, self.is_short(measure, region, statuses))
 
     def is_short(self, measure: str, region: Region, statuses: Array) -> bool:
-        """Whether a chunk's statuses call fewer cells finished than the manifest does."""
+        """Whether the statuses of any chunk in a row of them call fewer cells finished than the manifest does."""
         if measure not in self.manifest.finished:
             return False
         spec, number = self.specs[f"{measure}_status"], 0
         for part, length, size in zip(region, spec.shape, spec.chunks, strict=True):
             number = number * -(-length // size) + part.start // size
-        return int(finished(statuses).sum()) < self.manifest.finished[measure][number]
+        counts = status.finished_by_block(statuses, schema.extent(region), spec.chunks)
+        return any(map(operator.lt, counts, self.manifest.finished[measure][number : number + len(counts)]))
 
     def blocks(self, measure: str) -> Iterator[Block]:
         return (self.block(measure, region) for region in self.regions(measure))
+
+    def joined_blocks(self, measure: str, wanted: Array) -> Iterator[Block]:
+        """Blocks that hold all cells of a flat mask. They span several chunks, unless one of those is damaged."""
+        spec = self.specs[f"{measure}_status"]
+        rows = (*spec.chunks[:-1], spec.chunks[-1] * self.joined(measure)) if spec.chunks else ()
+        for region in schema.regions(spec.shape, rows):
+            indices = schema.flat_cells(region, spec.shape)
+            if wanted[indices].any():
+                block = self.block(measure, region)
+                if block.unreadable or block.short:
+                    yield from (self.block(measure, chunk) for chunk, _, _ in schema.by_region(spec, indices))
+                else:
+                    yield block
 
     def take(self, measure: str, indices: Array) -> Cells:
         """The cells at these flat indices, blank where they cannot be trusted."""

@@ -84,8 +84,11 @@ def flat_cells(region: Region, shape: tuple[int, ...]) -> Array:
     return cells
 
 
-def by_region(spec: Spec, cells: Array) -> Iterator[tuple[Region, Array, Array]]:
-    """Each chunk that these flat cells touch, which of them lie in it, and their flat positions there."""
+def by_region(spec: Spec, cells: Array, joined: int = 1) -> Iterator[tuple[Region, Array, Array]]:
+    """Each chunk that these flat cells touch, which of them lie in it, and their flat positions there.
+
+    Up to `joined` such chunks that are neighbours along the last dimension make one region.
+    """
     if not spec.shape:
         yield (), np.arange(len(cells)), cells
         return
@@ -93,12 +96,11 @@ def by_region(spec: Spec, cells: Array) -> Iterator[tuple[Region, Array, Array]]
     chunk = index // np.array(spec.chunks)[:, None]
     numbers = np.ravel_multi_index(tuple(chunk), spec.shape)
     order = np.argsort(numbers, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
-        starts = chunk[:, rows[0]] * spec.chunks
-        region = tuple(
-            slice(int(start), int(min(start + size, length)))
-            for start, size, length in zip(starts, spec.chunks, spec.shape, strict=True)
-        )
+    steps = np.diff(numbers[order])
+    is_first = (steps > 1) | ((steps == 1) & (chunk[-1, order[1:]] % joined == 0))
+    for rows in np.split(order, np.flatnonzero(is_first) + 1):
+        starts, stops = chunk[:, rows[0]] * spec.chunks, np.minimum((chunk[:, rows[-1]] + 1) * spec.chunks, spec.shape)
+        region = tuple(map(slice, starts.tolist(), stops.tolist()))
         yield region, rows, np.ravel_multi_index(tuple(index[:, rows] - starts[:, None]), extent(region))
 
 

@@ -1,7 +1,8 @@
 """The one writer of an archive. It writes a cell's values, then its digest, then its status."""
 
+import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -74,6 +75,9 @@ class Writer:
     def full(self) -> bool:
         return self._buffered > BUFFER_BYTES
 
+    def _regions(self, measure: str | None, indices: Array) -> Iterator[tuple[Region, Array, Array]]:
+        return schema.by_region(self.archive.specs[schema.status_array(measure)], indices, self.archive.joined(measure))
+
     def _write(self, name: str, region: Region, rows: Array) -> None:
         self.hold()
         shape = schema.extent(region) + rows.shape[1:]
@@ -85,10 +89,14 @@ class Writer:
         inner = [
             -(-length // size) * size for length, size in zip(rows.shape[1:], spec.chunks[len(region) :], strict=True)
         ]
-        if all(inner):
+        if not all(inner):
+            return
+        if len(positions) == math.prod(schema.extent(region)):
+            held = spec.blank(rows.shape)
+        else:
             held = self.archive.read(name, region, inner=tuple(inner))
-            held[(positions, *corner(rows.shape[1:]))] = rows
-            self._write(name, region, held)
+        held[(positions, *corner(rows.shape[1:]))] = rows
+        self._write(name, region, held)
 
     def _write_status(self, measure: str | None, region: Region) -> None:
         cells = schema.flat_cells(region, self.manifest.shape(measure))
@@ -100,15 +108,15 @@ class Writer:
     def flush(self) -> None:
         results, seconds = self._results, self._seconds
         self._results, self._seconds, self._buffered = {}, [], 0
-        specs, touched = self.archive.specs, []
+        touched = []
         if any(len(indices) for indices, _ in seconds):
             indices, times = (np.concatenate(parts) for parts in zip(*seconds, strict=True))
-            for region, rows, positions in schema.by_region(specs["seconds"], indices):
+            for region, rows, positions in self._regions(None, indices):
                 self._update("seconds", region, positions, times[rows])
         for measure, parts in results.items():
             indices = np.concatenate([part[0] for part in parts])
             starts = np.cumsum([0] + [len(part[0]) for part in parts])
-            for region, rows, positions in schema.by_region(specs[f"{measure}_status"], indices):
+            for region, rows, positions in self._regions(measure, indices):
                 # Joined block by block, since one trial's long spectrum would pad all the others.
                 owners = np.searchsorted(starts, rows, side="right") - 1
                 pieces = [parts[owner][1].take(rows[owners == owner] - starts[owner]) for owner in np.unique(owners)]
@@ -120,7 +128,7 @@ class Writer:
             if not self.manifest.measures[measure].per_point:
                 touched.append(indices)
         if touched:
-            for region, _, _ in schema.by_region(specs["status"], np.concatenate(touched)):
+            for region, _, _ in self._regions(None, np.concatenate(touched)):
                 self._write_status(None, region)
         if results and time.monotonic() - self._recorded > RECORD_SECONDS:
             self.save(self.manifest)
@@ -191,7 +199,7 @@ class Writer:
 
     def _write_trials(self, measure: str, indices: Array) -> None:
         if not self.manifest.measures[measure].per_point:
-            for region, _, _ in schema.by_region(self.archive.specs["status"], indices):
+            for region, _, _ in self._regions(None, indices):
                 self._write_status(None, region)
 
     def _repair(self, findings: Findings) -> None:

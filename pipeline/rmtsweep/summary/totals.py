@@ -10,7 +10,7 @@ import numpy as np
 from rmtsweep.archive import inner, status
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, Block
-from rmtsweep.archive.schema import caveats, flat_cells
+from rmtsweep.archive.schema import caveats
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.grid import Grid
 from rmtsweep.core.parameters import Values
@@ -240,14 +240,11 @@ def summarise(archive: Archive, request: Request | None = None) -> Summary:
     statuses, trials = status.blank(manifest), np.zeros(manifest.grid.size * manifest.repeats, bool)
     points = np.zeros(manifest.grid.size, bool)
     for name, mask in masks.items():
-        for region in archive.regions(name):
-            indices = flat_cells(region, manifest.shape(name))
-            if mask[indices].any() or not request:
-                block = archive.block(name, region)
-                # An archive keeps what was finished of a request that has been withdrawn.
-                mask[indices] |= (block.cells.status != PENDING) & (not request)
-                statuses[name][indices] = np.where(block.bad, PENDING, block.cells.status)
-                summary._add(name, block, mask[indices])
+        for block in archive.joined_blocks(name, mask | (not request)):
+            # An archive keeps what was finished of a request that has been withdrawn.
+            mask[block.indices] |= (block.cells.status != PENDING) & (not request)
+            statuses[name][block.indices] = np.where(block.bad, PENDING, block.cells.status)
+            summary._add(name, block, mask[block.indices])
         points |= mask.reshape(manifest.grid.size, -1 if len(mask) else 0).any(axis=1)
         trials |= False if manifest.measures[name].per_point else mask
     totals = np.bincount(status.combine(manifest, statuses, masks)[trials], minlength=len(STATUS_NAMES))

@@ -83,7 +83,7 @@ class Driver:
                         self._end(self._flying.pop(id(task)), result)
             # Workers get their next tasks before the driver turns to the disk.
             self._send_tasks()
-            if self._writer.full or not self._flying or time.monotonic() - flushed > FLUSH_SECONDS:
+            if self._writer.full or not self._flying or time.monotonic() - flushed > self._flush_seconds():
                 with uninterrupted():
                     self._writer.flush()
                 flushed = time.monotonic()
@@ -91,6 +91,11 @@ class Driver:
             self._progress.refresh()
         if self._is_hopeless and self._trials_left:
             raise SweepError(f"stopped early: all {self._failures} trials tried have failed, as in {self._last_error}")
+
+    def _flush_seconds(self) -> float:
+        """Just before the end, a flush is put off a little, since the last one would write the same chunks again."""
+        is_near = self._seconds_left * self._schedule.pace / self._slots < FLUSH_SECONDS / 2
+        return FLUSH_SECONDS * (1.5 if is_near else 1)
 
     @property
     def _is_hopeless(self) -> bool:
