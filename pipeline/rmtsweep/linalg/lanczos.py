@@ -55,7 +55,8 @@ class Lanczos:
         self._runner_up = np.zeros(n)
         rounds = ROUGH_ROUNDS if self._single else 0
         for number in range(rounds + 1 + n // BASIS):
-            value, vector, converged = self._iterate(vector, self._single if number < rounds else None)
+            rough = self._single if number < rounds else None
+            value, vector, converged = self._iterate(vector, rough, is_first=not number)
             if converged:
                 self._values.append(value)
                 self._vectors = np.vstack([self._vectors, vector])
@@ -65,11 +66,11 @@ class Lanczos:
     def _tolerance(self, value: float) -> float:
         return max(TOLERANCE * abs(value), ROUNDING * self._norm)
 
-    def _iterate(self, start: Array, rough: Single | None) -> tuple[float, Array, bool]:
+    def _iterate(self, start: Array, rough: Single | None, *, is_first: bool) -> tuple[float, Array, bool]:
         """A better vector than `start`, from its Krylov space.
 
-        The first product is exact. The others may be `rough`, since they only correct a vector that is nearly right.
-        Then it is the next round's first product that shows whether the vector has converged.
+        Products may be `rough`, since they only correct a vector that is nearly right. Each later round then begins
+        with an exact one, which gives the residual to correct or shows that the vector has converged.
         """
         found, n = self._vectors.shape
         steps = min(BASIS, n - found)
@@ -81,7 +82,8 @@ class Lanczos:
         for step in range(steps):
             known = basis[: found + step + 1]
             known[-1] = vector / length
-            vector = rough.multiply(known[-1]) if rough and step else triangle.multiply(self._matrix, known[-1])
+            single = rough if step or is_first else None
+            vector = single.multiply(known[-1]) if single else triangle.multiply(self._matrix, known[-1])
             vector *= self._sign
             diagonal[step] = known[-1] @ vector
             # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
@@ -93,7 +95,7 @@ class Lanczos:
             if not np.isfinite(length):
                 raise FloatingPointError("the matrix holds NaN or infinity")
             self._norm = max(self._norm, abs(diagonal[step]), float(length))
-            if not step and length <= self._tolerance(diagonal[0]):
+            if not (step or single) and length <= self._tolerance(diagonal[0]):
                 return float(diagonal[0]), known[-1].copy(), True
             last = step == steps - 1 or length <= TOLERANCE * self._norm
             if last or is_near or step % CHECK_EVERY == CHECK_EVERY - 1:
@@ -103,7 +105,7 @@ class Lanczos:
                     floor = ROUGH_ERROR * self._norm
                     target = max(0.8 * target, floor if off[0] > 10 * floor else 1e-5 * off[0])
                 residual = length * abs(ritz[-1])
-                converged, is_near = residual <= target, rough is not None and residual <= 10 * target
+                converged, is_near = residual <= target, rough is not None and residual <= 4 * target
                 if converged or step == steps - 1:
                     break
         if step and not self._runner_up.any():
