@@ -1,8 +1,8 @@
-import ctypes
 import threading
 
 import numpy as np
 import pytest
+import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -140,12 +140,9 @@ def test_single_precision_does_the_work_and_leaves_no_trace(monkeypatch):
 
 
 def test_a_lapack_with_64_bit_integers_is_refused(monkeypatch, cli):
-    def ilaver(*places):
-        for place in places:
-            ctypes.c_int64.from_address(ctypes.addressof(place)).value = 3
-
     lapack.require_32_bit_integers()
-    monkeypatch.setattr(lapack, "_bare_routine", lambda name, arity: ilaver)
+    config = scipy.show_config(mode="dicts")
+    monkeypatch.setitem(config["Build Dependencies"]["blas"], "cython blas ilp64", True)
     result = cli("run", "grid.n=8")
     assert result.code == 2 and "64-bit integers" in result.err
 

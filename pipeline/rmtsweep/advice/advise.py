@@ -7,7 +7,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from rmtsweep.advice.results import Advice, Candidate, Finding
 from rmtsweep.core.errors import InputError, NotApplicableError, SweepError
@@ -23,6 +22,7 @@ from rmtsweep.models.random_features import RandomFeatures
 from rmtsweep.theory import regime
 from rmtsweep.theory.fixed_point import ConvergenceError
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.worker import one_blas_thread
 
 MAX_POINTS = 64
 # From linear to abs, through relu. Other slopes give the same kernels up to a factor.
@@ -44,7 +44,7 @@ def advise(studies: Sequence[Study]) -> Advice:
     if any(study.population(index).k == 1 for study, index in points):
         raise InputError("advise needs labelled data of at least two classes, and this has one")
     findings = []
-    with threadpool_limits(1), np.errstate(all="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):
         for study, index in points:
             label = " ".join(part for part in (study.label, study.populations.label(index)) if part)
             try:

@@ -13,6 +13,7 @@ from typing import Any
 import threadpoolctl
 
 from rmtsweep.archive.location import Location
+from rmtsweep.linalg import lapack
 
 LIBRARIES = ("rmtsweep", "numpy", "scipy", "zarr", "xarray", "dask", "distributed", "hydra-core")
 _ABSOLUTE = re.compile(r"(?<![^=\[,'\":\s])/[^\[\]{},'\":]*")
@@ -58,6 +59,7 @@ def record(command: Sequence[str], location: Location, **details: Any) -> dict[s
         "versions": {"python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES},
         "platform": f"{platform.system()} {platform.machine()}",
         "blas": blas,
+        "scipy_blas": {key: lapack.build().get(key) for key in ("name", "version")},
         "git_commit": _commit(Path.cwd()),
         "rmtsweep_commit": _commit(package) if (package.parents[1] / ".git").exists() else None,
     }

@@ -11,7 +11,7 @@ import tempfile
 FORKSERVER = sys.platform == "linux"
 # The path of its socket may have about 100 bytes, of which 32 follow the temporary folder.
 LONGEST_FOLDER = 70
-PRELOADED = ["rmtsweep.clusters.on_worker", "rmtsweep.trial.catalogue"]
+PRELOADED = ["rmtsweep.clusters.on_worker", "rmtsweep.trial.catalogue", "scipy.linalg"]
 
 
 def warm_up() -> None:

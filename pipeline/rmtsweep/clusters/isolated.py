@@ -35,7 +35,7 @@ gc.set_threshold(50_000)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.path[:] = sys.argv[2:]
 from {__name__} import serve
-import rmtsweep.trial.catalogue
+import rmtsweep.trial.catalogue, scipy.linalg
 serve()
 """
 

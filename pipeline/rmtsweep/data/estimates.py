@@ -7,7 +7,7 @@ and the eigenvalues of a covariance spread too far. Everything here starts from 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Covariance, Dense, Mixture, Toeplitz
@@ -45,7 +45,7 @@ def contrasts(mixture: Mixture, sizes: Array, counts: Array | None) -> tuple[Con
     """Those of MᵀM and of ttᵀ + 2S, for moments from `counts` samples of each class, or exact ones."""
     if mixture.k == 1:
         return Contrast(0, 0), Contrast(0, 0)
-    basis, p = linalg.helmert(mixture.k), mixture.p
+    basis, p = scipy.linalg.helmert(mixture.k), mixture.p
     means = basis @ mixture.means
 
     def top(matrix: Array) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.memo import Memo
@@ -46,7 +46,7 @@ class Toeplitz:
         return np.full(self.p, self.scale)
 
     def dense(self) -> Array:
-        return linalg.toeplitz(self.scale * self.correlation ** np.arange(self.p))
+        return scipy.linalg.toeplitz(self.scale * self.correlation ** np.arange(self.p))
 
     def times(self, rows: Array) -> Array:
         """The product of the rows with C, whose inverse is tridiagonal."""
@@ -54,7 +54,7 @@ class Toeplitz:
             return self.scale * rows
         innovation = 1 - self.correlation**2
         pivots = np.append(np.ones(self.p - 1), innovation) / (self.scale * innovation)
-        return linalg.lapack.dpttrs(pivots, np.full(self.p - 1, -self.correlation), rows.T)[0].T
+        return scipy.linalg.lapack.dpttrs(pivots, np.full(self.p - 1, -self.correlation), rows.T)[0].T
 
     @property
     def spectrum(self) -> Array:
@@ -66,7 +66,7 @@ class Toeplitz:
             white[:, 1:] *= np.sqrt(1 - self.correlation**2)
             # The recursion z_i = ρ·z_(i−1) + w_i is a bidiagonal system.
             band = np.full((2, self.p), -self.correlation)
-            white[:] = linalg.lapack.dtbtrs(band, white.T, uplo="L", diag="U", overwrite_b=True)[0].T
+            white[:] = scipy.linalg.lapack.dtbtrs(band, white.T, uplo="L", diag="U", overwrite_b=True)[0].T
         if self.scale != 1:
             white *= np.sqrt(self.scale)
 

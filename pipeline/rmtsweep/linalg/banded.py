@@ -5,7 +5,7 @@ is all matrix products, and the band is small enough for the cache.
 """
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import call
@@ -82,7 +82,7 @@ class _Band:
         values, n = self.ascending[start:stop], self._n
         vectors = self._inverse_iteration(values)
         if vectors is None:
-            found = linalg.eig_banded(self._band.T, lower=True, select="i", select_range=(start, stop - 1))
+            found = scipy.linalg.eig_banded(self._band.T, lower=True, select="i", select_range=(start, stop - 1))
             vectors = np.ascontiguousarray(found[1].T)
         work, info = np.empty(WIDTH * len(values)), np.zeros(1, np.intc)
         for first, factor in reversed(self._factors.items()):
@@ -117,14 +117,14 @@ class _Band:
         for index, value in enumerate(values / norm):
             shifted = general.copy()
             shifted[:, 2 * WIDTH] -= value + TOLERANCE / 100
-            factors, pivots, _ = linalg.lapack.dgbtrf(shifted.T, WIDTH, WIDTH, overwrite_ab=True)
+            factors, pivots, _ = scipy.linalg.lapack.dgbtrf(shifted.T, WIDTH, WIDTH, overwrite_ab=True)
             vector, before = rng.standard_normal(n), vectors[:index]
             for _ in range(SOLVES):
-                vector = linalg.lapack.dgbtrs(factors, WIDTH, WIDTH, vector, pivots)[0]
+                vector = scipy.linalg.lapack.dgbtrs(factors, WIDTH, WIDTH, vector, pivots)[0]
                 for _ in range(2):
                     vector -= (before @ vector) @ before
                 vector /= np.linalg.norm(vector)
-            residual = linalg.blas.dsbmv(WIDTH, 1.0, band.T, vector, lower=True) - value * vector
+            residual = scipy.linalg.blas.dsbmv(WIDTH, 1.0, band.T, vector, lower=True) - value * vector
             if not np.linalg.norm(residual) <= TOLERANCE:
                 return None
             vectors[index] = vector

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lanczos import ROUNDING, TOLERANCE
@@ -76,7 +76,7 @@ class BlockLanczos:
         product = product - overlaps @ known
         following = self._basis[self._used : self._used + width] = self._orthonormal(product)
 
-        values, ritz = linalg.eigh(self._projection[: self._used, : self._used], driver="evd")
+        values, ritz = scipy.linalg.eigh(self._projection[: self._used, : self._used], driver="evd")
         values, ritz = values[::-1], ritz.T[::-1]
         # All that the matrix carries out of the basis comes from the newest block.
         residuals = np.linalg.norm(ritz[:width, start:] @ (product @ following.T), axis=1)

@@ -1,7 +1,7 @@
 """The largest eigenpairs of a large matrix, by Lanczos iteration."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import triangle
@@ -115,7 +115,7 @@ class Lanczos:
 
 
 def _ritz(diagonal: Array, off: Array, index: int) -> tuple[float, Array]:
-    values, vectors = linalg.eigh_tridiagonal(
+    values, vectors = scipy.linalg.eigh_tridiagonal(
         diagonal, off, select="i", select_range=(index, index), check_finite=False
     )
     return float(values[0]), vectors[:, 0]

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cython_blas, cython_lapack
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
@@ -22,23 +22,23 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 _as_bytes = (ctypes.c_char * 0).from_buffer
 
 
-def _bare_routine(name: str, arity: int) -> Callable[..., None]:
-    capsule = (cython_lapack.__pyx_capi__ | cython_blas.__pyx_capi__)[name]
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(_capsule_pointer(capsule, _capsule_name(capsule)))
+def build() -> dict[str, Any]:
+    """What SciPy records of the BLAS and LAPACK that it was built with. Asking does not load them."""
+    return scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]
 
 
 def require_32_bit_integers() -> None:
-    """LAPACK is asked for its version, and may write only the first half of each 64-bit place."""
-    places = np.full((3, 2), -1, np.int32)
-    _bare_routine("ilaver", 3)(*map(_reference, places))
-    if (places[:, 1] != -1).any():
+    if build().get("cython blas ilp64"):
         raise InputError("this SciPy's LAPACK has 64-bit integers, and rmtsweep needs 32; install SciPy's usual wheel")
 
 
 @cache
 def _routine(name: str, arity: int) -> Callable[..., None]:
+    from scipy.linalg import cython_blas, cython_lapack
+
     require_32_bit_integers()
-    return _bare_routine(name, arity)
+    capsule = (cython_lapack.__pyx_capi__ | cython_blas.__pyx_capi__)[name]
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(_capsule_pointer(capsule, _capsule_name(capsule)))
 
 
 def _reference(argument: Any) -> Any:

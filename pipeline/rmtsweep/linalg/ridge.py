@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
@@ -43,7 +43,7 @@ class _Tridiagonal:
         self._diagonal, self._off, self._tau = np.zeros((3, n))
         reduced, work = (self._diagonal, self._off, self._tau), np.empty(n * PANEL)
         call("dsytrd", b"L", n, self._reflectors, n + PADDING, *reduced, work, len(work), np.zeros(1, np.intc))
-        self.norm = float(linalg.norm(np.concatenate([self._diagonal, self._off, self._off]), check_finite=False))
+        self.norm = float(scipy.linalg.norm(np.concatenate([self._diagonal, self._off, self._off]), check_finite=False))
         if not np.isfinite(self.norm):
             raise FloatingPointError("the matrix holds NaN or infinity")
 
@@ -68,11 +68,11 @@ class _Tridiagonal:
 
     @cached_property
     def eigenvalues(self) -> Array:
-        return linalg.eigvalsh_tridiagonal(self._diagonal, self._off[:-1], lapack_driver="sterf")
+        return scipy.linalg.eigvalsh_tridiagonal(self._diagonal, self._off[:-1], lapack_driver="sterf")
 
     def eigenpairs(self) -> tuple[Array, Array]:
         """Of K, with the vectors in rows."""
-        values, vectors = linalg.eigh_tridiagonal(self._diagonal, self._off[:-1])
+        values, vectors = scipy.linalg.eigh_tridiagonal(self._diagonal, self._off[:-1])
         return values, self.rotate(vectors.T, back=True)
 
 
@@ -145,7 +145,7 @@ class OnKernel(Regression):
         self._cross, self._means = cross, kernel.mean(axis=1) * intercept
         matrix, trace = kernel.copy(), float(np.abs(kernel.diagonal()).sum())
         if intercept:
-            _centre(matrix, trace or float(linalg.norm(kernel)))
+            _centre(matrix, trace or float(scipy.linalg.norm(kernel)))
         super().__init__(matrix, trace, intercept)
 
     def _crossed(self, rows: Array) -> Array:
@@ -219,7 +219,7 @@ class OnFeatures(Regression):
     @cached_property
     def _spectrum(self) -> tuple[Array, Array, Array]:
         # K has only half the digits of F, and near N = n its smallest eigenvalues need them all.
-        left, singular, right = linalg.svd(self._train - self._means[:, None], full_matrices=False)
+        left, singular, right = scipy.linalg.svd(self._train - self._means[:, None], full_matrices=False)
         values = singular**2 / len(self._train)
         kept = values > NULL**2 * self._trace
         return values[kept], right[kept], self._applied((left[:, kept] * singular[kept]).T, self._new)

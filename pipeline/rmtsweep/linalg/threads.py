@@ -1,6 +1,7 @@
 """Threads: BLAS has one, since its count changes low bits, and ours take pieces of fixed size."""
 
 import ctypes
+import importlib
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -22,6 +23,8 @@ _turn = threading.Lock()
 
 @cache
 def _controller() -> ThreadpoolController:
+    # It knows only the libraries that are loaded, and SciPy loads its own BLAS on first use.
+    importlib.import_module("scipy.linalg")
     return ThreadpoolController()
 
 

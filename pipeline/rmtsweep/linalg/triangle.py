@@ -5,7 +5,7 @@ rest, so that it can hold something else.
 """
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import call
@@ -33,7 +33,7 @@ def scale(matrix: Array, factors: Array) -> None:
 
 def norm(matrix: Array) -> float:
     """The Frobenius norm, or up to √2 times it. LAPACK scales as it sums, so no square overflows."""
-    return 2**0.5 * linalg.lapack.dlantr("F", matrix.T, uplo="L")
+    return 2**0.5 * scipy.linalg.lapack.dlantr("F", matrix.T, uplo="L")
 
 
 def full(matrix: Array) -> Array:

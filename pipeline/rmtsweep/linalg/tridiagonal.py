@@ -1,7 +1,7 @@
 """All eigenvalues and a few eigenvectors from one reduction to tridiagonal form."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import Each, call_each
@@ -46,7 +46,7 @@ class Reduction:
         count, n = values.shape[1], self._diagonal.shape[1]
         vectors = self._inverse_iteration(values)
         for index in np.flatnonzero(~self._sound(values, vectors)):
-            every = linalg.eigh_tridiagonal(self._diagonal[index], self._off[index, :-1])[1]
+            every = scipy.linalg.eigh_tridiagonal(self._diagonal[index], self._off[index, :-1])[1]
             vectors[index] = every[:, which].T
         reflectors = Each(self._reflectors), self._stride, Each(self._tau)
         work, info = np.empty(count), np.zeros(1, np.intc)

@@ -1,7 +1,7 @@
 """How far a finite number of random features is from the expected kernel."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
@@ -14,7 +14,7 @@ from rmtsweep.models.random_features import RandomFeatures
 
 def _norms(stack: Array) -> Array:
     """Frobenius norms. BLAS scales as it sums, so the squares of a deep kernel's entries cannot overflow."""
-    return np.array([linalg.norm(matrix.ravel()) for matrix in stack])
+    return np.array([scipy.linalg.norm(matrix.ravel()) for matrix in stack])
 
 
 def _compute(trials: Trials) -> Results:

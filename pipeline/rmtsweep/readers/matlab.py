@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
@@ -37,7 +37,7 @@ def _true_name(key: str, value: Any) -> str:
 
 
 def _from_classic(name: str, value: Any) -> Array:
-    if sparse.issparse(value):
+    if scipy.sparse.issparse(value):
         return _dense(value.tocsc())
     if value.dtype.names:
         raise _unreadable(name)
@@ -58,7 +58,7 @@ def _from_hdf5(name: str, node: Any) -> Array:
         # A matrix of zeros has neither of these.
         values, rows = (node[part][()] if part in node else np.empty(0) for part in ("data", "ir"))
         shape = (int(node.attrs["MATLAB_sparse"]), len(starts) - 1)
-        return _dense(sparse.csc_array((_joined(values), rows.astype(np.int64), starts), shape=shape))
+        return _dense(scipy.sparse.csc_array((_joined(values), rows.astype(np.int64), starts), shape=shape))
     value = node[()].T
     if kind == "char":
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in value])

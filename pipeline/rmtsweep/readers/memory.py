@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
@@ -52,7 +52,7 @@ def _array(name: str, given: Any) -> Array:
     if np.ma.is_masked(given):
         raise InputError(f"{name} has masked values; fill them in or remove their samples")
     try:
-        array = given.toarray() if sparse.issparse(given) else np.asarray(given)
+        array = given.toarray() if scipy.sparse.issparse(given) else np.asarray(given)
         # Objects, which pandas often gives, take the type that they share. None is a gap.
         return np.array(np.frompyfunc(_filled, 1, 1)(array).tolist()) if array.dtype == object and array.ndim else array
     except ValueError:

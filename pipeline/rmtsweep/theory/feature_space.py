@@ -7,7 +7,7 @@ features, whose class means and covariances make a mixture. The rest of its trac
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.estimates import debiased
@@ -61,7 +61,7 @@ def feature_space(matrix: Array, sizes: Array, width: float) -> FeatureSpace:
     """From the expected kernel of a reference sample with classes of these sizes, for one layer of this width."""
     size = len(matrix)
     count = min(FEATURES, max(size // 2, 1))
-    values, vectors = linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
+    values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
     d0 = max(np.trace(matrix) - values.sum(), 0) / max(size - count, 1)
     kept = values - d0 > 1e-10 * values[-1]
     kept[-1] = True

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache, reduce
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError, unknown
@@ -153,7 +153,7 @@ class Kernel:
         """The leading vector follows the degrees, or their roots, and they follow the norms."""
         tilt = self._expansion.tilt / self._expansion.level / (2 if self._laplacian else 1)
         means = 1 + tilt * (self._mixture.traces / self._mixture.p - self._tau)
-        covariances = map(linalg.block_diag, tilt**2 * self._mixture.phi_variances, top.covariances)
+        covariances = map(scipy.linalg.block_diag, tilt**2 * self._mixture.phi_variances, top.covariances)
         return replace(
             top,
             eigenvalues=np.append(self._leading, top.eigenvalues),

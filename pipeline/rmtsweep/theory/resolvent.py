@@ -6,7 +6,7 @@ R is −sQ̃ in the usual notation. α is complex inside the bulk, where only `t
 from typing import Protocol
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture, Toeplitz, is_diagonal
@@ -88,7 +88,9 @@ class ToeplitzResolvent(DiagonalResolvent):
             bands[width - index, :, index] = weight + (index == 0)
         right = np.zeros((self.p, width, len(self.means)))
         right[:, 0] = self.means.T
-        solved = linalg.solve_banded((width, width), bands.reshape(len(bands), -1), right.reshape(self.p * width, -1))
+        solved = scipy.linalg.solve_banded(
+            (width, width), bands.reshape(len(bands), -1), right.reshape(self.p * width, -1)
+        )
         return solved.reshape(right.shape).swapaxes(0, 1)
 
     def mean_form(self, alpha: Array) -> Array:
@@ -140,7 +142,7 @@ class DenseResolvent:
         return np.trace(products, axis1=1, axis2=2) / self.p, self._cross_traces(products, products)
 
     def negatives(self, alpha: Array) -> int:
-        factor, pivots, _ = linalg.lapack.dsytrf(self._matrix(alpha), lwork=64 * self.rank)
+        factor, pivots, _ = scipy.linalg.lapack.dsytrf(self._matrix(alpha), lwork=64 * self.rank)
         # Each 2 × 2 pivot has one eigenvalue of each sign.
         return int(np.count_nonzero(np.diag(factor)[pivots > 0] < 0) + np.count_nonzero(pivots < 0) // 2)
 
@@ -154,7 +156,7 @@ class DenseResolvent:
 
 def _inverse(symmetric: Array) -> Array:
     # By LU: LAPACK's inverse for symmetric matrices is not blocked, and is slower for all its fewer operations.
-    factorise, invert = linalg.get_lapack_funcs(("getrf", "getri"), (symmetric,))
+    factorise, invert = scipy.linalg.get_lapack_funcs(("getrf", "getri"), (symmetric,))
     factor, pivots, singular = factorise(symmetric.T, overwrite_a=True)
     if singular:
         raise np.linalg.LinAlgError("singular matrix")

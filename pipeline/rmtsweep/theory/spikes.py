@@ -20,7 +20,6 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import scipy
-from scipy import linalg
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
@@ -66,7 +65,7 @@ class Perturbation:
         self.top = top
         self.equation = top.equation
         sizes, k = self.equation.sizes, mixture.k
-        self.contrasts = linalg.helmert(k).T if centred else np.eye(k)
+        self.contrasts = scipy.linalg.helmert(k).T if centred else np.eye(k)
         gaps = self.contrasts.T @ mixture.trace_gaps(sizes)
         # Equal traces differ by rounding, which must not pass for class information.
         self.coupled = ratio != 0 and np.linalg.norm(gaps) > 1e-12 * mixture.tau(sizes) * mixture.p**0.5
