@@ -89,6 +89,14 @@ def test_help_imports_no_library():
     assert not imported("import rmtsweep.cli; rmtsweep.cli.main(['--help'])") & {"numpy", "xarray", "dask", "hydra"}
 
 
+def test_the_driver_of_a_local_run_leaves_the_solvers_to_its_workers_and_collects_garbage(tmp_path):
+    words = ["rmtsweep", "run", "grid.n=16", "cluster.workers=1", "-o", str(tmp_path / "a.zarr")]
+    modules = imported(
+        f"import gc, rmtsweep.cli; sys.argv = {words}; assert not rmtsweep.cli.main() and gc.isenabled()"
+    )
+    assert "distributed" in modules and "scipy.linalg" not in modules
+
+
 def test_the_mathematics_imports_no_sweep_machinery():
     root = Path(rmtsweep.__file__).parent
     packages = ("core", "linalg", "clustering", "readers", "user", "data", "models", "theory", "measures", "trial")

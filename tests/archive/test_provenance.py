@@ -43,6 +43,7 @@ def test_a_run_is_recorded_without_the_home_or_the_environment(where, home, tmp_
     assert began <= datetime.fromisoformat(first["time"]) <= datetime.now(UTC)
     assert (first["versions"]["numpy"], first["versions"]["scipy"]) == (np.__version__, scipy.__version__)
     assert first["blas"] and all(library["internal_api"] for library in first["blas"])
+    assert first["scipy_blas"]["name"] == scipy.show_config(mode="dicts")["Build Dependencies"]["blas"]["name"]
     assert first["data_checksum"] == plain.manifest(path)["sources"]["file"]["identity"]["checksum"]
     assert first["functions"].keys() == {"total"} and first["git_commit"] is None
 

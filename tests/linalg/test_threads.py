@@ -1,5 +1,8 @@
 """BLAS has one thread wherever a trial is computed, whatever the user has set, and gets its own count back."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -38,6 +41,18 @@ def test_overlapping_trials_in_threads_override_the_users_limit_and_restore_it(l
         assert blas_counts() == {3}
         with threadpool_limits(2):
             assert blas_counts() == {2}
+
+
+def test_the_blas_that_scipy_loads_on_first_use_is_limited_too():
+    program = """
+import threadpoolctl
+from rmtsweep.trial.worker import one_blas_thread
+with one_blas_thread():
+    import scipy.linalg
+    print(max(library["num_threads"] for library in threadpoolctl.threadpool_info()))
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "1\n"
 
 
 def test_the_threads_that_help_a_trial_have_one_each():

@@ -85,7 +85,7 @@ def flat_cells(region: Region, shape: tuple[int, ...]) -> Array:
 
 
 def by_region(spec: Spec, cells: Array, joined: int = 1) -> Iterator[tuple[Region, Array, Array]]:
-    """Each chunk that these flat cells touch, which of them lie in it, and their flat positions there.
+    """Each chunk that these flat cells touch, which of them lie in it in their order, and their flat positions there.
 
     Up to `joined` such chunks that are neighbours along the last dimension make one region.
     """
@@ -101,6 +101,7 @@ def by_region(spec: Spec, cells: Array, joined: int = 1) -> Iterator[tuple[Regio
     for rows in np.split(order, np.flatnonzero(is_first) + 1):
         starts, stops = chunk[:, rows[0]] * spec.chunks, np.minimum((chunk[:, rows[-1]] + 1) * spec.chunks, spec.shape)
         region = tuple(map(slice, starts.tolist(), stops.tolist()))
+        rows.sort()
         yield region, rows, np.ravel_multi_index(tuple(index[:, rows] - starts[:, None]), extent(region))
 
 

@@ -91,8 +91,9 @@ class Writer:
         ]
         if not all(inner):
             return
-        if len(positions) == math.prod(schema.extent(region)):
-            held = spec.blank(rows.shape)
+        count = math.prod(schema.extent(region))
+        if np.bincount(positions, minlength=count).all():
+            held = spec.blank((count, *rows.shape[1:]))
         else:
             held = self.archive.read(name, region, inner=tuple(inner))
         held[(positions, *corner(rows.shape[1:]))] = rows

@@ -17,8 +17,8 @@ from rmtsweep.measures.strip_costs import StripCost, strip_cost
 from rmtsweep.trial.study import Study
 
 MAX_SETTINGS = 10**5
-MAX_BATCH = 64
-BATCH_FLOATS = 4 * 2**20
+MAX_BATCH = 128
+BATCH_FLOATS = 8 * 2**20
 # Allocators keep some freed memory, and libraries hold buffers of their own.
 MEMORY_MARGIN = 1.08
 
