@@ -1,6 +1,6 @@
 """Results reach their own cells in whatever order and batches they come, and however chunks are joined."""
 
-import json
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,21 +14,18 @@ from hypothesis import strategies as st
 from rmtsweep.archive import chunks, reader
 from rmtsweep.archive.building import building
 from rmtsweep.archive.location import Location
+from rmtsweep.summary.totals import summarise
 from tests.archive import plain
 from tests.archive.support import SMALL, run
 
 POINTS, REPEATS = 3, 11
 
 
-def in_six_chunks(path):
-    with patch.multiple(chunks, APPENDED_CELLS=1, LEAST_REPEATS=2):
-        return run(path, *SMALL, "grid.n=[6,7,8]", f"repeats={REPEATS}")
-
-
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     """Each chunk has two repeats of all the points."""
-    path = in_six_chunks(tmp_path_factory.mktemp("writer") / "a.zarr")
+    with patch.multiple(chunks, APPENDED_CELLS=1, LEAST_REPEATS=2):
+        path = run(tmp_path_factory.mktemp("writer") / "a.zarr", *SMALL, "grid.n=[6,7,8]", f"repeats={REPEATS}")
     assert len(list(path.glob("bayes_accuracy/c.*"))) == 6
     return path
 
@@ -59,13 +56,13 @@ def test_each_result_reaches_its_cell_and_no_other_chunk_is_written(whole, seed,
 
 
 @pytest.mark.parametrize("harm", ["spoilt", "lost"])
-def test_the_summary_puts_damage_down_to_its_own_chunk(harm, cli, tmp_path):
-    path = in_six_chunks(tmp_path / "a.zarr")
+def test_the_summary_puts_damage_down_to_its_own_chunk(whole, harm, tmp_path):
+    path = shutil.copytree(whole, tmp_path / "a.zarr")
     if harm == "spoilt":
         (path / "bayes_accuracy/c.0.2").write_bytes(b"spoilt")
     else:
         for name in ("accuracy", "status", "digest"):
             (path / f"bayes_{name}/c.0.2").unlink()
-    shown = json.loads(cli("show", path, "--json").out)
+    shown = summarise(reader.read(Location.of(path))).as_json()
     assert shown["damaged"] == 2 * POINTS
     assert [row["bayes_accuracy"]["count"] for row in shown["means"]] == [REPEATS - 2] * POINTS
