@@ -18,7 +18,7 @@ import xarray as xr
 from rmtsweep.clustering import batched
 from rmtsweep.data.draws import Draws
 from rmtsweep.linalg import banded, gram, matrices, single, triangle, tridiagonal
-from rmtsweep.models import random_features
+from rmtsweep.models import random_features, weights
 from rmtsweep.sweep.resolve import fresh_sweep, parse
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import run_units
@@ -28,7 +28,7 @@ from tests.reference import RIDGE, WORKLOADS
 BARE = "eigensolver: bare LAPACK and BLAS"
 STAGES = {
     "random numbers": [(Draws.x, "func")],
-    "Gram matrix, or weights and WX": [(gram.Gram, "__init__"), (random_features, "_weighted")],
+    "Gram matrix, or weights and WX": [(gram.Gram, "__init__"), (weights.Weights, "times")],
     "kernel or features, and centring": [(random_features.RandomFeatures, "matrices")],
     BARE: [
         (tridiagonal, "call_each"),

@@ -8,6 +8,9 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
 from rmtsweep.core.variables import PENDING
 
+# So many values are mixed at a time, which keeps them in the cache.
+PIECE_VALUES = 2**15
+
 
 def mix(words: Array) -> Array:
     """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection of 64-bit words that keeps zero."""
@@ -37,9 +40,12 @@ def digests(cells: Cells, addresses: Array) -> Array:
         values = cells.values[variable.name]
         places = keys(variable.name, values.shape[1:])
         values = values.reshape(len(total), len(places))
-        if variable.dtype == "float64":
-            bits, present = values.view(np.uint64), ~np.isnan(values)
-        else:
-            bits, present = values.astype(np.uint64), values != variable.fill
-        total += (mix(bits ^ places) * present).sum(axis=1, dtype=np.uint64)
+        step = PIECE_VALUES // (len(places) + 1) + 1
+        for start in range(0, len(total), step):
+            piece = values[start : start + step]
+            if variable.dtype == "float64":
+                bits, present = piece.view(np.uint64), ~np.isnan(piece)
+            else:
+                bits, present = piece.astype(np.uint64), piece != variable.fill
+            total[start : start + step] += (mix(bits ^ places) * present).sum(axis=1, dtype=np.uint64)
     return total

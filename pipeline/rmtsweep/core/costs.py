@@ -23,9 +23,11 @@ class Cost:
 class Footprint:
     """What a model needs for one trial.
 
-    `order` is the size of the eigenproblem. `shared` names what the other settings on the same draw reuse.
+    `order` is the size of the eigenproblem. `shared` names what the other settings on the same draw reuse, and `kept`
+    is the most floats that it holds on to for later draws.
     """
 
     order: int
     own: Cost
     shared: dict[str, Cost] = field(default_factory=dict)
+    kept: float = 0.0

@@ -18,10 +18,9 @@ from rmtsweep.models.activations import Activation, Coefficients, activation_par
 from rmtsweep.models.angles import Angles, WithAngles, angles_cost
 from rmtsweep.models.layers import Composition, Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
+from rmtsweep.models.weights import KEPT_FLOATS, WEIGHT_ROWS, Weights, first_layer
 from rmtsweep.user.function import UserFunction
 
-# Weights are drawn this many rows at a time, so a wide layer is never held whole.
-WEIGHT_ROWS = 512
 # `features` makes this many at a time whatever the width, so that a feature has the same bits at every width.
 FEATURE_ROWS = 128
 # Activations share their angles between these sizes. Below, trials come in batches; above, memory matters more.
@@ -55,18 +54,6 @@ def network(activation: Activation, setting: Values) -> tuple[Layer, ...]:
 
     entries = partial(_Scaled, activation, setting, variance)
     return (Layer(entries, coefficients, float(setting["width"]), lambda t: function(scale * t)),) * setting["depth"]
-
-
-def _weighted(draws: Draws, inputs: Array, layer: int, width: int) -> Array:
-    """W·inputs, for inputs of shape (draws, fan-in, n) and standard Gaussian W of `width` rows."""
-    fan_in, n = inputs.shape[1:]
-    outputs = np.empty((len(draws), width, n))
-    for index in range(len(draws)):
-        rng = draws.stream(index, "weights", layer=layer, fan_in=fan_in)
-        for start in range(0, width, WEIGHT_ROWS):
-            rows = outputs[index, start : start + WEIGHT_ROWS]
-            np.matmul(rng.standard_normal((len(rows), fan_in)), inputs[index], out=rows)
-    return outputs
 
 
 class _FirstLayer:
@@ -144,17 +131,18 @@ class RandomFeatures(KernelModel):
         )
         alone = Draws(draws.population, draws.seed, [draws.repeats[index]])
         for layer in range(1, setting["depth"]):
-            hidden = function(_weighted(alone, hidden[None], layer, width)[0] * (scale / np.sqrt(width)))
+            hidden = function(Weights(layer).times(alone, hidden[None], width)[0] * (scale / np.sqrt(width)))
         return hidden
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         activation, scale = self.activations[setting["activation"]], setting["weight_scale"]
         if self.is_random(setting):
             width, function = setting["width"], activation.bind(setting)
-            hidden = draws.shared(("weighted", width), lambda: _weighted(draws, draws.x.swapaxes(1, 2), 0, width))
+            weights = first_layer(draws.seed, draws.population.p)
+            hidden = draws.shared(("weighted", width), lambda: weights.times(draws, draws.x.swapaxes(1, 2), width))
             for layer in range(setting["depth"]):
                 if layer:
-                    hidden = _weighted(draws, hidden, layer, width)
+                    hidden = Weights(layer).times(draws, hidden, width)
                 hidden = function(hidden if scale == 1 else scale * hidden) * (1 / np.sqrt(width))
             return from_factors(hidden)
         if _has_low_rank(draws.population, setting):
@@ -202,7 +190,7 @@ class RandomFeatures(KernelModel):
             shared[f"weighted {width}"] = layer(p)
             later = Cost((depth - 1) * layer(width).seconds, layer(width).floats * (depth > 1))
             features = Cost(depth * width * n * PER_ENTRY / 2, 3 * width * n)
-            return Footprint(min(width, n), later + features + factors_cost(width, n), shared)
+            return Footprint(min(width, n), later + features + factors_cost(width, n), shared, KEPT_FLOATS)
         if _has_low_rank(population, setting):
             return Footprint(p, factors_cost(p, n), shared)
         closed = self.activations[setting["activation"]].kernel is not None

@@ -61,6 +61,7 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
     of_matrices = {measure.name for measure in measures if not per_point and measure.needs != "draw"}
     shared = {"draw": population.cost()} if of_draws else {}
     strips: dict[int, StripCost] = {}
+    kept = 0.0
     numbers: dict[tuple[Any, ...], int] = {}
     counted: set[tuple[Any, ...]] = set()
     lengths: dict[str, set[int]] = {}
@@ -77,6 +78,7 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
             footprint = study.model.footprint(population, point.setting)
             costs[number,] = footprint.own
             shared |= footprint.shared
+            kept = max(kept, footprint.kept)
         for measure in measures:
             own = measure.arguments(setting)
             costs[number, measure.name, *own.values()] = measure.cost(point, **own)
@@ -91,7 +93,7 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
     common = sum(shared.values(), Cost())
     floats += common.floats
     batch = 1 if strips else int(np.clip(BATCH_FLOATS // max(floats, 1), 1, MAX_BATCH))
-    memory = 8 * MEMORY_MARGIN * (batch * floats + study.source.working_floats(population.values))
+    memory = 8 * MEMORY_MARGIN * (batch * floats + kept + study.source.working_floats(population.values))
     return RepeatCost(matrix, seconds, common.seconds, batch, memory, stored, lengths, strips)
 
 
