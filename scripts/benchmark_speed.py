@@ -25,6 +25,8 @@ from rmtsweep.trial.worker import run_units
 from scripts.processes import RMTSWEEP, measure
 from tests.reference import RIDGE, WORKLOADS
 
+# In standard errors, for the worst cell.
+DISAGREEMENT = 8
 BARE = "eigensolver: bare LAPACK and BLAS"
 STAGES = {
     "random numbers": [(Draws.x, "func")],
@@ -79,6 +81,8 @@ def compare(name, pairs):
         f" (standard error of the difference {100 * float(error(overall)):.2f});"
         f" largest of {scores.size} cells' differences: {float(abs(scores).max()):.1f} standard errors"
     )
+    if abs(scores).max() > DISAGREEMENT:
+        sys.exit(f"{name}: the results disagree with the baseline's, so the times mean nothing")
 
 
 def split(name):
