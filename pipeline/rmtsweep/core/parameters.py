@@ -29,6 +29,9 @@ class Parameter:
 
     One that `is_path` is no axis of the grid. Its measure is given all of its values at once, as a tuple, and every
     variable of that measure has it as its one inner dimension. The results at one value do not depend on the others.
+
+    A figure titles its axis with `label` and `symbol`, as in "width N", and writes a value as "N = 256". Both are
+    plain text, and are stored with the archive.
     """
 
     name: str
@@ -42,6 +45,8 @@ class Parameter:
     is_path: bool = False
     automatic: Callable[[Any], int] | None = field(default=None, compare=False)
     caveats: dict[str, str] = field(default_factory=dict, compare=False)
+    label: str = ""
+    symbol: str = ""
 
 
 def listed(value: Any) -> list[Any]:
