@@ -24,7 +24,7 @@ def test_an_old_archive_is_shown_as_its_variables_are_declared_today(name):
         old, new = stored[key], today[key]
         # By its name alone, predicted_density predicts a variable that no measure has.
         old = replace(old, predicts=old.predicts if old.predicts in today else "")
-        assert old == replace(new, long_name=old.long_name, tolerance=old.tolerance, floor=old.floor)
+        assert old == replace(new, long_name=old.long_name, label="", tolerance=old.tolerance, floor=old.floor)
 
 
 def test_a_name_of_the_users_implies_a_percentage_and_a_prediction():

@@ -32,7 +32,7 @@ class Variable:
     Attributes
     ----------
     label : str
-        What the axis of a plot calls it, if not by its name.
+        What a figure calls it, in plain text. By default that is its name, with spaces for underscores.
     unit : str
         A variable whose unit is "%" is stored as a fraction, and printed in percent.
     scale : {"auto", "linear", "log"}
@@ -98,7 +98,8 @@ class Variable:
         subject = self.predicts and f"best_{self.predicts}"
         name = PREDICTED_PREFIX + subject if subject and self.role == "predicted" else f"best_{self.name}"
         long_name = f"{self.long_name}, at the best {self.dims[0]}"
-        return replace(self, name=name, long_name=long_name, dims=(), label="", predicts=subject)
+        label = self.label and f"{self.label} at the best {self.dims[0].replace('_', ' ')}"
+        return replace(self, name=name, long_name=long_name, dims=(), label=label, predicts=subject)
 
     @property
     def fill(self) -> float:

@@ -93,7 +93,14 @@ def _cost(point: Point) -> Cost:
 
 SUMMARY = "accuracy of the Gaussian likelihood rule that knows the mixture"
 BAYES_ACCURACY = Variable(
-    "bayes_accuracy", SUMMARY, has_threshold=True, importance=1, predicts="accuracy", role="Bayes rule", **ACCURACY
+    "bayes_accuracy",
+    SUMMARY,
+    label="Bayes accuracy",
+    has_threshold=True,
+    importance=1,
+    predicts="accuracy",
+    role="Bayes rule",
+    **ACCURACY,
 )
 BAYES = Measure(
     name="bayes",

@@ -29,6 +29,7 @@ EMBEDDING = Parameter(
     "number of top eigenvectors clustered",
     whole(1, "auto"),
     automatic=lambda point: embedding_size(point, "auto"),
+    label="embedding size",
 )
 METHOD = Parameter(
     "clustering",
@@ -38,12 +39,21 @@ METHOD = Parameter(
     caveats={"kmeans_oracle": "uses the true labels"},
 )
 CLUSTERING_ACCURACY = Variable(
-    "accuracy", "clustering accuracy", tippable=True, has_threshold=True, importance=1, **ACCURACY
+    "accuracy", "clustering accuracy", label="accuracy", tippable=True, has_threshold=True, importance=1, **ACCURACY
 )
 ARI = Variable(
-    "ari", "adjusted Rand index", floor=1, tippable=True, bounds=(-0.5, 1), has_threshold=True, importance=-1
+    "ari",
+    "adjusted Rand index",
+    label="adjusted Rand index",
+    floor=1,
+    tippable=True,
+    bounds=(-0.5, 1),
+    has_threshold=True,
+    importance=-1,
 )
-TOP_EIGENVALUES = Variable("top_eigenvalues", "eigenvalue of each vector of the embedding", ("embedding_index",))
+TOP_EIGENVALUES = Variable(
+    "top_eigenvalues", "eigenvalue of each vector of the embedding", ("embedding_index",), label="eigenvalue"
+)
 # This is an inner product of eigenvectors, which are less exact than eigenvalues.
 Alignment = partial(Variable, tolerance=1e-5, floor=1)
 ALIGNMENT = Alignment(

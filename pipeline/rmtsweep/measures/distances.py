@@ -59,9 +59,9 @@ DISTANCES = Measure(
     name="distances",
     summary="spread of the squared distances about 2τ, and mean distances within and between classes",
     variables=lambda model: (
-        Variable("distance_spread", "largest |‖x − y‖² − 2τ| over pairs"),
-        Variable("distance_within", "mean ‖x − y‖ within classes", tolerance=1e-7),
-        Variable("distance_between", "mean ‖x − y‖ between classes", tolerance=1e-7),
+        Variable("distance_spread", "largest |‖x − y‖² − 2τ| over pairs", label="max |‖x − y‖² − 2τ|"),
+        Variable("distance_within", "mean ‖x − y‖ within classes", label="distance within classes", tolerance=1e-7),
+        Variable("distance_between", "mean ‖x − y‖ between classes", label="distance between classes", tolerance=1e-7),
     ),
     compute=_compute,
     cost=_cost,

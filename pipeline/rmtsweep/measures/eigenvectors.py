@@ -33,7 +33,12 @@ EIGENVECTORS = Measure(
     summary="the top k + 2 eigenvectors, their alignment, and the labels",
     variables=lambda model: (
         Variable("eigenvectors", "top eigenvectors", ("sample_index", "vector_index"), tolerance=1e-4),
-        Alignment("eigenvector_alignment", "alignment with the classes of each top eigenvector", ("vector_index",)),
+        Alignment(
+            "eigenvector_alignment",
+            "alignment with the classes of each top eigenvector",
+            ("vector_index",),
+            label="alignment",
+        ),
         Variable("labels", "class of each sample (-1 pads)", ("sample_index",), dtype="int32"),
     ),
     compute=_compute,

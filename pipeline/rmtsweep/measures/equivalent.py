@@ -88,7 +88,7 @@ EQUIVALENT = Measure(
     name="equivalent",
     summary="distance from the asymptotic equivalent, and that matrix's eigenvalues",
     variables=lambda model: (
-        Variable("equivalent_error", "‖P(K − K̃)P‖/‖PKP‖", tolerance=1e-8, floor=1),
+        Variable("equivalent_error", "‖P(K − K̃)P‖/‖PKP‖", label="‖P(K − K̃)P‖/‖PKP‖", tolerance=1e-8, floor=1),
         Variable("equivalent_eigenvalues", "eigenvalues of the equivalent, descending", ("eigen_index",)),
     ),
     compute=_compute,

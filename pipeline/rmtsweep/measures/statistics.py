@@ -40,9 +40,9 @@ def class_statistics(population: Population) -> dict[str, float]:
 def _variables(model: Model) -> tuple[Variable, ...]:
     coefficients = COEFFICIENTS if model.embeds else {}
     return (
-        Variable("tau", "τ, the mean squared norm of the noise"),
-        Variable("mean_information", "‖MᵀM‖", floor=1),
-        Variable("covariance_information", "‖ttᵀ + 2S‖"),
+        Variable("tau", "τ, the mean squared norm of the noise", label="τ"),
+        Variable("mean_information", "‖MᵀM‖", label="‖MᵀM‖", floor=1),
+        Variable("covariance_information", "‖ttᵀ + 2S‖", label="‖ttᵀ + 2S‖"),
         Variable("mean_contrast", "‖MᵀM‖ centred over the classes, unbiased", floor=1),
         Variable("covariance_contrast", "‖ttᵀ + 2S‖ centred over the classes, unbiased", floor=1),
         *(

@@ -24,7 +24,13 @@ TRACY_WIDOM = Measure(
     name="tracy_widom",
     summary="the top eigenvalue of the sample covariance, centred and scaled as that of white noise",
     variables=lambda model: (
-        Variable(SCALED, "top eigenvalue on the Tracy–Widom scale of white noise", tolerance=1e-5, floor=1),
+        Variable(
+            SCALED,
+            "top eigenvalue on the Tracy–Widom scale of white noise",
+            label="scaled top eigenvalue",
+            tolerance=1e-5,
+            floor=1,
+        ),
     ),
     compute=_compute,
     cost=lambda point: vectors_cost(point.order, 1, spectrum=point.spectrum),

@@ -46,7 +46,12 @@ WIDTH = Measure(
     name="width",
     summary="distance of the finite-width matrix from the expected kernel",
     variables=lambda model: (
-        Variable("width_error", "relative Frobenius distance from the expected kernel, both centred", floor=1),
+        Variable(
+            "width_error",
+            "relative Frobenius distance from the expected kernel, both centred",
+            label="relative distance from the limit",
+            floor=1,
+        ),
     ),
     compute=_compute,
     cost=_cost,

@@ -161,7 +161,15 @@ def all_activations(functions: Mapping[str, UserFunction]) -> dict[str, Activati
 
 def activation_parameters(activations: Mapping[str, Activation]) -> tuple[Parameter, ...]:
     """Return the parameter that chooses among these activations, and their own parameters."""
-    chosen = Parameter("activation", "relu", "activation function", choice(activations), takes_function=True)
+    chosen = Parameter(
+        "activation",
+        "relu",
+        "activation function",
+        choice(activations),
+        takes_function=True,
+        label="activation",
+        symbol="σ",
+    )
     return chosen, *(parameter for activation in activations.values() for parameter in activation.parameters)
 
 

@@ -98,7 +98,9 @@ class DistanceKernel(KernelModel):
         self.profiles = PROFILES | {name: Profile.from_user(f, "profile", PROFILES) for name, f in functions.items()}
         self.definite = not functions
         self.parameters = (
-            Parameter("bandwidth", 1.0, "bandwidth of the distance kernel", real(above=0)),
+            Parameter(
+                "bandwidth", 1.0, "bandwidth of the distance kernel", real(above=0), label="bandwidth", symbol="h"
+            ),
             Parameter(
                 "profile",
                 "gaussian",

@@ -159,9 +159,19 @@ class RandomFeatures(KernelModel):
         self.activations = all_activations(activations)
         self.parameters = (
             *activation_parameters(self.activations),
-            Parameter("width", "inf", "number of random features", whole(1, "inf")),
-            Parameter("width_ratio", None, "features over samples, N/n", real(above=0), instead_of="width"),
-            Parameter("weight_scale", 1.0, "factor on every layer's weights", real(above=0)),
+            Parameter("width", "inf", "number of random features", whole(1, "inf"), label="width", symbol="N"),
+            Parameter(
+                "width_ratio",
+                None,
+                "features over samples, N/n",
+                real(above=0),
+                instead_of="width",
+                label="width ratio",
+                symbol="N/n",
+            ),
+            Parameter(
+                "weight_scale", 1.0, "factor on every layer's weights", real(above=0), label="weight scale", symbol="s"
+            ),
             Parameter("depth", 1, "number of layers", whole(1, most=10**4)),
             NORMALIZE,
         )
