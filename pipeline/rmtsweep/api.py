@@ -297,7 +297,7 @@ def report(archive: Where, *arguments: Argument, output: Where | None = None, **
     *arguments, **settings
         Overrides and settings that name a part to report on, such as "grid.n=16".
     output : str or path, optional
-        The report's folder. By default it is beside the archive.
+        The report's folder. By default it is beside the archive, and a part has a folder of its own.
 
     Returns
     -------

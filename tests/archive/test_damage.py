@@ -87,7 +87,7 @@ def test_verify_names_the_trials(cli, archive):
 
 def test_a_changed_digit_of_the_format_is_damage_and_no_newer_format(cli, archive):
     file = archive / "zarr.json"
-    file.write_bytes(file.read_bytes().replace(b'"rmtsweep_format":3', b'"rmtsweep_format":4'))
+    file.write_bytes(file.read_bytes().replace(b'"rmtsweep_format":4', b'"rmtsweep_format":5'))
     assert cli("verify", archive).code == 1
     assert cli("verify", run(archive)).code == 0
 

@@ -67,7 +67,7 @@ def test_it_is_extended_with_no_stored_number_changed(kind, cli, tmp_path, compu
     for variable in (one for one in before.data_vars if not one.endswith(("_digest", "status"))):
         held = before[variable].notnull() & (before[variable] != -1) & (before[variable] != "")
         np.testing.assert_array_equal(after[variable].values[held], before[variable].values[held], err_msg=variable)
-    assert plain.attributes(path)["rmtsweep_format"] == 3
+    assert plain.attributes(path)["rmtsweep_format"] == 4
     assert rmtsweep.verify(path, FUNCTIONS, recompute=1000).trials.keys() == {"agree"}
     document = plain.manifest(path)
     for _, parameters, status, note, digest, values in plain.cells(path):

@@ -23,7 +23,7 @@ def test_it_opens_whole_and_grows_with_no_stored_number_changed(cli, tmp_path):
     Path("own.py").write_text(OWN)
     after = load(run(path, "functions=own.py:total", "repeats=4"))
     assert_same_bits(after.isel(repeat=slice(3)), before)
-    assert plain.attributes(path)["rmtsweep_format"] == 3
+    assert plain.attributes(path)["rmtsweep_format"] == 4
     assert rmtsweep.verify(path, "functions=own.py:total", recompute=4).trials == {"agree": 4}
 
 

@@ -15,7 +15,7 @@ from rmtsweep.core.grid import LABELLED, Grid
 from rmtsweep.core.parameters import Value
 from rmtsweep.core.variables import Variable
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Manifest:
     runs: tuple[dict[str, Any], ...] = ()
     path_values: dict[str, list[float]] = field(default_factory=dict)
     inputs: dict[str, dict[str, str]] = field(default_factory=dict)
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
     layout: str = ""
     chunks: dict[str, tuple[int, ...]] = field(default_factory=dict)
     coordinate_chunks: dict[str, int] = field(default_factory=dict)

@@ -126,6 +126,7 @@ class Union:
             runs=tuple(run for index, run in enumerate(runs) if run not in runs[:index]),
             path_values=path_values,
             inputs=_inputs(parts),
+            labels={name: one for part in parts for name, one in part.labels.items()},
         )
 
     def _translated(self, part: Manifest, grid: Grid, placed: Grid | None = None) -> Grid:

@@ -80,5 +80,10 @@ def manifest_of(sweep: Sweep, location: Location) -> Manifest:
         requests=(Request(sweep.grid, sweep.repeats, tuple(sweep.measures), sweep.until, counts, sweep.path_values),),
         config=sweep.config,
         path_values=computed,
+        labels={
+            one.name: {"label": one.label, "symbol": one.symbol}
+            for one in (*sweep.parameters.values(), *(one for measure in measures for one in measure.parameters))
+            if one.label or one.symbol
+        },
     )
     return with_paths(manifest, location.portable)
