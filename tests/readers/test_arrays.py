@@ -191,7 +191,7 @@ def test_a_flipped_bit_in_an_npz_never_gives_other_numbers(tmp_path_factory, dat
 
 
 def test_paths_that_hold_no_data(tmp_path):
-    (tmp_path / "book.xlsx").write_bytes(b"PK")
-    for name, message in {"absent.npz": "does not exist", "": "not a file", "book.xlsx": r"one of \.npz"}.items():
+    (tmp_path / "book.ods").write_bytes(b"PK")
+    for name, message in {"absent.npz": "does not exist", "": "not a file", "book.ods": "one of npz"}.items():
         with pytest.raises(InputError, match=message):
             read_file(tmp_path / name, FileOptions())

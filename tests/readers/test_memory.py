@@ -92,7 +92,7 @@ def test_a_dataframe_is_read_or_refused_as_its_csv_is(tmp_path, frame):
         ({"X": X}, {}, "not real numbers"),
         ((Y, X), {}, "one axis of samples and one of features"),
         ((X.T, Y), {}, "12 labels, but X has shape"),
-        ((FRAME, Y[1:]), {}, "11 labels, but X has shape"),
+        ((FRAME, Y[1:]), {}, "11 labels, but 12 samples"),
         ((FRAME, pd.Series(Y)[::-1]), {}, "different indexes"),
         ((LABELLED, Y), {}, r"data.ignore_columns=\[label\]"),
         ((X, [None, *WORDS[1:]]), {}, r"y\[0\].*missing"),

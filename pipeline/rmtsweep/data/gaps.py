@@ -7,8 +7,15 @@ from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Values, real
 
 GAPS = (
-    Parameter("mean_gap", 0.0, "distance between class means", real(least=0)),
-    Parameter("trace_gap", 0.0, "step in covariance trace between classes, over √p", real()),
+    Parameter("mean_gap", 0.0, "distance between class means", real(least=0), label="mean gap", symbol="‖μ₁ − μ₂‖"),
+    Parameter(
+        "trace_gap",
+        0.0,
+        "step in covariance trace between classes, over √p",
+        real(),
+        label="trace gap",
+        symbol="tr(C₂ − C₁)/√p",
+    ),
 )
 
 

@@ -74,11 +74,18 @@ class Gmm(Source):
             *common_parameters(),
             replace(CLASS_COUNT, default=4) if self.crossed else CLASS_COUNT,
             *GAPS,
-            Parameter("correlation", 0.0, "Toeplitz correlation of the last class", real(above=-1, below=1)),
+            Parameter(
+                "correlation",
+                0.0,
+                "Toeplitz correlation of the last class",
+                real(above=-1, below=1),
+                label="correlation",
+                symbol="ρ",
+            ),
             Parameter("decay", 0.0, "the covariance's eigenvalues fall as j^−decay", real(least=0)),
             Parameter("spike", 0.0, "added to every class's variance along the last axis", real(least=0)),
             Parameter("noise", "gaussian", "law of the noise", choice(NOISES)),
-            Parameter("dof", 5.0, "degrees of freedom of student noise", real(above=2)),
+            Parameter("dof", 5.0, "degrees of freedom of student noise", real(above=2), label="degrees of freedom"),
             *self.own,
         )
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from types import MappingProxyType
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -23,17 +24,22 @@ SOURCES: dict[str, type["Source"]] = {}
 
 Structure = Literal["white", "diagonal", "toeplitz", "dense"]
 
-CLASS_COUNT = Parameter("k", 2, "number of classes", whole(1, most=10**6))
+CLASS_COUNT = Parameter("k", 2, "number of classes", whole(1, most=10**6), label="classes", symbol="k")
 
 
 def common_parameters(*, stored: bool = False, p: int = 256) -> tuple[Parameter, ...]:
     """Return the parameters that every source has."""
+    every = "all" if stored else None
     return (
-        Parameter("n", "all" if stored else 256, "number of samples", whole(1, "all" if stored else None)),
-        Parameter("p", p, "dimension", whole(1)),
-        Parameter("ratio", None, "dimension over samples, p/n", real(above=0), instead_of="p"),
+        Parameter("n", every or 256, "number of samples", whole(1, every), label="samples", symbol="n"),
+        Parameter("p", p, "dimension", whole(1), label="dimension", symbol="p"),
+        Parameter(
+            "ratio", None, "dimension over samples, p/n", real(above=0), instead_of="p", label="ratio", symbol="p/n"
+        ),
         Parameter("imbalance", 1.0, "largest class over smallest", real(least=1)),
-        Parameter("twin", False, "drawn from the Gaussian mixture with the same class moments", flag),
+        Parameter(
+            "twin", False, "drawn from the Gaussian mixture with the same class moments", flag, label="Gaussian twin"
+        ),
     )
 
 
@@ -66,8 +72,8 @@ class Source(ABC):
     """A kind of data, set up from the `data` section of a config.
 
     `options` declares that section's keys, of which an archive keeps all but the `transient` ones. `identity` is what
-    of them decides the numbers, and `nbytes` is what the source holds in memory. Values passed to the methods have a
-    number under "p".
+    of them decides the numbers, and `nbytes` is what the source holds in memory. `defaults` replace those of the
+    measures' parameters. Values passed to the methods have a number under "p".
     """
 
     name: ClassVar[str]
@@ -76,6 +82,7 @@ class Source(ABC):
     transient: ClassVar[tuple[str, ...]] = ()
     parameters: tuple[Parameter, ...]
     identity: dict[str, Any]
+    defaults: Values = MappingProxyType({})
     nbytes = 0
     embedding: int | None = None
 
@@ -139,7 +146,10 @@ class Source(ABC):
 
     def population(self, values: Values) -> "Population":
         values = {**values, "p": resolve_proportion(values, "p", "ratio")}
-        return Population(self, values, self.sizes(values))
+        return self.with_sizes(values, self.sizes(values))
+
+    def with_sizes(self, values: Values, sizes: Array) -> "Population":
+        return Population(self, values, sizes)
 
 
 def block_lengths(size: int) -> Iterator[int]:
@@ -235,7 +245,7 @@ class Population:
         pool = self.source.pool_sizes(self.values)
         factor = min(n / self.n, np.inf if pool is None else np.min(pool / self.sizes))
         sizes = np.maximum(np.floor(factor * self.sizes + 1e-9).astype(int), 1)
-        return Population(self.source, {**self.values, "n": int(sizes.sum())}, sizes)
+        return self.source.with_sizes({**self.values, "n": int(sizes.sum())}, sizes)
 
     @cached_property
     def stream_key(self) -> dict[str, Any]:

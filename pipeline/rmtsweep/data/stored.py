@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -40,6 +40,9 @@ def _checksum(names: list[str], arrays: list[Array]) -> str:
 class Stored(Source):
     options: ClassVar[tuple[str, ...]] = ("path", "preprocess")
     default_classes = "all"
+    is_symmetric = False
+    # The real target of each sample, for regression.
+    targets: Array | None = None
 
     @abstractmethod
     def read(self, path: Path | None, options: Values) -> readers.Samples | readers.Moments: ...
@@ -54,13 +57,24 @@ class Stored(Source):
             arrays = [contents.means, contents.covariances]
             self.pool, self.counts = MomentPool(contents.means, contents.covariances), None
         else:
-            labels = np.full(len(contents.x), "0") if contents.labels is None else contents.labels
+            labels = contents.labels
+            if options.get("task") == "regression":
+                if labels is None:
+                    raise InputError("data.task=regression needs targets, and the data has no labels")
+                self.targets, self.defaults, labels = labels, {"target": "given"}, None
+            labels = np.full(len(contents.x), "0") if labels is None else labels
             self.names = sorted(set(labels.tolist()), key=_label_order)
-            arrays = [contents.x[labels == name] for name in self.names]
+            self._positions = [np.flatnonzero(labels == name) for name in self.names]
+            arrays = [contents.x[rows] for rows in self._positions]
             self.pool, self.counts = SamplePool(arrays), np.array([len(x) for x in arrays])
+            self.is_symmetric = len(labels) > 1 and readers.is_symmetric(contents.x)
         self.p = arrays[0].shape[1]
         self.nbytes = sum(array.nbytes for array in arrays)
-        self.identity = {"preprocess": self.preprocess, "checksum": _checksum(self.names, arrays)}
+        hashed = [*arrays, *(() if self.targets is None else [self.targets])]
+        if self.is_symmetric and (np.diff(order := np.concatenate(self._positions)) < 0).any():
+            # The order of the rows says which column is whose.
+            hashed.append(order)
+        self.identity = {"preprocess": self.preprocess, "checksum": _checksum(self.names, hashed)}
         self.parameters = (
             *common_parameters(stored=self.counts is not None, p=self.p),
             replace(CLASSES, default=self.default_classes, parse=self._parse_classes),
@@ -92,6 +106,11 @@ class Stored(Source):
             chosen.append(self.names.index(name))
             pieces = pieces[runs[name] :]
         return chosen
+
+    def positions(self, values: Values, rows: Sequence[Array]) -> Array:
+        """Return where these rows of each chosen class stand in the data as it was given."""
+        chosen = zip(self._chosen(values["classes"]), rows, strict=True)
+        return np.concatenate([self._positions[index][own] for index, own in chosen])
 
     def class_count(self, values: Values) -> int:
         return len(self._chosen(values["classes"]))
@@ -179,7 +198,7 @@ class Digits(Stored):
 
 class File(Stored):
     name = "file"
-    summary = "your own .npz, .npy, .mat or delimited text, at data.path"
+    summary = "your own file at data.path: text, NumPy, MATLAB, HDF5, svmlight, ARFF, Parquet, Excel or Matrix Market"
     options = (*Stored.options, *(field.name for field in fields(readers.FileOptions)))
 
     def read(self, path: Path | None, options: Values) -> readers.Samples | readers.Moments:
@@ -192,7 +211,16 @@ class File(Stored):
 class InMemory(Stored):
     name = "array"
     summary = "(X, y), an array or a DataFrame, passed from Python as data="
-    options = ("samples", "preprocess", "label_column", "ignore_columns", "keep_columns", "samples_in")
+    options = (
+        "samples",
+        "preprocess",
+        "label_column",
+        "ignore_columns",
+        "keep_columns",
+        "samples_in",
+        "decimal",
+        "task",
+    )
     transient = ("samples",)
 
     def read(self, path: Path | None, options: Values) -> readers.Samples:

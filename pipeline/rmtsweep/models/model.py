@@ -22,7 +22,9 @@ from rmtsweep.user.function import UserFunction
 
 Held = TypeVar("Held", bound=Operators)
 
-NORMALIZE = Parameter("normalize", "center", "normalisation of the kernel", choice(NORMALIZATIONS))
+NORMALIZE = Parameter(
+    "normalize", "center", "normalisation of the kernel", choice(NORMALIZATIONS), label="normalisation"
+)
 
 # The least that the mean eigenvalue of PKP may be, as a share of the trace of K. Rounding then stays under 1e-4 of it.
 RESOLVED = 1e-11

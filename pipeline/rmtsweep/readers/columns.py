@@ -12,8 +12,8 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.readers.contents import Samples
 from rmtsweep.readers.fields import fault, is_missing, is_word, to_numbers
-from rmtsweep.readers.labels import are_measurements, spelled_labels
-from rmtsweep.readers.options import DECIMALS, NONE, ColumnKey, FileOptions, column_index, listed
+from rmtsweep.readers.labels import checked_labels
+from rmtsweep.readers.options import DECIMALS, NONE, REGRESSION, ColumnKey, FileOptions, column_index, listed
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
 # What pandas and readr call an index that they have read back.
@@ -21,6 +21,8 @@ _NAMELESS = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|idx|index)|row|rowid|sample|subject|no\.?|nr\.?|#)|.*[a-z]I[dD]")
 _GROUPING = re.compile(r"(?i)(.*[ _.-])?(label|class|target|group|category|cluster|outcome|diagnosis)([ _.-].*|\d*)")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|mean|average", re.IGNORECASE)
+# On the command line these words are not names.
+_RESERVED = (NONE, "null", "true", "false", "inf", "nan")
 _COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -38,11 +40,6 @@ class Column:
 
     def __str__(self) -> str:
         return f"column {self.index + 1}" + (f" ({self.name[:40]!r})" if self.name else "")
-
-    @property
-    def setting(self) -> str:
-        """The name or the position by which a user names the column on the command line."""
-        return self.name if self.name and self.name.isidentifier() and self.name.isascii() else str(self.index + 1)
 
     @cached_property
     def numbers(self) -> Array:
@@ -72,6 +69,8 @@ def samples_of_columns(
 
     `labels` are ones given apart from the columns. `grouping_marks` could set thousands apart in this text.
     """
+    if labels is not None and len(labels) != len(columns[0].values):
+        raise InputError(f"there are {len(labels)} labels, but {len(columns[0].values)} samples")
     ignored = [_find("ignore_columns", wanted, columns) for wanted in listed(options.ignore_columns)]
     kept = [_find("keep_columns", wanted, columns) for wanted in listed(options.keep_columns)]
     label = None if options.label_column in (None, NONE) else _find("label_column", options.label_column, columns)
@@ -86,15 +85,16 @@ def samples_of_columns(
     decided = {label, *ignored, *kept, *takewhile(_holds_row_names, filled)}
     undecided = [column for column in filled if column not in decided]
     if options.label_column is None and labels is None:
-        label = _evident_label(undecided, columns)
+        label = _evident_label(undecided, ignored, columns, options.task)
     features = sorted({*undecided, *kept} - {label}, key=lambda column: column.index)
     if not features:
-        raise InputError("no column is left for the features; check data.delimiter and data.ignore_columns")
+        raise InputError("no column is left for the features; check data.ignore_columns, and in text data.delimiter")
 
-    _check_numbers(features, options.decimal, grouping_marks)
+    targets = [label] if label is not None and options.task == REGRESSION else []
+    _check_numbers([*features, *targets], options.decimal, grouping_marks)
     if label is not None:
-        labels = spelled_labels(label.values.astype(str), label.place)
-    _refuse_doubtful_features(features, labels, kept, columns)
+        labels = label.numbers if targets else checked_labels(label.values.astype(str), label.place, options.task)
+    _refuse_doubtful_features(features, labels, kept, ignored, columns)
     return Samples(np.column_stack([column.numbers for column in features]), labels)
 
 
@@ -117,6 +117,18 @@ def _find(setting: str, wanted: ColumnKey | None, columns: list[Column]) -> Colu
     return named[0]
 
 
+def _key(column: Column, columns: list[Column]) -> str:
+    """Return a name or a position that `_find` takes for this column, as it is typed on the command line."""
+    name, names = column.name or "", [other.name for other in columns]
+    if name.isidentifier() and name.isascii() and names.count(name) == 1 and name.lower() not in _RESERVED:
+        return name
+    return str(column.index - len(columns) if str(column.index + 1) in names else column.index + 1)
+
+
+def _ignoring(unwanted: list[Column], columns: list[Column]) -> str:
+    return f"'data.ignore_columns=[{','.join(_key(column, columns) for column in unwanted)}]'"
+
+
 def _holds_row_names(column: Column) -> bool:
     return column.is_nameless and column.is_distinct and (column.is_text or column.is_whole)
 
@@ -128,26 +140,30 @@ def _named_as_label(column: Column, columns: list[Column]) -> bool:
     return name in LABEL_NAMES
 
 
-def _evident_label(undecided: list[Column], columns: list[Column]) -> Column:
+def _evident_label(undecided: list[Column], ignored: list[Column], columns: list[Column], task: str | None) -> Column:
     named = [column for column in undecided if _named_as_label(column, columns)]
-    candidates = named or [column for column in undecided if column.is_text]
-    if len(candidates) > 1:
-        raise InputError(
-            f"{candidates[0]} and {candidates[1]} could both hold the labels; choose one, as in "
-            f"data.label_column={candidates[0].setting} data.ignore_columns={candidates[1].setting}"
-        )
+    text = [column for column in undecided if column.is_text and column not in named]
+    candidates = named if named or task == REGRESSION else sorted(text, key=lambda column: len(set(column.values)))
     if not candidates:
         raise InputError(
             "no column is evidently the labels; set data.label_column to a name or a position (1 is the first, -1 the "
-            "last), or data.label_column=none if there are none. For a sample a column, set data.samples_in=columns"
+            "last), or data.labels to their file, or data.label_column=none if there are none. "
+            "For text with a sample a column, set data.samples_in=columns"
         )
     column, fields = candidates[0], candidates[0].values.astype(str).tolist()
+    if len(candidates) > 1:
+        others = [other for other in (*ignored, *named, *text) if other is not column]
+        raise InputError(
+            f"{column} and {candidates[1]} could both hold the labels; choose one, as in "
+            f"data.label_column={_key(column, columns)} {_ignoring(others, columns)}"
+        )
     # Text that starts otherwise is more likely a date, or a number with a unit or a currency.
     wordy = all(field[0].isalpha() for field in fields if not is_missing(field))
-    if are_measurements(fields) or not (named or (wordy and not column.is_distinct)):
+    if not (named or (wordy and not column.is_distinct)):
         raise InputError(
             f"{column} has values such as {fields[0][:40]!r} that do not look like classes; set "
-            f"data.label_column={column.setting} if they are, or else data.ignore_columns={column.setting}"
+            f"data.label_column={_key(column, columns)} if they are, or else "
+            f"{_ignoring([*ignored, column], columns)} data.label_column=none, or the column that has them"
         )
     return column
 
@@ -179,7 +195,7 @@ def _check_numbers(features: list[Column], decimal: str | None, grouping_marks: 
 
 
 def _refuse_doubtful_features(
-    features: list[Column], labels: Array | None, kept: list[Column], columns: list[Column]
+    features: list[Column], labels: Array | None, kept: list[Column], ignored: list[Column], columns: list[Column]
 ) -> None:
     classes = None if labels is None else np.unique(labels, return_index=True, return_inverse=True)[1:]
     doubtful = [
@@ -196,10 +212,9 @@ def _refuse_doubtful_features(
         )
     ]
     if doubtful:
-        settings = ",".join(column.setting for column in doubtful)
         raise InputError(
             f"{' and '.join(map(str, doubtful[:3]))} may hold an index or labels, not a feature; "
-            f"add it to data.ignore_columns, as in 'data.ignore_columns=[{settings}]', or else to data.keep_columns"
+            f"leave it out with {_ignoring([*ignored, *doubtful], columns)}, or else add it to data.keep_columns"
         )
 
 

@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import psutil
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
@@ -13,7 +17,10 @@ from rmtsweep.core.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Samples `x`, finite float64 of shape (count, p), with `labels` that hold a string for each row, or None."""
+    """Samples `x`, finite float64 of shape (count, p).
+
+    `labels` holds a string for each row, or for regression a finite float64, or is None.
+    """
 
     x: Array
     labels: Array | None
@@ -43,6 +50,23 @@ def real_array(name: str, array: Array) -> Array:
     return values
 
 
+def dense(matrix: Any) -> Array:
+    """Return a sparse matrix as an array."""
+    rows, columns = matrix.shape[0], matrix.shape[-1]
+    # The system would grant the zeros, and end the process once they are copied.
+    if (size := 16 * rows * columns) > psutil.virtual_memory().total:
+        raise InputError(f"samples are held dense, and {rows:,} × {columns:,} need {size / 1e9:,.0f} GB of memory")
+    if hasattr(matrix, "check_format"):
+        # An index out of range would make toarray write outside its buffer.
+        matrix.check_format(full_check=True)
+    return matrix.toarray()
+
+
+def is_symmetric(x: Array) -> bool:
+    """Return whether an array is a symmetric matrix, to single precision."""
+    return x.shape == (len(x), len(x)) and scipy.linalg.issymmetric(x, atol=1e-6 * max(x.max(), -x.min()))
+
+
 def checked_moments(stored_means: Array, stored_covariances: Array) -> Moments:
     means, covariances = real_array("means", stored_means), real_array("covariances", stored_covariances)
     if means.ndim != 2 or covariances.shape != (*means.shape, means.shape[1]):
@@ -64,12 +88,20 @@ def checked_moments(stored_means: Array, stored_covariances: Array) -> Moments:
     return Moments(np.ascontiguousarray(means), np.ascontiguousarray(symmetric))
 
 
+def unpacked(path: Path) -> BytesIO:
+    """Return a file's bytes, decompressed if its suffix says so."""
+    from pandas.io.common import get_handle
+
+    with get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        return BytesIO(opened.handle.read())
+
+
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, setting: str = "path") -> Iterator[None]:
     try:
         if not path.is_file():
             cause = "is not a file" if path.exists() else "does not exist"
-            raise InputError(f"this path {cause}; check data.path")
+            raise InputError(f"this path {cause}; check data.{setting}")
         if path.stat().st_size == 0:
             raise InputError("the file is empty")
         yield

@@ -1,42 +1,54 @@
-"""One spelling for labels, whatever type the file gave them."""
+"""Turn labels into classes with one spelling, whatever type the file gave them, or into real targets."""
 
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
-from rmtsweep.readers.fields import is_missing, is_number, to_number
+from rmtsweep.readers.fields import is_missing, is_number, to_number, to_numbers
+from rmtsweep.readers.options import REGRESSION
+
+# Numbers of which more than this many occur only once are not taken for classes unasked.
+_LONE_VALUES = 10
 
 
-def spelled_labels(values: Array, place: Callable[[int], str]) -> Array:
-    """Return a string for each label of a vector. `place` says where the label of a sample stands in the file."""
+def checked_labels(values: Array, place: Callable[[int], str], task: str | None) -> Array:
+    """Return a string for each label of a vector, or for regression a number.
+
+    `place` says where the label of a sample stands in the file.
+    """
     if values.dtype.kind not in "biufSU":
         raise InputError(f"{place(0)}: labels must be real numbers or text, not {values.dtype}")
     text = np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values.astype(str)
-    distinct, inverse = np.unique(np.char.strip(text), return_inverse=True)
+    distinct, inverse, counts = np.unique(np.char.strip(text), return_inverse=True, return_counts=True)
     missing = np.array([is_missing(label) for label in distinct])[inverse]
     if values.dtype.kind == "f":
         missing |= np.isinf(values)
     if missing.any():
         sample = int(np.argmax(missing))
         raise InputError(f"{place(sample)}: the label is missing ({str(text[sample])!r}); every sample needs one")
-    if are_measurements(text):
+    if task == REGRESSION:
+        targets = values.astype(float) if values.dtype.kind in "biuf" else to_numbers(distinct.astype(object))[inverse]
+        for sample in np.flatnonzero(~np.isfinite(targets)).tolist():
+            raise InputError(f"{place(sample)}: data.task=regression needs real targets, not {str(text[sample])!r}")
+        return targets
+    if task is None and _are_measurements(distinct, counts):
         raise InputError(
-            f"{place(0)}: labels such as {str(text[0])!r} are measurements, not classes; "
-            "choose other labels, or set data.label_column=none"
+            f"{place(0)}: labels such as {str(text[0])!r} look like measurements; set data.task=regression "
+            "if they are real targets, or data.task=classes if each value is a class"
         )
     labels = np.array([_spelling(str(label)) for label in distinct])[inverse]
     _refuse_typos(labels, place)
     return labels
 
 
-def are_measurements(fields: Collection[str]) -> bool:
-    """Return whether the fields are fractions that seldom repeat."""
-    distinct = set(fields)
-    fractions = any(is_number(field) and not to_number(field).is_integer() for field in distinct)
-    return fractions and 2 * len(distinct) > len(fields)
+def _are_measurements(distinct: Array, counts: Array) -> bool:
+    """Return whether labels, which occur so many times each, are numbers that seldom repeat."""
+    fractions = any(is_number(label) and not to_number(label).is_integer() for label in distinct)
+    lone = sum(map(is_number, distinct[counts == 1]))
+    return lone > _LONE_VALUES or (fractions and 2 * len(distinct) > counts.sum())
 
 
 def _refuse_typos(labels: Array, place: Callable[[int], str]) -> None:

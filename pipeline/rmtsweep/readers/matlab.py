@@ -11,6 +11,7 @@ import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
+from rmtsweep.readers.contents import dense
 from rmtsweep.readers.variables import Variables
 
 _NUMERIC = {"double", "single", "logical", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))}
@@ -37,7 +38,7 @@ def _true_name(key: str, value: Any) -> str:
 
 def _from_classic(name: str, value: Any) -> Array:
     if scipy.sparse.issparse(value):
-        return _dense(value.tocsc())
+        return dense(value)
     if value.dtype.names:
         raise _unreadable(name)
     if value.dtype == object:
@@ -57,7 +58,7 @@ def _from_hdf5(name: str, node: Any) -> Array:
         # A matrix of zeros has neither of these.
         values, rows = (node[part][()] if part in node else np.empty(0) for part in ("data", "ir"))
         shape = (int(node.attrs["MATLAB_sparse"]), len(starts) - 1)
-        return _dense(scipy.sparse.csc_array((_complex_if_split(values), rows.astype(np.int64), starts), shape=shape))
+        return dense(scipy.sparse.csc_array((_complex_if_split(values), rows.astype(np.int64), starts), shape=shape))
     value = node[()].T
     if kind == "char":
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in value])
@@ -68,12 +69,6 @@ def _from_hdf5(name: str, node: Any) -> Array:
 
 def _complex_if_split(value: Array) -> Array:
     return value["real"] + 1j * value["imag"] if value.dtype.names else value
-
-
-def _dense(matrix: Any) -> Array:
-    # An index out of range would make toarray write outside its buffer.
-    matrix.check_format(full_check=True)
-    return matrix.toarray()
 
 
 def _from_cell_array(name: str, entries: list[Array], shape: tuple[int, ...]) -> Array:

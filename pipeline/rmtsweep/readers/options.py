@@ -11,8 +11,7 @@ ColumnKey = str | int
 NONE = "none"
 DELIMITERS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 DECIMALS = {"point": ".", "comma": ","}
-TEXT_SETTINGS = ("ignore_columns", "keep_columns", "header", "skip_rows", "delimiter", "decimal", "encoding")
-ARRAY_SETTINGS = ("x_array", "y_array")
+REGRESSION = "regression"
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,10 @@ class FileOptions:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    sheet: str | int | None = None
+    format: str | None = None
+    labels: str | None = None
+    task: str | None = None
 
     def __post_init__(self) -> None:
         for setting, value in vars(self).items():
@@ -46,6 +49,10 @@ class FileOptions:
         for setting in settings:
             if getattr(self, setting) is not None:
                 raise InputError(f"data.{setting} does not apply to {kind}; leave it out")
+
+    def allow(self, settings: Sequence[str], kind: str) -> None:
+        """Refuse all settings but these, and those that every kind of file takes."""
+        self.forbid([one for one in vars(self) if one not in (*settings, "label_column", "format", "task")], kind)
 
 
 def listed(columns: ColumnKey | Sequence[ColumnKey] | None) -> tuple[ColumnKey, ...]:
@@ -73,6 +80,10 @@ _VALID: dict[str, tuple[Callable[[Any], bool], str]] = {
     "x_array": (lambda value: isinstance(value, str), "a name"),
     "y_array": (lambda value: isinstance(value, str), "a name"),
     "encoding": (lambda value: isinstance(value, str), "a name"),
+    "sheet": (lambda value: isinstance(value, str | int), "a name"),
+    "format": (lambda value: isinstance(value, str), "a suffix without its dot"),
+    "labels": (lambda value: isinstance(value, str), "the path of a file"),
+    "task": (lambda value: value in ("classes", REGRESSION), "classes or regression"),
     "header": (lambda value: isinstance(value, bool), "true or false"),
     "skip_rows": (lambda value: type(value) is int and value >= 0, "a whole number, 0 or more"),
     "delimiter": (lambda value: value in (*DELIMITERS, *DELIMITERS.values()), f"one of {', '.join(DELIMITERS)}"),

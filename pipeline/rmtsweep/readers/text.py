@@ -15,17 +15,28 @@ from rmtsweep.core.errors import InputError
 from rmtsweep.readers.columns import LABEL_NAMES, Column, samples_of_columns
 from rmtsweep.readers.contents import Samples
 from rmtsweep.readers.fields import is_number, is_word, to_number
+from rmtsweep.readers.labels import checked_labels
 from rmtsweep.readers.options import DELIMITERS, FileOptions
 
 # The fields of each row, by the line on which it starts.
 Rows = dict[int, list[str]]
 _QUOTED = re.compile(r'(?<![^\s,;|])"((?:[^"]|"")*)"')
+_SVMLIGHT = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[-+.\deE]+)+\s*(#.*)?")
+_SECOND_COLUMN = re.compile(r'(?:[,;|\t]|(?<=\d) +)(?=(?:[^"]*"[^"]*")*[^"]*$)')
 
 
-def read_text(path: Path, options: FileOptions) -> Samples:
+def read_text(path: Path, options: FileOptions, labels: Array | None) -> Samples:
     lines = _lines(path, options.encoding or "utf-8-sig", options.skip_rows or 0)
+    if any(map(_SVMLIGHT.fullmatch, islice(filter(None, reversed(lines)), 5))):
+        raise InputError("its lines hold index:value pairs, as svmlight's do; set data.format=svmlight")
     delimiter = DELIMITERS.get(options.delimiter, options.delimiter) if options.delimiter else _delimiter(lines)
-    rectangle = _rectangle(_split(lines, delimiter))
+    # Semicolons come from the countries where a dot groups thousands.
+    return samples_of_rows(_split(lines, delimiter), options, labels, ".," if delimiter == ";" else ",")
+
+
+def samples_of_rows(table: Rows, options: FileOptions, labels: Array | None, grouping_marks: str = ",") -> Samples:
+    """Return the samples in the rows of a text or of a sheet."""
+    rectangle = _rectangle(table)
     line_numbers, fields = list(rectangle), np.array(list(rectangle.values()), dtype=object)
     transposed = options.samples_in == "columns"
     rows = fields.T if transposed else fields
@@ -39,8 +50,22 @@ def read_text(path: Path, options: FileOptions) -> Samples:
         return f"line {line_numbers[row]}, column {column + 1}"
 
     columns = [Column(at, one[0] if start else None, one[start:], partial(place, at)) for at, one in enumerate(rows.T)]
-    # Semicolons come from the countries where a dot groups thousands.
-    return samples_of_columns(columns, options, grouping_marks=".," if delimiter == ";" else ",")
+    return samples_of_columns(columns, options, labels, grouping_marks)
+
+
+def label_rows(path: Path, options: FileOptions) -> Rows:
+    """Split a text of labels wherever a second column could begin."""
+    lines = enumerate(map(str.strip, _lines(path, options.encoding or "utf-8-sig", 0)), 1)
+    return {at: [field.strip('"') for field in _SECOND_COLUMN.split(line)] for at, line in lines if line}
+
+
+def labels_of_rows(table: Rows, task: str | None) -> Array:
+    """Return the labels in a table of one column. A word at its top that does not recur is its name."""
+    for line in (line for line, row in table.items() if _length(row) > 1):
+        raise InputError(f"line {line} has several fields; save one label a line, in the order of the samples")
+    lines, fields = list(table), [row[0] for row in table.values()]
+    start = int(is_word(fields[0]) and fields.count(fields[0]) == 1)
+    return checked_labels(np.array(fields[start:], str), lambda sample: f"line {lines[start + sample]}", task)
 
 
 def _lines(path: Path, encoding: str, skipped: int) -> list[str]:
@@ -56,7 +81,7 @@ def _lines(path: Path, encoding: str, skipped: int) -> list[str]:
     except UnicodeError:
         raise InputError(f"the file is not {encoding.removesuffix('-sig')} text; {advice}") from None
     if "\0" in text:
-        raise InputError(f"the file has zero bytes, so it is damaged or in another encoding; {advice}")
+        raise InputError("the file has zero bytes, so it is damaged, or needs data.encoding=utf-16-le or data.format")
     return [line.rstrip("\n") if at >= skipped else "" for at, line in enumerate(io.StringIO(text, newline=None))]
 
 
@@ -113,7 +138,7 @@ def _has_numbers(row: list[str]) -> bool:
 def _rectangle(rows: Rows) -> Rows:
     width = max(multimode(_length(row) for row in rows.values() if _has_numbers(row)), default=0)
     if not width:
-        raise InputError(f"no line holds a number by itself; check it, or data.delimiter ({', '.join(DELIMITERS)})")
+        raise InputError(f"no line holds a number by itself; in text, check data.delimiter ({', '.join(DELIMITERS)})")
     rows = _without_titles(_without_comments(rows, width), width)
     first, *others = rows.values()
     if others and not _has_numbers(first):
@@ -127,7 +152,7 @@ def _rectangle(rows: Rows) -> Rows:
         if len(row) < width or _length(row) > width:
             raise InputError(
                 f"line {line} has {_length(row)} field(s) where most lines have {width}; "
-                "mend it, or check data.delimiter. data.skip_rows=N skips the first N lines"
+                "mend it, or in text check data.delimiter. data.skip_rows=N skips the first N lines"
             )
     return {line: row[:width] for line, row in rows.items()}
 

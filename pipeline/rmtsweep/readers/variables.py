@@ -1,47 +1,54 @@
 """Find the samples, the labels or the mixture among the named arrays of a file."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
-from rmtsweep.readers.contents import Moments, Samples, checked_moments, real_array
-from rmtsweep.readers.labels import spelled_labels
+from rmtsweep.readers.contents import Moments, Samples, checked_moments, is_symmetric, real_array
+from rmtsweep.readers.labels import checked_labels
 from rmtsweep.readers.options import NONE, FileOptions, column_index
 
 # Each is loaded on demand, so that an unreadable one that nobody wants does no harm.
 Variables = Mapping[str, Callable[[], Array]]
 
 
-def contents_of_variables(variables: Variables, options: FileOptions, usual_layout: str | None) -> Samples | Moments:
+def contents_of_variables(
+    variables: Variables, options: FileOptions, usual_layout: str | None, labels: Array | None
+) -> Samples | Moments:
     """Return the samples or the mixture among the named arrays.
 
-    `usual_layout` is the value of `samples_in` that holds where no labels show it.
+    `usual_layout` is the value of `samples_in` that holds where no labels show it. `labels` are from another file.
     """
     moments = {"means", "covariances"}
-    if options.x_array is not None or _called("X", variables) or not moments & variables.keys():
-        return samples_of_variables(variables, options, usual_layout)
+    if options.x_array is not None or _called("X", variables) or not moments & variables.keys() or labels is not None:
+        return samples_of_variables(variables, options, usual_layout, labels)
     if absent := moments - variables.keys():
         raise InputError(f"a mixture needs the array {absent.pop()} too; for samples, name them with data.x_array=NAME")
-    options.forbid(("label_column", "samples_in", "y_array"), "a mixture given by means and covariances")
+    options.forbid(("label_column", "samples_in", "y_array", "task"), "a mixture given by means and covariances")
     return checked_moments(variables["means"](), variables["covariances"]())
 
 
-def samples_of_variables(variables: Variables, options: FileOptions, usual_layout: str | None) -> Samples:
+def samples_of_variables(
+    variables: Variables, options: FileOptions, usual_layout: str | None, labels: Array | None = None
+) -> Samples:
     x_name = _x_name(variables, options)
     stored = real_array(x_name, variables[x_name]())
     if stored.ndim < 2:
         raise InputError(f"{x_name} has shape {stored.shape}; it needs one axis of samples and one of features")
-    y_name = _y_name(variables, x_name, options)
+    if options.samples_in is None and is_symmetric(stored):
+        options = replace(options, samples_in="rows")
+    layout = options.samples_in or usual_layout
+    y_name = _y_name(variables, x_name, options, layout) if labels is None else "data.labels"
     if y_name is None:
-        layout = options.samples_in or usual_layout
         if layout is None:
             raise _ambiguous_layout(x_name, stored)
         return _split_label_column(_in_rows(stored, layout), x_name, options)
-    y = labels_of_vector(y_name, variables[y_name]())
+    y = labels_of_vector(y_name, variables[y_name](), options.task) if labels is None else labels
     counts = {"rows": stored.shape[0], "columns": stored.shape[-1]}
-    layouts = [layout for layout, count in counts.items() if count == y.size and options.samples_in in (None, layout)]
+    layouts = [one for one, count in counts.items() if count == y.size and options.samples_in in (None, one)]
     if not layouts:
         setting = f" and data.samples_in={options.samples_in}" if options.samples_in else ""
         raise InputError(f"{y_name} has {y.size} labels, but {x_name} has shape {stored.shape}{setting}")
@@ -50,10 +57,18 @@ def samples_of_variables(variables: Variables, options: FileOptions, usual_layou
     return Samples(_in_rows(stored, layouts[0]), y)
 
 
-def labels_of_vector(name: str, y: Array) -> Array:
+def labels_of_variables(variables: Variables, options: FileOptions) -> Array:
+    """Return the labels in a file that is given for them alone."""
+    name = options.y_array or _called("y", variables) or (next(iter(variables)) if len(variables) == 1 else None)
+    if name is None:
+        raise InputError(f"no array is called y; among {_names(variables)}, name the labels with data.y_array=NAME")
+    return labels_of_vector(name, variables[_existing("y_array", name, variables)](), options.task)
+
+
+def labels_of_vector(name: str, y: Array, task: str | None) -> Array:
     if y.size == 0 or y.size != max(y.shape, default=1):
         raise InputError(f"{name} has shape {y.shape}; labels must be a vector, with one for each sample")
-    return spelled_labels(y.ravel(), lambda sample: f"{name}[{sample}] (counting from 0)")
+    return checked_labels(y.ravel(), lambda sample: f"{name}[{sample}] (counting from 0)", task)
 
 
 def _called(usual: str, variables: Variables) -> str | None:
@@ -75,7 +90,7 @@ def _x_name(variables: Variables, options: FileOptions) -> str:
     )
 
 
-def _y_name(variables: Variables, x_name: str, options: FileOptions) -> str | None:
+def _y_name(variables: Variables, x_name: str, options: FileOptions, layout: str | None) -> str | None:
     if options.y_array not in (None, NONE) and options.label_column is not None:
         raise InputError("data.y_array and data.label_column both say where the labels are; give one of them")
     if options.y_array == NONE or options.label_column is not None:
@@ -86,7 +101,7 @@ def _y_name(variables: Variables, x_name: str, options: FileOptions) -> str | No
     if others and not _called("y", others):
         raise InputError(
             f"no array is called y; among {_names(others)}, name the labels with data.y_array=NAME, "
-            "or set data.label_column=none"
+            f"or set data.label_column=none{'' if layout else ' data.samples_in=rows (or columns)'}"
         )
     return _called("y", others)
 
@@ -122,12 +137,12 @@ def _split_label_column(x: Array, name: str, options: FileOptions) -> Samples:
     if isinstance(options.label_column, str):
         raise InputError(
             f"data.label_column={options.label_column} is a name, but the columns of {name} have only positions; "
-            "an array of labels is named with data.y_array=NAME"
+            "give one, or in a file of arrays name the labels with data.y_array=NAME"
         )
     column = column_index("label_column", options.label_column, x.shape[1])
     if x.shape[1] == 1:
         raise InputError(f"{name} has no column besides data.label_column={options.label_column}")
-    labels = spelled_labels(x[:, column], lambda sample: f"sample {sample + 1} of {name}")
+    labels = checked_labels(x[:, column], lambda sample: f"sample {sample + 1} of {name}", options.task)
     return Samples(np.ascontiguousarray(np.delete(x, column, axis=1)), labels)
 
 

@@ -1,0 +1,72 @@
+"""Read the tables that come through pandas: DataFrames, Parquet, ARFF and Excel's sheets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.readers.columns import Column, samples_of_columns
+from rmtsweep.readers.contents import Samples, unpacked
+from rmtsweep.readers.options import FileOptions
+from rmtsweep.readers.text import Rows
+
+
+@contextmanager
+def _needing(package: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise InputError(f"pandas reads this format with {package}; run pip install {package}") from None
+
+
+def parquet_frame(path: Path) -> Any:
+    import pandas as pd
+
+    with _needing("pyarrow"):
+        return pd.read_parquet(path)
+
+
+def arff_frame(path: Path) -> Any:
+    import pandas as pd
+
+    try:
+        records, _ = scipy.io.arff.loadarff(TextIOWrapper(unpacked(path), encoding="utf-8-sig"))
+    except (NotImplementedError, ValueError) as error:
+        raise InputError(f"SciPy reads only dense ARFF in ASCII, without string attributes ({error})") from None
+    return pd.DataFrame(records).map(lambda value: value.decode() if isinstance(value, bytes) else value)
+
+
+def sheet_rows(path: Path, sheet: str | int | None, skipped: int) -> Rows:
+    """Return the cells of a workbook's sheet as text, by the number of their row."""
+    import pandas as pd
+
+    with _needing("openpyxl"):
+        book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    filled = {name: frame for name, frame in book.items() if not frame.empty}
+    if sheet is None and len(filled) != 1:
+        raise InputError(f"{len(filled)} sheets hold something, {list(filled)}; name one with data.sheet=NAME")
+    if sheet is not None and str(sheet) not in filled:
+        raise unknown("data.sheet", sheet, filled)
+    cells = filled[next(iter(filled)) if sheet is None else str(sheet)].to_numpy()
+    rows = {at: [str(cell).strip() for cell in row] for at, row in enumerate(cells, 1) if at > skipped}
+    return {at: row for at, row in rows.items() if any(row)}
+
+
+def samples_of_frame(frame: Any, options: FileOptions, labels: Array | None) -> Samples:
+    if frame.empty:
+        raise InputError("the table is empty")
+    columns = [_column(at, str(name).strip(), series) for at, (name, series) in enumerate(frame.items())]
+    return samples_of_columns(columns, options, labels)
+
+
+def _column(index: int, name: str, series: Any) -> Column:
+    values = np.asarray(series)
+    if values.dtype.kind not in "iuf":
+        values = np.array([str(value).strip() for value in series.astype(object).where(series.notna(), "")], object)
+    return Column(index, name, values, lambda row: f"row {series.index[row]}, column {name!r}")
