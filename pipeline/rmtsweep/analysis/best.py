@@ -45,7 +45,8 @@ def _at_best(dataset: xr.Dataset, deciding: Variable, variables: list[Variable])
     for one in variables:
         add(dataset[one.name].variable, one, replace(one.at_best(), importance=2 if one == deciding else 0))
     values = dataset[path].variable.to_base_variable()
-    add(values, deciding, Variable(f"best_{path}", f"{path} with the best {deciding.name}", scale="log"))
+    label = f"best {path.replace('_', ' ')}"
+    add(values, deciding, Variable(f"best_{path}", f"{path} with the best {deciding.name}", label=label, scale="log"))
     return found
 
 

@@ -18,13 +18,18 @@ from rmtsweep.data.pools import SamplePool
 from rmtsweep.data.population import Population, apportioned
 from rmtsweep.data.stored import Stored
 from rmtsweep.learning.regression import path_cost
-from rmtsweep.learning.targets import Targets, are_signs
+from rmtsweep.learning.targets import CLASSES, Targets, are_signs
 from rmtsweep.linalg.gram import KEPT_PRODUCTS, TrainingGram
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials
 from rmtsweep.models.layers import Composition
+from rmtsweep.models.model import GivenKernel, KernelModel
+from rmtsweep.models.random_features import RandomFeatures
 from rmtsweep.user.function import UserFunction
 
-N_TEST = Parameter("n_test", "n", "number of test samples", whole(1, "n"))
+N_TEST = Parameter("n_test", "n", "number of test samples", whole(1, "n"), label="test samples")
+# An accuracy is given unless rounding decides the class of more than this share of the samples.
+UNDECIDED = 0.01
+UNSIGNED = "the scores are as small as their rounding errors, so the accuracy is left out"
 
 
 def held_out(population: Population, n_test: int | str) -> Population:
@@ -86,58 +91,115 @@ def has_intercept(setting: Values) -> bool:
     return setting["normalize"] == "center"
 
 
+def width_of(point: Point) -> float:
+    """Return the number of random features, which is infinite for any other kernel."""
+    is_finite = isinstance(point.model, RandomFeatures) and point.model.is_random(point.setting)
+    return point.setting["width"] if is_finite else np.inf
+
+
+def is_undecided(scores: Array, errors: Array) -> Array:
+    """Mark where these errors could change the class of too many samples, for a stack of scores."""
+    if scores.shape[1] == 1:
+        return np.mean(np.abs(scores) < errors, axis=(1, 2)) > UNDECIDED
+    second, first = np.sort(scores, axis=1)[:, -2:].swapaxes(0, 1)
+    return np.mean(first - second < 2 * errors.max(axis=1), axis=1) > UNDECIDED
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One trial, as a learner sees it. `samples` is its draw of n training samples, followed by the test samples.
+    """One trial, as a learner sees it: the repeat `index` of a batch. `own` has the values of the learner's parameters.
 
-    The targets `y` and `y_test` have a row for each output, and include their noise. `classes_test` has the test
-    targets without noise where all targets are ±1, and is None otherwise.
+    The targets `y` and `y_test` have a row for each output, and include their noise.
     """
 
-    point: Point
-    samples: Draws
-    y: Array
-    y_test: Array
-    classes_test: Array | None
+    point: Trials
+    index: int
+    targets: Targets
+    own: Values
+
+    @cached_property
+    def test(self) -> Population:
+        return held_out(self.point.population, self.own["n_test"])
+
+    @cached_property
+    def samples(self) -> Draws:
+        """The draw of n training samples, followed by the test samples."""
+        draws, index, test = self.point.draws, self.index, self.test
+        # Only the draw of the last `n_test` is kept, with all that is derived from it.
+        memo = draws.shared(("with test", index), Memo)
+        return memo.get("last", test.n, lambda: joined(draws, index, with_test_samples(draws, index, test)))
+
+    @cached_property
+    def _clean(self) -> Array:
+        draws = self.point.draws
+        return self.targets.clean(self.own, draws.x[self.index], draws.population.labels, draws, self.index)
+
+    @property
+    def x_test(self) -> Array:
+        return self.samples.x[0, self.point.population.n :]
+
+    @cached_property
+    def _clean_test(self) -> Array:
+        return self.targets.clean(self.own, self.x_test, self.test.labels, self.point.draws, self.index)
+
+    def _noisy(self, part: str, clean: Array) -> Array:
+        if not self.own["target_noise"]:
+            return clean
+        rng = self.point.draws.stream(self.index, f"noise on {part} targets", **self.point.population.stream_key)
+        return clean + self.own["target_noise"] * rng.standard_normal(clean.shape)
+
+    @cached_property
+    def y(self) -> Array:
+        return self._noisy("training", self._clean)
+
+    @cached_property
+    def y_test(self) -> Array:
+        return self._noisy("test", self._clean_test)
+
+    @cached_property
+    def classes_test(self) -> Array | None:
+        """The test targets without noise where all targets are ±1, and otherwise None."""
+        return self._clean_test if are_signs(self._clean) and are_signs(self._clean_test) else None
+
+    def features(self) -> Array | None:
+        """Return F with K = FᵀF/len(F), which has a column for each of `samples`; or None if the kernel has no such F.
+
+        The array must not be written to.
+        """
+        model, setting = self.point.kernel_model, self.point.setting
+        if np.isfinite(width_of(self.point)):
+            return model.features(self.samples, 0, setting)
+        if isinstance(model, GivenKernel) or model.needs_gram(self.point.population, setting):
+            return None
+        # The samples are the linear kernel's features, and have twice its digits.
+        x = self.samples.x[0]
+        return np.multiply(x.T, np.sqrt(x.shape[1]) * setting["weight_scale"] ** setting["depth"], order="C")
 
     def kernels(self) -> tuple[Array, Array]:
         """Return the kernel of the training samples, and that between them and the test samples.
 
         Neither is normalised. The first is held as in `triangle`, and both are new arrays.
         """
-        model, setting, samples = self.point.kernel_model, self.point.setting, self.samples
-        n = self.point.population.n
-        if model.is_random(setting):
-            features = model.features(samples, 0, setting) / np.sqrt(setting["width"])
-            return features[:, :n].T @ features[:, :n], features[:, :n].T @ features[:, n:]
+        model, setting, samples, n = self.point.model, self.point.setting, self.samples, self.point.population.n
+        if not isinstance(model, KernelModel):
+            raise NotApplicableError(f"{model.name} has no values at new samples; a kernel is a function of x and z")
+        if isinstance(model, GivenKernel):
+            x = samples.x[0, :n]
+            between = partial(model.between, self.point.draws, self.index, setting, x)
+            return between(x), between(self.x_test)
+        if (features := self.features()) is not None:
+            training = features[:, :n] / len(features)
+            return training.T @ features[:, :n], training.T @ features[:, n:]
         gram = samples.shared(("training", model.name), lambda: TrainingGram(model.samples(samples)[0], n))
         return gram.kernels(partial(Composition, model.layers(setting)))
 
 
-def _problem(targets: Targets, own: Values, trials: Trials, index: int, test: Population) -> Problem:
-    draws, population = trials.draws, trials.population
-    # Only the draw of the last `n_test` is kept, with all that is derived from it.
-    memo = draws.shared(("with test", index), Memo)
-    samples = memo.get("last", test.n, lambda: joined(draws, index, with_test_samples(draws, index, test)))
-    teacher = draws.stream(index, "teacher", p=test.p).standard_normal((1, test.p))
-    teacher *= np.sqrt(test.p / np.sum(teacher**2))
-
-    def of(part: str, x: Array, labels: Array) -> tuple[Array, Array]:
-        clean = targets.clean(own, x, labels, teacher)
-        noise = draws.stream(index, f"noise on {part} targets", **population.stream_key).standard_normal(clean.shape)
-        return clean, clean + own["target_noise"] * noise
-
-    known, y = of("training", samples.x[0, : population.n], population.labels)
-    clean, y_test = of("test", samples.x[0, population.n :], test.labels)
-    return Problem(trials, samples, y, y_test, clean if are_signs(known) and are_signs(clean) else None)
-
-
-def _cost(point: Point, n_test: int | str, count: int) -> Cost:
+def learning_cost(point: Point, n_test: int | str, count: int) -> Cost:
     """Estimate the cost of a path of `count` values, as that of ridge regression."""
     population, test = point.population, held_out(point.population, n_test)
     n, total, outputs = population.n, population.n + test.n, population.k if population.k > 2 else 1
     samples = Cost(3e-4, 2 * total * population.p)
-    if point.model.is_random(point.setting):
+    if np.isfinite(width_of(point)):
         width, order = point.setting["width"], point.order
         seconds = width * total * (PER_ENTRY / 2 + PER_FLOP * (population.p + 2 * width * (point.setting["depth"] - 1)))
         # The projections, the features with room to grow, later layers, and a singular value decomposition.
@@ -145,7 +207,7 @@ def _cost(point: Point, n_test: int | str, count: int) -> Cost:
         features = Cost(seconds + PER_FLOP * width * n * order, copies * width * total + 3 * width * n + 5 * order**2)
         return samples + features + path_cost(order, width * total, outputs, count)
     # The kernel, the inner products if they are kept, and a numerical kernel's series for each sample.
-    floats = (n + 600) * total + min(n * total, KEPT_PRODUCTS)
+    floats = (n + 600) * total + min(n * total, KEPT_PRODUCTS) + 4 * n * total * isinstance(point.model, GivenKernel)
     kernels = Cost(n * (total - n / 2) * (PER_ENTRY + 2 * PER_FLOP * population.p), floats)
     return samples + kernels + path_cost(n, n * test.n, outputs, count)
 
@@ -155,6 +217,8 @@ class Learner:
     """A way to learn from a trial's kernel, at every value of a `path`, which is the one dimension of its `variables`.
 
     `fit(problem, values)` returns each variable along the values, and the reason for each kind of NaN among them.
+    One that is `of_classes` learns the classes, and has no other target. `extra` is what it costs beyond ridge
+    regression, as a multiple of that.
     """
 
     name: str
@@ -163,15 +227,21 @@ class Learner:
     variables: tuple[Variable, ...]
     fit: Callable[[Problem, tuple[float, ...]], tuple[Results, list[str]]]
     mended: tuple[int, ...] = ()
+    of_classes: bool = False
+    extra: float = 0.0
 
-    def _compute(self, targets: Targets, trials: Trials, n_test: int | str, **own: Any) -> Results:
-        test, values = held_out(trials.population, n_test), own[self.path.name]
+    def _compute(self, targets: Targets, trials: Trials, **own: Any) -> Results:
+        own, values = CLASSES | own, own[self.path.name]
         has_intercept(trials.setting)
-        fits = [self.fit(_problem(targets, own, trials, index, test), values) for index in range(len(trials.draws))]
+        fits = [self.fit(Problem(trials, index, targets, own), values) for index in range(len(trials.draws))]
         results = {one.name: np.array([found[one.name] for found, _ in fits]) for one in self.variables}
         if reasons := dict.fromkeys(reason for _, said in fits for reason in said):
             raise PartlyApplicableError("; ".join(reasons), results)
         return results
+
+    def _cost(self, point: Point, n_test: int | str, **own: Any) -> Cost:
+        cost = learning_cost(point, n_test, len(own[self.path.name]))
+        return Cost(cost.seconds * (1 + self.extra), cost.floats * (1 + self.extra / 2))
 
     def measure(self, functions: Mapping[str, UserFunction] | None = None) -> Measure:
         """Return the measure to register. `functions` are the user's targets."""
@@ -181,9 +251,9 @@ class Learner:
             summary=self.summary,
             variables=lambda model: self.variables,
             compute=partial(self._compute, targets),
-            cost=lambda point, n_test, **own: _cost(point, n_test, len(own[path])),
+            cost=self._cost,
             lengths=lambda point, **own: {path: len(own[path])},
-            parameters=(*targets.parameters, N_TEST, self.path),
+            parameters=(*(() if self.of_classes else targets.parameters), N_TEST, self.path),
             needs="built-in kernel",
             position=11,
             mended=self.mended,

@@ -5,52 +5,60 @@ from typing import Any
 
 import numpy as np
 
-from rmtsweep.core.arrays import Array
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.core.variables import ACCURACY, ERROR, Variable
 from rmtsweep.data.memo import Memo
-from rmtsweep.learning.learner import Learner, Problem, has_intercept
+from rmtsweep.learning.learner import Learner, Problem, has_intercept, is_undecided
 from rmtsweep.learning.regression import OnFeatures, OnKernel, Products, Regression
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.measures.measure import Results, register
 
-RIDGE = Parameter("ridge", 0.01, "r in (K + r·I)α = y; 0 is the solution of least norm", real(least=0), is_path=True)
+RIDGE = Parameter(
+    "ridge",
+    0.01,
+    "r in (K + r·I)α = y; 0 is the solution of least norm",
+    real(least=0),
+    is_path=True,
+    label="ridge",
+    symbol="r",
+)
 _MEAN_SQUARE: dict[str, Any] = ERROR | {"dims": ("ridge",), "tolerance": 1e-6, "floor": 1e-6}
-TRAIN_ERROR = Variable("train_error", "mean squared error on the training samples", **_MEAN_SQUARE)
+TRAIN_ERROR = Variable(
+    "train_error", "mean squared error on the training samples", label="training error", **_MEAN_SQUARE
+)
 TEST_ERROR = Variable(
-    "test_error", "mean squared error on the test samples", on_test_set=True, importance=2, **_MEAN_SQUARE
+    "test_error",
+    "mean squared error on the test samples",
+    label="test error",
+    on_test_set=True,
+    importance=2,
+    **_MEAN_SQUARE,
 )
 TEST_ACCURACY = Variable(
-    "test_accuracy", "accuracy on the test samples", ("ridge",), on_test_set=True, importance=1, **ACCURACY
+    "test_accuracy",
+    "accuracy on the test samples",
+    ("ridge",),
+    label="test accuracy",
+    on_test_set=True,
+    importance=1,
+    **ACCURACY,
 )
-# An accuracy is given unless rounding decides the class of more than this share of the test samples.
-UNDECIDED = 0.01
 UNSOLVED = "at the smallest ridges, rounding hides eigenvalues of the kernel that would decide the solution"
 UNSIGNED = "the test scores are as small as their rounding errors, so test_accuracy is left out"
 
 
 def _regression(problem: Problem) -> Regression:
     model, setting, samples = problem.point.kernel_model, problem.point.setting, problem.samples
-    x, n, intercept = samples.x[0], problem.point.population.n, has_intercept(setting)
-    if model.is_random(setting):
-        # One layer begins with the same features at every width.
-        family = {**setting, "width": None} if setting["depth"] == 1 else setting
-        products = samples.shared("products", Memo).get("last", tuple(family.items()), partial(Products, n))
-        return OnFeatures(model.features(samples, 0, setting), products, intercept=intercept)
-    if not model.needs_gram(problem.point.population, setting):
-        # The samples are the linear kernel's features, and have twice its digits.
-        factor = np.sqrt(x.shape[1]) * setting["weight_scale"] ** setting["depth"]
-        return OnFeatures(np.multiply(x.T, factor, order="C"), Products(n), intercept=intercept)
-    rank = partial(model.rank, x[:n], setting)
-    return OnKernel(*problem.kernels(), rank, intercept=intercept, numerical=model.is_numerical(setting))
-
-
-def _undecided(scores: Array, errors: Array) -> Array:
-    """Return the share of samples whose class these errors could change, for a stack of scores."""
-    if scores.shape[1] == 1:
-        return np.mean(np.abs(scores) < errors, axis=(1, 2))
-    second, first = np.sort(scores, axis=1)[:, -2:].swapaxes(0, 1)
-    return np.mean(first - second < 2 * errors.max(axis=1), axis=1)
+    n, intercept, features = problem.point.population.n, has_intercept(setting), problem.features()
+    if features is None:
+        rank = partial(model.rank, samples.x[0, :n], setting)
+        return OnKernel(*problem.kernels(), rank, intercept=intercept, numerical=model.is_numerical(setting))
+    if not model.is_random(setting):
+        return OnFeatures(features, Products(n), intercept=intercept)
+    # One layer begins with the same features at every width.
+    family = {**setting, "width": None} if setting["depth"] == 1 else setting
+    products = samples.shared("products", Memo).get("last", tuple(family.items()), partial(Products, n))
+    return OnFeatures(features, products, intercept=intercept)
 
 
 def _fit(problem: Problem, ridges: tuple[float, ...]) -> tuple[Results, list[str]]:
@@ -64,7 +72,7 @@ def _fit(problem: Problem, ridges: tuple[float, ...]) -> tuple[Results, list[str
         unsolved[group] = np.isnan(scores).all(axis=(1, 2))
         if problem.classes_test is not None:
             test_accuracy[group] = accuracy(scores, problem.classes_test)
-            unsigned[group] = _undecided(scores, rounding) > UNDECIDED
+            unsigned[group] = is_undecided(scores, rounding)
     if not np.isfinite(train_error + test_error)[~unsolved].all():
         raise FloatingPointError("a score is NaN or infinite")
     test_accuracy[unsolved | unsigned] = np.nan

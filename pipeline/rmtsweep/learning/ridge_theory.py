@@ -16,7 +16,7 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
 from rmtsweep.data.population import Population
-from rmtsweep.learning.learner import has_intercept
+from rmtsweep.learning.learner import has_intercept, width_of
 from rmtsweep.learning.ridge import RIDGE, TEST_ACCURACY, TEST_ERROR, TRAIN_ERROR
 from rmtsweep.learning.targets import BUILT_IN, Targets, are_signs, class_codes
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
@@ -81,7 +81,7 @@ def _reference(trials: Trials, targets: Targets, own: Values) -> "Operator":
     # No trial has this repeat, so the sample is none of theirs.
     draws = trials.draws.shared("ridge reference", lambda: Draws(population, trials.draws.seed, [-1]))
     setting = trials.model.expected(trials.setting, draws)
-    values = targets.clean(own, draws.x[0], population.labels, np.eye(population.p))
+    values = draws.x[0].T if own["target"] == "linear" else targets.clean(own, draws.x[0], population.labels, draws, 0)
 
     def decompose() -> ReferenceKernel:
         return ReferenceKernel(trials.kernel_model.kernel(draws, setting).dense()[0], intercept=has_intercept(setting))
@@ -96,7 +96,7 @@ def _compute(targets: Targets, trials: Trials, ridge: tuple[float, ...], **own: 
 
     setting, population = trials.setting, trials.population
     has_intercept(setting)
-    width = float(setting.get("width", "inf"))
+    width = width_of(trials)
     if np.isfinite(width) and setting["depth"] > 1:
         raise NotApplicableError("the theory of ridge regression covers a finite width at depth 1 only")
     operator = _white(trials, own["target"]) if _is_white(population, own["target"]) else None

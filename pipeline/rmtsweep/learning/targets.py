@@ -1,15 +1,22 @@
 """What is learnt from samples: their classes, a linear teacher, or a function of the user's."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, choice, real
+from rmtsweep.data.draws import Draws
 from rmtsweep.user.function import UserFunction, checked_array
 
 BUILT_IN = ("classes", "linear")
+# The setting of a learner that has no other target.
+CLASSES: dict[str, Any] = {"target": "classes", "target_noise": 0.0}
+NOISE = Parameter(
+    "target_noise", 0.0, "standard deviation of the noise on the targets", real(least=0), label="target noise"
+)
 
 
 def class_codes(k: int) -> Array:
@@ -31,6 +38,10 @@ def accuracy(scores: Array, targets: Array) -> Array:
     return np.mean(scores.argmax(axis=1) == targets.argmax(axis=0), axis=1)
 
 
+def _parameters(function: UserFunction) -> tuple[Parameter, ...]:
+    return function.parameters(positional=1, supplied=function.asked({"rng"}))
+
+
 class Targets:
     """The targets that `grid.target` can name, given the user's functions."""
 
@@ -41,19 +52,28 @@ class Targets:
         names = choice([*BUILT_IN, *functions])
         self.parameters = (
             Parameter("target", "classes", "what is learnt: classes, linear or your own", names, takes_function=True),
-            Parameter("target_noise", 0.0, "standard deviation of the noise on the targets", real(least=0)),
-            *(one for function in functions.values() for one in function.parameters(positional=1)),
+            NOISE,
+            *(one for function in functions.values() for one in _parameters(function)),
         )
 
-    def clean(self, setting: Values, x: Array, labels: Array, teachers: Array) -> Array:
+    def is_random(self, target: str) -> bool:
+        """Say whether a user's target takes `rng`, and so is another function in each repeat."""
+        return target in self._functions and bool(self._functions[target].asked({"rng"}))
+
+    def clean(self, setting: Values, x: Array, labels: Array, draws: Draws, index: int) -> Array:
         """Return the targets of the samples `x` without noise, with a row for each output.
 
-        A linear one is teacher·x.
+        A teacher is drawn from the same stream in every call for one repeat of the draws.
         """
         if setting["target"] == "classes":
             return class_codes(labels.max() + 1)[:, labels]
+        p = x.shape[1]
+        rng = draws.stream(index, "teacher", p=p)
         if setting["target"] == "linear":
-            return teachers @ x.T
+            teacher = rng.standard_normal((1, p))
+            return teacher * np.sqrt(p / np.sum(teacher**2)) @ x.T
         function = self._functions[setting["target"]]
-        result = function.call(x.copy(), **{one.name: setting[one.name] for one in function.parameters(positional=1)})
+        result = function.call(
+            x.copy(), **{"rng": rng} | {one.name: setting[one.name] for one in _parameters(function)}
+        )
         return checked_array(function, result, (len(x),), "a target returns one number for each row of x")[None]

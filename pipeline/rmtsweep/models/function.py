@@ -1,4 +1,4 @@
-"""A model whose matrix is any symmetric one that a user's function returns."""
+"""Models that are users' functions: any symmetric matrix, or a kernel of `x` and `z`."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,8 +13,8 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.matrices import Matrices, Whole
-from rmtsweep.models.model import MODELS, NORMALIZE, Model, normalised
-from rmtsweep.user.function import UserFunction, checked_symmetric
+from rmtsweep.models.model import MODELS, NORMALIZE, GivenKernel, Model, normalised
+from rmtsweep.user.function import UserFunction, checked_array, checked_symmetric
 
 SUPPLIED = ("x", "labels", "n", "p", "rng")
 
@@ -25,7 +25,7 @@ class FunctionModel(Model):
     `of_data` are the source's parameters, for which the function may ask.
     """
 
-    summary = "your own function of x, labels, n, p or rng, which returns a symmetric matrix"
+    summary = "your own function of x, labels, n, p or rng, which returns a symmetric matrix; or a kernel of x and z"
     # Where its matrix turns out not to be n × n, the measures of an embedding say so.
     embeds = True
     definite = False
@@ -35,7 +35,7 @@ class FunctionModel(Model):
             raise InputError(f"your model {function.name!r} has the name of a built-in one; rename it")
         self.name, self._function = function.name, function
         self.asked = function.asked(of_data)
-        self._own = function.parameters(supplied=(*SUPPLIED, *self.asked))
+        self._own = function.parameters(supplied=(*SUPPLIED, *function.asked({"z"}), *self.asked))
         # Centring unasked would take away a spike along the constant vector.
         self.parameters = (replace(NORMALIZE, default="none"), *self._own)
         # What `checks.shapes` has found, by `key`.
@@ -80,3 +80,29 @@ class FunctionModel(Model):
         size, samples = self.size(population, setting), population.n * population.p * ("x" in self._function.arguments)
         cost = Cost(2e-4 + 3e-8 * size**2 + PER_FLOP * size * samples, 6 * size**2 + 2 * samples)
         return Footprint(size, cost, {"draw": population.cost()} if samples else {})
+
+
+class KernelFunction(FunctionModel, GivenKernel):
+    """A user's function of `x` and `z`, which returns the kernel's values between their rows."""
+
+    def between(self, draws: Draws, index: int, setting: Values, x: Array, z: Array) -> Array:
+        """Return the values between any samples as a new array. Every call for one draw gets the same `rng`."""
+        population, function = draws.population, self._function
+        rng = draws.stream(index, "matrix", **population.stream_key)
+        result = function.call(x=x.copy(), z=z.copy(), rng=rng, **self._arguments(population, setting))
+        advice = "a kernel returns a value for each row of x and each row of z"
+        values = checked_array(function, result, (len(x), len(z)), advice)
+        return checked_symmetric(function, result, advice) if z is x else values.copy()
+
+    def _matrix(self, draws: Draws, index: int, setting: Values) -> Array:
+        x = draws.x[index]
+        return self.between(draws, index, setting, x, x)
+
+
+def function_model(function: UserFunction, of_data: Collection[str]) -> FunctionModel:
+    """Make a model of a user's function, which is a kernel if it takes `x` and `z`."""
+    if len(function.asked({"x", "z"})) < 2:
+        return FunctionModel(function, of_data)
+    if "labels" in function.arguments:
+        raise InputError(f"{function.name} is a kernel of x and z, so it cannot take labels, which new samples lack")
+    return KernelFunction(function, of_data)

@@ -131,6 +131,17 @@ class KernelModel(Model):
         return normalised_kernels(self.kernel(draws, setting), setting["normalize"])
 
 
+class GivenKernel(KernelModel):
+    """A kernel that has no layers, and gives its values between samples itself."""
+
+    def needs_gram(self, population: Population, setting: Values) -> bool:
+        return False
+
+    @abstractmethod
+    def between(self, draws: Draws, index: int, setting: Values, x: Array, z: Array) -> Array:
+        """Return the values between the training samples `x` and the samples `z`, as a new array in C order."""
+
+
 def normalised(matrices: Held, normalize: str) -> Held:
     if normalize == "center":
         matrices.centre()
