@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost, Footprint
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Values
@@ -10,21 +11,22 @@ from rmtsweep.data.population import Population, Source
 from rmtsweep.data.splits import StoredMatrix
 from rmtsweep.data.stored import Stored
 from rmtsweep.linalg.matrices import Matrices, Whole
-from rmtsweep.models.model import MODELS, NORMALIZE, Model, normalised
+from rmtsweep.models.function import FunctionModel
+from rmtsweep.models.model import NORMALIZE, GivenKernel, Model
 
 
-class Precomputed(Model):
+class Precomputed(GivenKernel):
     name = "precomputed"
     summary = "the data itself, a symmetric n × n matrix such as a graph"
-    embeds = True
     definite = False
     parameters = (replace(NORMALIZE, default="none"),)
 
-    def size(self, population: Population, setting: Values) -> int:
-        return population.n
+    def between(self, draws: Draws, index: int, setting: Values, x: Array, z: Array) -> Array:
+        # Each sample is its row of the matrix, in the columns of the training samples.
+        return z.T.copy()
 
-    def matrices(self, draws: Draws, setting: Values) -> Matrices:
-        return normalised(Whole(draws.x.copy(), definite=False), setting["normalize"])
+    def kernel(self, draws: Draws, setting: Values) -> Matrices:
+        return Whole(draws.x.copy(), definite=False)
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         n = population.n
@@ -32,9 +34,9 @@ class Precomputed(Model):
 
 
 def source_for(model: Model, source: Source) -> Source:
-    """Return a source as a model reads it. A symmetric matrix stays one for `precomputed` and for a user's model."""
+    """Return a source as a model reads it. A symmetric matrix stays one for `precomputed` and for a user's matrix."""
     is_precomputed = isinstance(model, Precomputed)
-    if isinstance(source, Stored) and source.is_symmetric and (is_precomputed or model.name not in MODELS):
+    if isinstance(source, Stored) and source.is_symmetric and (is_precomputed or type(model) is FunctionModel):
         return StoredMatrix(source)
     if is_precomputed:
         raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,8 @@ def hdf5_variables(path: Path) -> Iterator[Variables]:
 
 @contextmanager
 def matrix_market_variables(path: Path) -> Iterator[Variables]:
-    matrix = scipy.io.mmread(unpacked(path), spmatrix=False)
+    # SciPy's reader can crash on a last line that has no end.
+    matrix = scipy.io.mmread(BytesIO(unpacked(path).read() + b"\n"), spmatrix=False)
     yield {"X": lambda: dense(matrix) if scipy.sparse.issparse(matrix) else matrix}
 
 

@@ -90,6 +90,11 @@ def samples_of_columns(
     if not features:
         raise InputError("no column is left for the features; check data.ignore_columns, and in text data.delimiter")
 
+    if text := [column for column in features if column.is_text]:
+        raise InputError(
+            f"{text[0].place(0)}: {str(text[0].values[0])[:40]!r} is text, and features are numbers; "
+            f"leave it out with {_ignoring([*ignored, *text], columns)}, or name it in data.label_column"
+        )
     targets = [label] if label is not None and options.task == REGRESSION else []
     _check_numbers([*features, *targets], options.decimal, grouping_marks)
     if label is not None:

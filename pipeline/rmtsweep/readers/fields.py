@@ -49,5 +49,4 @@ def fault(field: str) -> str:
         return f"{field!r} is infinite; data must be finite"
     if _GROUPED.fullmatch(field):
         return f"{field!r} has thousands separators; save the file without them"
-    advice = "mend it, or name its column in data.label_column or data.ignore_columns"
-    return f"{field[:40]!r} is not a plain real number; {advice}"
+    return f"{field[:40]!r} is not a plain real number; mend it"

@@ -10,11 +10,12 @@ import numpy as np
 import scipy
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.errors import InputError, unknown
+from rmtsweep.core.errors import InputError
+from rmtsweep.core.parameters import choice
 from rmtsweep.readers.columns import Column, samples_of_columns
 from rmtsweep.readers.contents import Samples, unpacked
 from rmtsweep.readers.options import FileOptions
-from rmtsweep.readers.text import Rows
+from rmtsweep.readers.text import Rows, has_numbers
 
 
 @contextmanager
@@ -43,17 +44,23 @@ def arff_frame(path: Path) -> Any:
 
 
 def sheet_rows(path: Path, sheet: str | int | None, skipped: int) -> Rows:
-    """Return the cells of a workbook's sheet as text, by the number of their row."""
+    """Return the cells of a workbook's sheet as text, by their row. By default it is the only sheet with numbers."""
     import pandas as pd
 
     with _needing("openpyxl"):
         book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    filled = {name: frame for name, frame in book.items() if not frame.empty}
-    if sheet is None and len(filled) != 1:
-        raise InputError(f"{len(filled)} sheets hold something, {list(filled)}; name one with data.sheet=NAME")
-    if sheet is not None and str(sheet) not in filled:
-        raise unknown("data.sheet", sheet, filled)
-    cells = filled[next(iter(filled)) if sheet is None else str(sheet)].to_numpy()
+    sheets = {name: rows for name, frame in book.items() if (rows := _filled_rows(frame.to_numpy(), skipped))}
+    if sheet is not None:
+        return sheets[choice(sheets)("data.sheet", str(sheet))]
+    numeric = [name for name, rows in sheets.items() if any(map(has_numbers, rows.values()))] or [*sheets]
+    if not numeric:
+        raise InputError("the workbook is empty")
+    if len(numeric) > 1:
+        raise InputError(f"the sheets {', '.join(numeric)} could each be meant; name one with data.sheet=NAME")
+    return sheets[numeric[0]]
+
+
+def _filled_rows(cells: Array, skipped: int) -> Rows:
     rows = {at: [str(cell).strip() for cell in row] for at, row in enumerate(cells, 1) if at > skipped}
     return {at: row for at, row in rows.items() if any(row)}
 

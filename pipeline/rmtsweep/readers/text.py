@@ -34,7 +34,7 @@ def read_text(path: Path, options: FileOptions, labels: Array | None) -> Samples
     return samples_of_rows(_split(lines, delimiter), options, labels, ".," if delimiter == ";" else ",")
 
 
-def samples_of_rows(table: Rows, options: FileOptions, labels: Array | None, grouping_marks: str = ",") -> Samples:
+def samples_of_rows(table: Rows, options: FileOptions, labels: Array | None, grouping_marks: str = ".,") -> Samples:
     """Return the samples in the rows of a text or of a sheet."""
     rectangle = _rectangle(table)
     line_numbers, fields = list(rectangle), np.array(list(rectangle.values()), dtype=object)
@@ -64,7 +64,9 @@ def labels_of_rows(table: Rows, task: str | None) -> Array:
     for line in (line for line, row in table.items() if _length(row) > 1):
         raise InputError(f"line {line} has several fields; save one label a line, in the order of the samples")
     lines, fields = list(table), [row[0] for row in table.values()]
-    start = int(is_word(fields[0]) and fields.count(fields[0]) == 1)
+    start = int(bool(fields) and is_word(fields[0]) and fields.count(fields[0]) == 1)
+    if len(fields) == start:
+        raise InputError("there are no labels in it")
     return checked_labels(np.array(fields[start:], str), lambda sample: f"line {lines[start + sample]}", task)
 
 
@@ -131,17 +133,17 @@ def _length(row: list[str]) -> int:
     return next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)
 
 
-def _has_numbers(row: list[str]) -> bool:
+def has_numbers(row: list[str]) -> bool:
     return any(map(is_number, row))
 
 
 def _rectangle(rows: Rows) -> Rows:
-    width = max(multimode(_length(row) for row in rows.values() if _has_numbers(row)), default=0)
+    width = max(multimode(_length(row) for row in rows.values() if has_numbers(row)), default=0)
     if not width:
         raise InputError(f"no line holds a number by itself; in text, check data.delimiter ({', '.join(DELIMITERS)})")
     rows = _without_titles(_without_comments(rows, width), width)
     first, *others = rows.values()
-    if others and not _has_numbers(first):
+    if others and not has_numbers(first):
         counted = all(row[0] == str(number + 1) for number, row in enumerate(others))
         if len(first) == width - 1 and (counted or all(is_word(row[0]) for row in others)):
             # R's write.table leaves out the empty field above its row names.
@@ -160,17 +162,17 @@ def _rectangle(rows: Rows) -> Rows:
 def _without_comments(rows: Rows, width: int) -> Rows:
     # A sample may begin with # too: with a label such as #1, or a spreadsheet's #N/A.
     marked = {
-        line for line, row in rows.items() if row[0][:1] == "#" and (_length(row) != width or not _has_numbers(row))
+        line for line, row in rows.items() if row[0][:1] == "#" and (_length(row) != width or not has_numbers(row))
     }
     start = min(rows.keys() - marked)
     comments = {line for line in marked if line < start or re.match("#+( |$)", rows[line][0])}
     kept = {line: row for line, row in rows.items() if line not in comments}
     above = max((line for line in comments if line < start), default=None)
-    if above and _has_numbers(rows[start]):
+    if above and has_numbers(rows[start]):
         # This is how numpy.savetxt writes a header.
         first, *others = rows[above]
         names = others if first == "#" and len(others) >= width else [first.lstrip("# "), *others]
-        if _length(names) == width and not _has_numbers(names):
+        if _length(names) == width and not has_numbers(names):
             return {above: names} | kept
     return kept
 
