@@ -42,6 +42,7 @@ def run(
     *arguments: Argument,
     output: Where | None = None,
     reuse: Where | None = None,
+    replace: bool = False,
     client: Any = None,
     progress: bool = True,
     **settings: Any,
@@ -53,15 +54,20 @@ def run(
     *arguments : str, path, list of str or mapping
         An experiment file and overrides such as "grid.n=[64,128]", as on the command line. A mapping holds settings.
     output : str or path, optional
-        The archive, as a folder or a URL. By default it is under results/.
+        The archive, as a folder or a URL. By default it is under results/, where an edit of a function or of the data
+        leads to a new one that reuses what still holds.
     reuse : str or path, optional
         Another archive, whose finished trials are copied.
+    replace : bool, default False
+        Whether to discard, and compute again, the results that depend on a function, a data file or a measure that has
+        changed. Without it, such a run is refused.
     client : distributed.Client, optional
         A client to use in place of `cluster`. It is left running.
     progress : bool, default True
         Whether to show the progress.
     **settings
-        Config keys, such as `grid={"n": [64, 128]}`. They may hold functions and data.
+        Config keys, such as `grid={"n": [64, 128]}`. They may hold functions and data. With `grid` or `cases`, the call
+        states its whole sweep. Without them or an experiment, it amends the last config of the archive `output`.
 
     Returns
     -------
@@ -75,7 +81,7 @@ def run(
     ('n', 'repeat')
     """
     parsed = _parse(arguments, settings)
-    work = Run(parsed, output, reuse, client)
+    work = Run(parsed, output, reuse, client, replace=replace)
     archive, request = work.execute(["rmtsweep.run", *parsed.words], quiet=not progress)
     for notice in work.notices:
         warnings.warn(notice, stacklevel=2)
@@ -87,12 +93,18 @@ def run(
     return as_dataset(read(archive.location), request)
 
 
-def plan(*arguments: Argument, output: Where | None = None, reuse: Where | None = None, **settings: Any) -> Plan:
+def plan(
+    *arguments: Argument,
+    output: Where | None = None,
+    reuse: Where | None = None,
+    replace: bool = False,
+    **settings: Any,
+) -> Plan:
     """Estimate the trials, memory, disk and time of `run` with the same arguments, and write nothing.
 
     Parameters
     ----------
-    *arguments, output, reuse, **settings
+    *arguments, output, reuse, replace, **settings
         As for `run`.
 
     Returns
@@ -106,7 +118,7 @@ def plan(*arguments: Argument, output: Where | None = None, reuse: Where | None 
     >>> rmtsweep.plan(grid={"n": [16, 32], "p": 8}, repeats=3, output="a.zarr").pending
     6
     """
-    return plan_run(Run(_parse(arguments, settings), output, reuse))
+    return plan_run(Run(_parse(arguments, settings), output, reuse, replace=replace))
 
 
 def advise(*arguments: Argument, **settings: Any) -> Advice:

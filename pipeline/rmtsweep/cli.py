@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from rmtsweep.clusters.interrupts import interruptible, shielded
 from rmtsweep.core.errors import InputError, SweepError, unknown
+from rmtsweep.core.interface import in_command
 from rmtsweep.core.output import forgiving_output
 
 OK, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -50,6 +51,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     for one in (run, plan):
         one.add_argument("-o", "--output", metavar="ARCHIVE", help="a folder or URL (default: under results/)")
         one.add_argument("--from", dest="reuse", metavar="ARCHIVE", help="copy the finished trials of another archive")
+        one.add_argument(
+            "--replace", action="store_true", help="compute again what an edit of code or data has outdated"
+        )
         one.add_argument("-c", "--cfg", choices=["job"], help="print the composed config as YAML, and run nothing")
         one.add_argument("-m", "--multirun", action="store_true", help="changes nothing: a,b is always an axis")
     for one in (run, plan, advise, verify):
@@ -104,6 +108,7 @@ def _dispatch(words: Sequence[str], *, owns_process: bool) -> int:
 
 
 @forgiving_output()
+@in_command()
 def main(words: Sequence[str] | None = None) -> int:
     try:
         if words is None:

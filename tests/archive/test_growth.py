@@ -197,9 +197,9 @@ def refusal(cli, path, *words):
     [
         (EIGHT, ["seed=7"], "differ in seed: 0 in"),
         ([*EIGHT, f"seed={10**18}"], [f"seed={10**18 + 1}"], f"{10**18 + 1} in this run"),
-        (EIGHT, ["model=distance_kernel"], "ask for model=[random_features,distance_kernel]"),
+        (EIGHT, ["model=distance_kernel"], "ask for 'model=[random_features,distance_kernel]'"),
         ([*EIGHT, "grid.k=4"], ["data.layout=crossed"], "differ in data.layout"),
-        (EIGHT, ["data=generator"], "ask for data=[gmm,generator]"),
+        (EIGHT, ["data=generator"], "ask for 'data=[gmm,generator]'"),
         (EIGHT, ["grid.p=null", "grid.ratio=0.5"], "how p is set: grid."),
         (STORED, ["data.path=other.npz"], "differ in the contents of the data"),
         (STORED, ["data.preprocess=none"], "differ in data.preprocess"),
@@ -214,7 +214,7 @@ def test_changed_code_is_refused_by_name(cli, path, monkeypatch):
     run(path, *words)
     assert "supply it again" in refusal(cli, path, "repeats=3")
     (path.parent / "mine.py").write_text(MINE.replace("np.maximum", "np.minimum"))
-    assert "the code of your function bent" in refusal(cli, path, *words)
+    assert "bent changed since" in refusal(cli, path, *words)
     (path.parent / "mine.py").write_text("# A comment changes no number.\n" + MINE)
     with monkeypatch.context() as patch:
         patch.setattr(manifest, "NUMERICS_VERSION", 10**6)

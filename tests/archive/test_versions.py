@@ -41,16 +41,16 @@ def test_only_a_run_that_needs_new_cells_of_it_is_refused_and_told_how_to_go_on(
     run(old, "grid.n=[6,7,8]", "repeats=3", "measures=spectrum")
     np.testing.assert_array_equal(load(old).bayes_accuracy.sel(n=[6, 8], repeat=[0, 1]), values)
 
-    follow(cli, refused.err)
+    assert "add --replace" in refused.err
     computed.clear()
-    run("NEW.zarr", *WORDS, "repeats=3")
+    run(old, *WORDS, "repeats=3", "--replace")
     assert {measure for measure, _ in computed} == {"bayes"}
-    assert (load("NEW.zarr").bayes_accuracy.sel(n=[6, 8]) == 7).all()
+    assert (load(old).bayes_accuracy.sel(n=[6, 8]) == 7).all()
 
 
 def test_an_adaptive_run_stops_before_it_would_mix(old, cli):
     result = cli(*command(old, "repeats={until:bayes_accuracy,error:1e-6,min:2}"))
-    assert result.code == 2 and "rmtsweep select" in result.err
+    assert result.code == 2 and "--replace" in result.err
     assert load(old).sizes["repeat"] == 2 and cli("verify", old).code == 0
 
 
@@ -82,8 +82,7 @@ def test_a_mended_measure_of_the_users_gets_the_same_message(cli, tmp_path):
     for more in ([], ["repeats=3"]):
         refused = cli(*command("a.zarr", *words, *more))
         assert refused.code == 2 and "total under an earlier definition" in refused.err
-    follow(cli, refused.err)
-    np.testing.assert_allclose(load(run("NEW.zarr", *words)).total, wrong - 1)
+    np.testing.assert_allclose(load(run("a.zarr", *words, "--replace")).total, wrong - 1)
 
 
 def test_a_measure_that_never_gave_a_value_takes_its_new_definition(cli, tmp_path):

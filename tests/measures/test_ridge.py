@@ -167,7 +167,7 @@ def test_what_cannot_be_learnt_says_why(tmp_path):
     notes = found.ridge_note.sel(model="random_features")
     assert "set grid.target=linear" in notes.sel(k=1, normalize="center").item()
     assert "a Laplacian has no values at new samples" in notes.sel(k=2, normalize="laplacian").item()
-    assert "needs a built-in kernel model" in found.ridge_note.sel(model="sample_covariance").values.flat[0]
+    assert "values at new samples" in found.ridge_note.sel(model="sample_covariance").values.flat[0]
     assert found.test_error.notnull().sum() == len(RIDGES) and (found.ridge_computed == 1).all()
 
 

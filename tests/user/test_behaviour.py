@@ -56,7 +56,7 @@ def test_a_changed_file_is_noticed_and_nothing_is_written(scale, function):
     sweep("a", *SMALL, *USES[function], repeats=2)
     before = contents("a")
     scale.write_text("2")
-    cause = r"rmtsweep select a .measures=\[spectrum\]" if function == "score" else f"{function} no longer gives"
+    cause = "holds score under an earlier definition" if function == "score" else f"{function} no longer gives"
     for repeats in (2, 4):
         with pytest.raises(rmtsweep.InputError, match=cause):
             sweep("a", *SMALL, *USES[function], repeats=repeats)
@@ -146,19 +146,18 @@ def test_a_trial_is_not_rebuilt_from_a_function_that_has_changed(scale):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("function", "words", "settings"),
+    ("function", "words"),
     [
-        ("score", ["grid.n=16"], {}),
-        ("score", ["repeats=3"], {"output": "b", "reuse": "a"}),
-        ("score", ["repeats={until: score, error: 1e-9, min: 2, max: 4}"], {}),
-        ("act", ["measures=[statistics]"], {}),
-        ("act", ["model=[random_features,distance_kernel]", "repeats=3"], {}),
-        ("draw", ["grid.activation=abs"], {}),
+        ("score", ["grid.n=16"]),
+        ("score", ["repeats={until: score, error: 1e-9, min: 2, max: 4}"]),
+        ("act", ["measures=[statistics]"]),
+        ("act", ["model=[random_features,distance_kernel]", "repeats=3"]),
+        ("draw", ["grid.activation=abs"]),
     ],
-    ids=["another n", "--from", "until", "another measure", "another model", "another activation"],
+    ids=["another n", "until", "another measure", "another model", "another activation"],
 )
-def test_every_kind_of_growth_is_tested(scale, function, words, settings):
-    first, settings = [*SMALL, *USES[function], "repeats=2"], {"output": "a"} | settings
+def test_every_kind_of_growth_is_tested(scale, function, words):
+    first, settings = [*SMALL, *USES[function], "repeats=2"], {"output": "a"}
     sweep("a", *first)
     scale.write_text("2")
     with pytest.raises(rmtsweep.InputError, match="unlike results are not mixed"):

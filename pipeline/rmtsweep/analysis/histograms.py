@@ -1,4 +1,4 @@
-"""Histograms of spectra, and of any number that each trial has."""
+"""Histograms of spectra, of users' vectors, and of any number that each trial has."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from rmtsweep.analysis.points import variable_of
+from rmtsweep.analysis.points import manifest_of, measure_of, variable_of
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 
@@ -50,7 +50,7 @@ def _extent(values: xr.DataArray, *, log: bool) -> tuple[float, float]:
 
 
 def histogram(dataset: xr.Dataset, variable: str, bins: Bins, *, log: bool = False) -> xr.DataArray:
-    """Return the density at each point, with its repeats pooled.
+    """Return the density at each point, with its repeats pooled, and the entries of a spectrum or a user's vector.
 
     It integrates to the share of values within the bins.
     """
@@ -62,6 +62,8 @@ def histogram(dataset: xr.Dataset, variable: str, bins: Bins, *, log: bool = Fal
     if "repeat" not in values.dims:
         values = values.expand_dims("repeat")
     inner, along = ("eigen_index", "eigenvalue") if "eigen_index" in values.dims else ("repeat", variable)
+    if measure_of(dataset, variable) in manifest_of(dataset).functions:
+        inner = next((dim for dim in map(str, values.dims) if dim.endswith("_index")), inner)
     extent = _extent(values, log=log) if isinstance(bins, int | np.integer) else (np.nan, np.nan)
     edges = edges_of(bins, *extent, log=log)
     counts = xr.apply_ufunc(

@@ -52,7 +52,7 @@ def anchored(location: Location, hold: Hold) -> Hold:
     def check() -> None:
         hold()
         if not (path.exists() and os.path.samestat(path.stat(), folder)):
-            raise SweepError(f"{location} was moved or removed during the run; run again with -o at its new place")
+            raise SweepError(f"{location} was moved or removed during the run; run again at its new place")
 
     return check
 

@@ -9,7 +9,14 @@ from rmtsweep.archive.reader import Archive
 from rmtsweep.archive.schema import Region
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
+from rmtsweep.core.interface import step
 from rmtsweep.core.variables import finished
+
+
+def damaged(location: object, where: str = "") -> SweepError:
+    """Return the error for an archive that is damaged."""
+    verify, run = step("verify", location), step("run", output=str(location))
+    return SweepError(f"{location} is damaged{where}: {verify} names the trials, and {run} heals them")
 
 
 class CheckedReader:
@@ -37,9 +44,7 @@ class CheckedReader:
         if self.archive.is_replaced():
             raise SweepError(f"{location} has been rebuilt or replaced since this dataset was opened; open it again")
         if rows is None:
-            raise SweepError(
-                f"{location} is damaged in {name}: rmtsweep verify names the trials, and rmtsweep run heals them"
-            )
+            raise damaged(location, f" in {name}")
         return rows
 
     def _at_rest(self) -> bool:

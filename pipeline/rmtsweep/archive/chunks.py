@@ -79,7 +79,9 @@ def is_appendable(old: Manifest, new: Manifest) -> bool:
     """Say whether every cell of `old` has the same place and the same digest in `new`."""
     if new.grid.axes != old.grid.axes:
         return False
-    if any(values != new.path_values[dim] for dim, values in old.path_values.items()):
+    if any(values != new.inner_values.get(dim) for dim, values in old.inner_values.items()):
+        return False
+    if any(name not in new.variables or new.variables[name].dims != one.dims for name, one in old.variables.items()):
         return False
     for name, held in old.grid.values.items():
         values = new.grid.values[name]

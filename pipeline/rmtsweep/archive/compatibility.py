@@ -1,12 +1,12 @@
 """Which results may stand in one archive."""
 
-import shlex
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.version_1 import gained, is_comparable
 from rmtsweep.core.errors import InputError
+from rmtsweep.core.interface import options, step
 from rmtsweep.core.text import printable
 
 DIFFERENCES = {
@@ -24,17 +24,36 @@ def unlike(what: str, values: tuple[Any, Any], names: tuple[str, str], cure: str
     return InputError(printable(f"unlike results are not mixed, and these differ in {difference}"))
 
 
-def outdated(location: object, manifest: Manifest, changed: Collection[str]) -> InputError:
-    """Return the error for a run or a merge that would mix two definitions of these measures."""
-    kept = [name for name in manifest.measures if name not in changed]
-    select = shlex.join(["rmtsweep", "select", str(location), f"measures=[{','.join(kept)}]", "-o", "NEW.zarr"])
-    cure = f"copy the rest, and go on in the copy: {select}" if kept else "name a new archive with -o"
-    return InputError(
-        printable(
-            f"{location} holds {' and '.join(changed)} under an earlier definition. Those values stay as they are, "
-            f"and unlike results are not mixed. To compute it under today's, {cure}"
-        )
-    )
+def another_archive(location: object = "OLD.zarr") -> str:
+    return f"name a new archive, and reuse the finished trials: {options(output='NEW.zarr', reuse=str(location))}"
+
+
+class OutdatedError(InputError):
+    """The archive at `location` has results that today's functions, measures or data would not give.
+
+    `names` has the functions and measures to blame, if only computing again has shown it.
+    """
+
+    def __init__(self, location: object, what: str, names: Collection[str] = ()) -> None:
+        cure = f"To compute again what depends on it, add {options(replace=True)}. To keep the old results too"
+        # An archive at a URL cannot be rebuilt.
+        cure = f"{'To go on' if '://' in str(location) else cure}, {another_archive(location)}"
+        super().__init__(printable(f"{what}, and unlike results are not mixed. {cure}"))
+        self.location, self.names = str(location), set(names)
+
+
+def outdated(location: object, changed: Collection[str]) -> OutdatedError:
+    """Return the error for a run that would mix two definitions of these measures."""
+    return OutdatedError(location, f"{location} holds {' and '.join(changed)} under an earlier definition", changed)
+
+
+def check_same_measures(old: Manifest, new: Manifest, names: tuple[str, str]) -> None:
+    """Refuse to merge two definitions of a measure."""
+    if changed := changed_measures(old, new):
+        kept = [name for name in new.measures if name not in changed]
+        cure = f"; merge a copy that has the rest: {step('select', names[1], measures=kept, output='NEW.zarr')}"
+        versions = old.measures[changed[0]].version, new.measures[changed[0]].version
+        raise unlike(f"the definition of {' and '.join(changed)}", versions, names, cure * bool(kept))
 
 
 def is_changed(held: object, brought: object) -> bool:
@@ -55,14 +74,15 @@ def check_source(held: dict[str, Any], brought: dict[str, Any], names: tuple[str
             raise unlike(DIFFERENCES.get(key, f"data.{key}"), (held.get(key), brought.get(key)), names, cure)
 
 
-def _check_sources(old: Manifest, new: Manifest, names: tuple[str, str]) -> None:
-    """Refuse a source that has the settings of a stored one and other contents, where sources are compared."""
-    for held in old.sources.values():
-        if all(held["identity"] != one["identity"] for one in new.sources.values()):
-            for brought in new.sources.values():
-                is_new = all(brought["identity"] != one["identity"] for one in old.sources.values())
-                if is_new and brought["config"] == held["config"]:
-                    check_source(held["identity"], brought["identity"], names)
+def rewritten_sources(old: Manifest, new: Manifest) -> dict[str, dict[str, Any]]:
+    """Find the sources that have the settings of a stored one and other contents, by the label of the stored one."""
+    before, after = ([one["identity"] for one in side.sources.values()] for side in (old, new))
+    return {
+        label: brought
+        for label, held in old.sources.items()
+        for brought in new.sources.values()
+        if held["identity"] not in after and brought["identity"] not in before and brought["config"] == held["config"]
+    }
 
 
 def differing_inputs(held: Mapping[str, str], brought: Mapping[str, str]) -> list[str]:
@@ -75,7 +95,7 @@ def _check_inputs(function: str, old: Manifest, new: Manifest, names: tuple[str,
 
     A merge cannot call it, so both must have a record.
     """
-    cure = f"check each with rmtsweep run functions=FILE.py:{function} -o ARCHIVE, and merge again"
+    cure = f"check each with {step('run', functions=f'FILE.py:{function}', output='ARCHIVE')}, and merge again"
     if function not in old.inputs or function not in new.inputs:
         raise InputError(f"{names[0]} and {names[1]} may hold two versions of your function {function}; {cure}")
     if differing := differing_inputs(old.inputs[function], new.inputs[function]):
@@ -92,16 +112,18 @@ def check_compatible(old: Manifest, new: Manifest, names: tuple[str, str], *, me
         if old.identity.get(key) != new.identity.get(key):
             raise unlike(DIFFERENCES.get(key, key), (old.identity.get(key), new.identity.get(key)), names)
     if old.grid.dim("data") or new.grid.dim("data"):
-        _check_sources(old, new, names)
+        for label, brought in rewritten_sources(old, new).items():
+            check_source(old.sources[label]["identity"], brought["identity"], names)
     else:
         [held], [brought] = ([one["identity"] for one in side.sources.values()] for side in (old, new))
         if held["name"] == brought["name"]:
             check_source(held, brought, names)
         elif not merging:
-            check_source(held, brought, names, f"; to compare them, ask for data=[{held['name']},{brought['name']}]")
+            both = options(data=[held["name"], brought["name"]])
+            check_source(held, brought, names, f"; to compare them, ask for {both}")
     models = old.names("model"), new.names("model")
     if not (merging or old.grid.dim("model") or new.grid.dim("model")) and models[0] != models[1]:
-        raise unlike("the model", models, names, f"; to compare them, ask for model=[{','.join(models)}]")
+        raise unlike("the model", models, names, f"; to compare them, ask for {options(model=list(models))}")
     for name in old.functions.keys() & new.functions.keys():
         fingerprints = old.functions[name], new.functions[name]
         if name not in old.measures and is_changed(*fingerprints):

@@ -10,6 +10,8 @@ from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.core.parameters import listed
 
 Section = dict[str, Any]
+# The keys of a `data` section that name a file.
+FILE_KEYS = ("path", "labels")
 
 
 def with_sources(config: Mapping[str, Any], change: Callable[[Section], Section]) -> dict[str, Any]:
@@ -24,7 +26,7 @@ def with_sources(config: Mapping[str, Any], change: Callable[[Section], Section]
 
 
 def with_path(section: Section, change: Callable[[str], str]) -> Section:
-    return section | {"path": change(section["path"])} if "path" in section else section
+    return section | {key: change(section[key]) for key in FILE_KEYS if key in section}
 
 
 def with_paths(manifest: Manifest, change: Callable[[str], str]) -> Manifest:
@@ -44,7 +46,7 @@ def source_label(section: Section, others: Sequence[Section], taken: Sequence[st
     words = [section["name"]]
     for key, value in section.items():
         if any(rival.get(key) != value for rival in rivals):
-            words.append(PurePath(value).name if key == "path" else f"{key}={value}")
+            words.append(PurePath(value).name if key in FILE_KEYS else f"{key}={value}")
     label, number = " ".join(words), 1
     while label in taken:
         number += 1

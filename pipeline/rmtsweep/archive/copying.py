@@ -17,6 +17,7 @@ from rmtsweep.archive.writer import Writer
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
 from rmtsweep.core.errors import InputError
+from rmtsweep.core.interface import step
 from rmtsweep.core.variables import FAILED, finished
 
 STEP = 2**20
@@ -110,7 +111,7 @@ class Origin:
         if tipped > max(TIPPED * overlapping, 1):
             raise InputError(
                 f"{archive.location} disagrees with an archive before it on {tipped:,} of {overlapping:,} overlapping "
-                "results, which is too many for near-ties; rmtsweep verify --recompute tells which is right"
+                f"results, too many for near-ties; test each, as with {step('verify', archive.location, recompute=10)}"
             )
         return tipped
 

@@ -73,10 +73,11 @@ class _Backend(BackendEntrypoint):
     def open_dataset(self, opened: Any, *, drop_variables: Any = None) -> xr.Dataset:
         archive, reader = opened.archive, CheckedReader(opened.archive)
         variables, coordinates = {}, {}
+        own_names = {stored: name for name, stored in archive.manifest.stored_names.items()}
         for name, spec in archive.specs.items():
             if spec.data is not None:
                 data = spec.data.astype(object) if spec.dtype == "string" else spec.data
-                coordinates[name] = xr.Variable(spec.dims, data, spec.attributes)
+                coordinates[own_names.get(name, name)] = xr.Variable(spec.dims, data, spec.attributes)
                 continue
             # A cell is checked whole, so its inner dimensions are read whole.
             array = _Checked(reader, name)
@@ -101,7 +102,7 @@ def as_dataset(archive: Archive, request: Request | None = None) -> xr.Dataset:
     dataset = xr.open_dataset(_Opened(archive), engine=_Backend, chunks={})  # type: ignore[arg-type]
     for coordinate in dataset.coords.values():
         coordinate.variable.load()
-    for name in (*archive.manifest.grid.axes, *archive.manifest.path_values):
+    for name in (*archive.manifest.grid.axes, *archive.manifest.inner_values):
         if dataset[name].dtype == float:
             index = PandasIndex(FloatIndex.of(dataset[name].values, name), name)
             variables = index.create_variables({name: dataset[name].variable})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import filelock
 
+from rmtsweep.archive.compatibility import another_archive
 from rmtsweep.archive.lease import leased
 from rmtsweep.archive.location import Location
 from rmtsweep.core.errors import InputError, SweepError
@@ -21,7 +22,7 @@ def locked(location: Location) -> AbstractContextManager[Callable[[], None]]:
     if location.path is None:
         return leased(location)
     if location.path.suffix.lower() == ".zip" and not location.path.is_dir():
-        raise InputError(f"{location} is a zip, which only rmtsweep export writes; unzip it, or reuse it with --from")
+        raise InputError(f"{location} is a zip, which only an export writes; unzip it, or {another_archive(location)}")
     file = str(location.sibling("lock").path)
     lock = filelock.FileLock(file, blocking=False, fallback_to_soft=False)
     try:

@@ -11,6 +11,7 @@ import numpy as np
 from rmtsweep.archive import version_1
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.conventions import by_convention
+from rmtsweep.core.coordinates import longest
 from rmtsweep.core.grid import LABELLED, Grid
 from rmtsweep.core.parameters import Value
 from rmtsweep.core.variables import Variable
@@ -22,7 +23,8 @@ FORMAT = 4
 class Declared:
     """A parameter. `fill` is its value in trials that were asked for without it.
 
-    `caveats` has what must be said of some of its values wherever a tippable variable is shown.
+    `caveats` has what must be said of some of its values wherever a tippable variable is shown. `stored_as`
+    names its array and its dimension in the files, where its own name would share a folder with another's.
     """
 
     long_name: str
@@ -30,15 +32,17 @@ class Declared:
     user: bool = False
     instead_of: str | None = None
     caveats: dict[str, str] = field(default_factory=dict)
+    stored_as: str | None = None
 
 
 @dataclass(frozen=True)
 class StoredMeasure:
-    """A measure, with the version of the definition that its cells follow."""
+    """A measure, with the version of the definition that its cells follow, and the values of its own dimensions."""
 
     variables: tuple[Variable, ...]
     per_point: bool = False
     version: int | str = 1
+    coordinates: dict[str, list[Value]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,7 @@ class Manifest:
     runs: tuple[dict[str, Any], ...] = ()
     path_values: dict[str, list[float]] = field(default_factory=dict)
     inputs: dict[str, dict[str, str]] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     layout: str = ""
     chunks: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -93,6 +98,25 @@ class Manifest:
     def owners(self) -> dict[str, str]:
         """The name of each variable's measure."""
         return {one.name: name for name, stored in self.measures.items() for one in stored.variables}
+
+    @property
+    def stored_names(self) -> dict[str, str]:
+        """The name in the files of each parameter that has another there."""
+        return {name: one.stored_as for name, one in self.declared.items() if one.stored_as}
+
+    @property
+    def coordinates(self) -> dict[str, list[Value]]:
+        """The values along each dimension that a user's measure has brought."""
+        return longest(item for stored in self.measures.values() for item in stored.coordinates.items())
+
+    @property
+    def inner_values(self) -> dict[str, list[Any]]:
+        """The values along each inner dimension that has some: a path, or a measure's own."""
+        return {**self.path_values, **self.coordinates}
+
+    def is_curve(self, variable: Variable) -> bool:
+        """Say whether a variable lies along a path, or along dimensions that its measure has brought."""
+        return bool(variable.dims) and variable.dims[0] in self.inner_values
 
     def path_of(self, variable: Variable) -> str | None:
         return next((dim for dim in variable.dims if dim in self.path_values), None)

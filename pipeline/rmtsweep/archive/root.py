@@ -27,8 +27,9 @@ def _checksum(document: dict[str, Any]) -> str:
 
 def document(manifest: Manifest) -> bytes:
     coordinates = schema.coordinates(manifest)
-    auxiliary = [name for name, spec in coordinates.items() if spec.dims != (name,)]
-    arrays = {name: spec.metadata() for name, spec in (coordinates | schema.results(manifest)).items()}
+    auxiliary = [manifest.stored_names.get(name, name) for name, spec in coordinates.items() if spec.dims != (name,)]
+    specs = schema.as_stored(manifest, coordinates | schema.results(manifest))
+    arrays = {name: spec.metadata() for name, spec in specs.items()}
     group: dict[str, Any] = {
         "zarr_format": 3,
         "node_type": "group",

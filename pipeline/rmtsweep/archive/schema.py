@@ -28,7 +28,7 @@ _FILLS = {"float64": "NaN", "int32": -1, "string": "", "bool": False}
 
 @dataclass(frozen=True)
 class Spec:
-    """One array. A coordinate comes with its `data`."""
+    """One array. A coordinate comes with its `data`, and `stored_names` has those of dimensions in the files."""
 
     dims: tuple[str, ...]
     shape: tuple[int, ...]
@@ -36,6 +36,7 @@ class Spec:
     dtype: str
     attributes: dict[str, Any]
     data: Array | None = field(default=None, compare=False)
+    stored_names: dict[str, str] = field(default_factory=dict)
 
     def blank(self, shape: tuple[int, ...]) -> Array:
         if self.dtype == "string":
@@ -60,7 +61,7 @@ class Spec:
                 {"name": "crc32c"},
             ],
             "attributes": self.attributes,
-            "dimension_names": list(self.dims),
+            "dimension_names": [self.stored_names.get(dim, dim) for dim in self.dims],
         }
 
 
@@ -149,10 +150,9 @@ def coordinates(manifest: Manifest) -> dict[str, Spec]:
         if declared.instead_of:
             specs[declared.instead_of] = _from_ratio(manifest, name, declared.instead_of)
     specs["repeat"] = _coordinate(manifest, ("repeat",), np.arange(manifest.repeats), "repeat")
+    inner = manifest.inner_values
     for dim, (_, length) in manifest.lengths.items():
-        specs[dim] = _coordinate(
-            manifest, (dim,), manifest.path_values.get(dim, np.arange(length)), dim.replace("_", " ")
-        )
+        specs[dim] = _coordinate(manifest, (dim,), inner.get(dim, np.arange(length)), dim.replace("_", " "))
     return specs
 
 
@@ -193,11 +193,18 @@ def results(manifest: Manifest) -> dict[str, Spec]:
     return specs
 
 
+def as_stored(manifest: Manifest, specs: dict[str, Spec]) -> dict[str, Spec]:
+    """Return these arrays under the names that they have in the files."""
+    names = manifest.stored_names
+    return {names.get(name, name): replace(spec, stored_names=names) for name, spec in specs.items()}
+
+
 def arrays(manifest: Manifest) -> dict[str, Spec]:
     """Return every array, after checking its name: a manifest may come from anyone, and its names become paths."""
     check_size(manifest.grid.size * max(manifest.repeats, 1), "the archive")
     specs = coordinates(manifest)
-    names = [*specs, "status", "seconds"]
+    names = [*specs, "status", "seconds", *(manifest.coordinates.keys() & {*manifest.declared, *manifest.path_values})]
+    names += manifest.stored_names.values()
     for measure, stored in manifest.measures.items():
         names += manifest.arrays_of(measure)
         if any(variable.dtype not in ("float64", "int32") for variable in stored.variables):
@@ -207,7 +214,7 @@ def arrays(manifest: Manifest) -> dict[str, Spec]:
             raise InputError(f"an archive of rmtsweep cannot have an array named {name!r}")
         if times > 1:
             raise InputError(f"the archive has an array named {name!r} already; rename your function or its argument")
-    return specs | results(manifest)
+    return as_stored(manifest, specs | results(manifest))
 
 
 def check_case(names: Collection[str], held: Collection[str]) -> None:

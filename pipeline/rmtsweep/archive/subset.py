@@ -16,6 +16,7 @@ from rmtsweep.archive.reader import Archive, find
 from rmtsweep.archive.union import latest_of_each
 from rmtsweep.core.errors import InputError, SweepError
 from rmtsweep.core.grid import Grid
+from rmtsweep.core.interface import step
 
 
 def _within(manifest: Manifest, request: Request, part: Request) -> Request | None:
@@ -57,13 +58,15 @@ def _manifest(held: Manifest, part: Request) -> Manifest:
     measures = {name: one for name, one in held.measures.items() if name in part.measures}
     dims = {dim for stored in measures.values() for variable in stored.variables for dim in variable.dims}
     path_values = {dim: part.path_values.get(dim, held.path_values[dim]) for dim in held.path_dims(measures)}
-    lengths = held.lengths | {dim: (len(values), len(values)) for dim, values in path_values.items()}
+    inner = replace(held, measures=measures, path_values=path_values).inner_values
+    lengths = held.lengths | {dim: (len(values), len(values)) for dim, values in inner.items()}
     functions = {name: one for name, one in held.functions.items() if name in measures or name not in held.measures}
     manifest = replace(
         held,
         sources={label: one for label, one in held.sources.items() if label in part.grid.values["data"]},
         functions=functions,
         inputs={name: one for name, one in held.inputs.items() if name in functions},
+        code={name: text for name, text in held.code.items() if name in functions},
         grid=_without_unset(part.grid, unset),
         declared={name: one for name, one in held.declared.items() if name not in unset},
         repeats=part.repeats,
@@ -97,7 +100,8 @@ def copy_part(archive: Archive, part: Request, location: Location, command: Sequ
     for name in manifest.measures:
         point, repeat = np.divmod(findings.damaged[name], max(held.columns(name), 1))
         if (np.isin(point, origin.points) & (repeat < manifest.columns(name))).any():
-            raise SweepError(f"{archive.location} is damaged in {name}: heal it with rmtsweep run, or leave that out")
+            cure = f"heal it with {step('run', output=str(archive.location))}, or leave that out"
+            raise SweepError(f"{archive.location} is damaged in {name}: {cure}")
     manifest = replace(_trimmed(manifest, origin), runs=(*held.runs, provenance.record(command, location)))
     with writing(location) as hold:
         if find(location) is not None:

@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from zarr.storage import LocalStore
+
+from rmtsweep.archive import root
 from rmtsweep.archive.location import Location
-from rmtsweep.archive.schema import is_own_file
+from rmtsweep.archive.schema import arrays, is_own_file
 from rmtsweep.core.errors import InputError
 
 # What Zarr writes before it renames a file into place.
@@ -63,13 +66,16 @@ def replacing(location: Location) -> Iterator[Location]:
 
 
 def _carry(old: Path, here: Path) -> None:
-    """Move on what the user kept in the archive's folder. Growth drops no array."""
+    """Move on what the user kept in the archive's folder, but no array that a replaced measure has left behind."""
+    manifest = root.load(LocalStore(old, read_only=True), str(old))
+    own = arrays(manifest) if manifest else {}
     for entry in sorted(old.iterdir()):
-        if not os.path.lexists(here / entry.name):
+        if entry.name not in own and not os.path.lexists(here / entry.name):
             entry.rename(here / entry.name)
         elif entry.is_dir():
             for file in sorted(entry.iterdir()):
                 if not is_own_file(file.name):
+                    (here / entry.name).mkdir(exist_ok=True)
                     file.rename(here / entry.name / file.name)
 
 

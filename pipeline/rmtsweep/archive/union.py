@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rmtsweep.archive.compatibility import is_changed, unlike
+from rmtsweep.archive.compatibility import another_archive, is_changed, unlike
 from rmtsweep.archive.configs import source_label
 from rmtsweep.archive.manifest import Declared, Manifest, Request, StoredMeasure
+from rmtsweep.core.coordinates import longest
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.grid import LABELLED, Grid, check_size, interleaved, ordered
 from rmtsweep.core.parameters import is_close, spelled_values
-
-ANOTHER_ARCHIVE = "name a new archive with -o, and add --from to reuse the finished trials"
 
 
 def numbered(grid: Grid, automatic: dict[str, int]) -> Grid:
@@ -67,7 +66,8 @@ def _measures(parts: Sequence[Manifest]) -> dict[str, StoredMeasure]:
         if not is_changed(held.version, stored.version):
             known = {variable.name for variable in held.variables}
             more = tuple(variable for variable in stored.variables if variable.name not in known)
-            measures[name] = replace(stored, variables=held.variables + more)
+            coordinates = longest([*held.coordinates.items(), *stored.coordinates.items()])
+            measures[name] = replace(stored, variables=held.variables + more, coordinates=coordinates)
     return measures
 
 
@@ -102,14 +102,19 @@ class Union:
             held = lengths.get(dim, (least, greatest))
             lengths[dim] = (min(held[0], least), max(held[1], greatest))
         path_values = {dim: self._path_axis(dim) for part in parts for dim in part.path_values}
-        lengths |= {dim: (len(values), len(values)) for dim, values in path_values.items()}
         functions = {name: digest for part in parts for name, digest in part.functions.items()}
         measures = _measures(parts)
+        own = longest(item for stored in measures.values() for item in stored.coordinates.items())
+        lengths |= {dim: (len(values), len(values)) for inner in (path_values, own) for dim, values in inner.items()}
+        functions |= {name: str(one.version) for name, one in measures.items() if name in functions}
+        code = {
+            name: text for part in parts for name, text in part.code.items() if part.functions[name] == functions[name]
+        }
         runs = [run for part in parts for run in part.runs]
         self.manifest = Manifest(
             identity=parts[0].identity,
             sources=self._sources,
-            functions=functions | {name: str(one.version) for name, one in measures.items() if name in functions},
+            functions=functions,
             grid=grid,
             declared=self._declared,
             automatic={
@@ -126,6 +131,7 @@ class Union:
             runs=tuple(run for index, run in enumerate(runs) if run not in runs[:index]),
             path_values=path_values,
             inputs=_inputs(parts),
+            code=code,
             labels={name: one for part in parts for name, one in part.labels.items()},
         )
 
@@ -148,7 +154,7 @@ class Union:
         of_case = [name for name in self._declared if any(grid.tied.get(name) == "case" for grid in self.grids)]
         for grid, name in zip(self.grids, self._names, strict=True):
             for axis in (one for one in of_case if grid.dim(one) not in (None, "case")):
-                raise InputError(f"{axis} is an axis in {name}, so a case cannot set it too; {ANOTHER_ARCHIVE}")
+                raise InputError(f"{axis} is an axis in {name}, so a case cannot set it too; {another_archive()}")
         for grid in (grid for grid in self.grids if grid.values["case"] == (None,)):
             own = {name: grid.values[name][0] for name in of_case}
             alike = (other.narrowed({name: [value] for name, value in own.items()}) for other in self.grids)
@@ -203,7 +209,7 @@ class Union:
             other = direct or next((key for key, one in self._declared.items() if one.instead_of == name), None)
             has, lacks = next(one for value, one in origins.items() if value is not None), origins[None]
             ways = f"grid.{name}", f"grid.{other}" if other else "unset"
-            raise unlike(f"how {direct or name} is set", ways, (has, lacks), f"; {ANOTHER_ARCHIVE}")
+            raise unlike(f"how {direct or name} is set", ways, (has, lacks), f"; {another_archive()}")
         return self._sorted(name, [grid.values[name] for grid in self.grids])
 
     def _path_axis(self, dim: str) -> list[float]:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 
 from rmtsweep.archive.comparison import compare
-from rmtsweep.archive.compatibility import differing_inputs, outdated
+from rmtsweep.archive.compatibility import OutdatedError, differing_inputs, outdated
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive
 from rmtsweep.checks.process import CheckProcess
@@ -46,14 +46,15 @@ def _differing(computed: Mapping[str, Cells], stored: Mapping[str, Cells]) -> li
     return [name for name, cells in stored.items() if compare(computed[name], cells)[0].any()]
 
 
-def _refusal(sample: Sample, what: str) -> InputError:
+def _where(sample: Sample) -> str:
+    return f"at {sample.label} of {sample.archive.location}, your function {sample.function}"
+
+
+def _refusal(sample: Sample, problem: str) -> InputError:
     if sample.function in MEASURES:
-        return outdated(sample.archive.location, sample.archive.manifest, [sample.function])
-    message = (
-        f"unlike results are not mixed: at {sample.label} of {sample.archive.location}, your function "
-        f"{sample.function} {what}. Restore it, with the files and libraries that it uses, or name a new archive"
-    )
-    return InputError(printable(message))
+        return outdated(sample.archive.location, [sample.function])
+    cure = "Restore it, with the files and libraries that it uses, or name a new archive"
+    return InputError(printable(f"{_where(sample)} gave a result, and now {problem}. {cure}"))
 
 
 def mended_since(manifest: Manifest) -> list[str]:
@@ -97,7 +98,7 @@ class BehaviourCheck:
         if self._samples and (cluster.is_elsewhere or self._problem.startswith(FAILS)):
             self._check_stored(partial(self._compute_on, start()))
         if self._samples:
-            raise _refusal(self._samples[0], f"gave a result, and now {self._problem}")
+            raise _refusal(self._samples[0], self._problem)
         return self._inputs(names)
 
     def _inputs(self, names: Sequence[str]) -> Inputs:
@@ -153,9 +154,10 @@ class BehaviourCheck:
         # A user's measure alone is to blame if it is the one on trial, or if a built-in one agrees.
         built_in = sample.stored.keys() - manifest.functions.keys()
         if differing and (sample.function in differing or (built_in and built_in.isdisjoint(differing))):
-            raise outdated(sample.archive.location, manifest, differing)
+            raise outdated(sample.archive.location, differing)
         if differing:
-            raise _refusal(sample, f"no longer gives the stored {' and '.join(differing)}")
+            what = f"{_where(sample)} no longer gives the stored {' and '.join(differing)}"
+            raise OutdatedError(sample.archive.location, what, [sample.function])
         return ""
 
     def _check_new(self, function: str, cluster: BaseCluster) -> None:

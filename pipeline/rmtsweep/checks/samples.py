@@ -1,7 +1,7 @@
 """Choosing the cheapest trials that depend on a user's function: stored ones, or one that is yet to be computed."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from rmtsweep.archive import path_cells
 from rmtsweep.archive.compatibility import is_changed
 from rmtsweep.archive.copying import matching_points
+from rmtsweep.archive.edits import Edits, points_using
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive
 from rmtsweep.core.arrays import Array
@@ -58,10 +59,13 @@ def _with_built_ins(study: Study, names: Collection[str]) -> Study:
 
 
 class Sampler:
-    """A sampler chooses trials for the studies of a run, given each one's costs and flat indices in `union`."""
+    """A sampler chooses trials for the studies of a run, given each one's costs and flat indices in `union`.
 
-    def __init__(self, indices: Mapping[Costs, Array], union: Manifest) -> None:
-        self._costs, self._union = list(indices), union
+    It chooses no stored result that the `edits` since its archive have outdated.
+    """
+
+    def __init__(self, indices: Mapping[Costs, Array], union: Manifest, edits: Callable[[Archive], Edits]) -> None:
+        self._costs, self._union, self._edits = list(indices), union, edits
         self._kinds: dict[tuple[str, str], list[int]] = {}
         for number, points in enumerate(indices.values()):
             point = union.grid.point(int(points[0]))
@@ -94,15 +98,6 @@ class Sampler:
             cells = path_cells.moved(cells, archive.manifest.path_values[dim], self._union.path_values[dim])
         return cells
 
-    def _depending(self, function: str) -> Array:
-        """Mark the points whose results may depend on a function, or on a measure."""
-        grid = self._union.grid
-        marks = np.full(grid.shape or 1, function in self._union.measures)
-        for name, values in grid.values.items():
-            words = [self._union.sources[one]["identity"].values() if name == "data" else [one] for one in values]
-            marks |= grid.spread(name, np.array([function in own for own in words]))
-        return marks.ravel()
-
     def _spread(self, points: Array, *, every: bool) -> list[int]:
         """Put the first points in front, then the first at each value of each axis, and then perhaps all others."""
         places = np.unravel_index(points, self._union.grid.shape or (1,))
@@ -116,6 +111,8 @@ class Sampler:
         # A cell along a path may hold values while it is pending.
         usable = {name: (archive.whole(f"{name}_digest", []) != 0) & (one != FAILED) for name, one in statuses.items()}
         usable = {name: one.reshape(held.grid.size, held.columns(name)) for name, one in usable.items()}
+        edits = self._edits(archive)
+        usable = {name: one & ~edits.points(name)[:, None] for name, one in usable.items()}
         done = {name: (one.reshape(usable[name].shape) == DONE).any(axis=1) for name, one in statuses.items()}
         times = archive.whole("seconds", []).reshape(held.grid.size, held.repeats)
         seconds = np.nan_to_num(np.fmin.reduce(times, axis=1, initial=np.nan))
@@ -139,7 +136,8 @@ class Sampler:
             names = [function] if function in held.measures else held.measures
             has_results = np.any([usable[name].any(axis=1) for name in names], axis=0)
             is_done = np.any([done[name] for name in names], axis=0)
-            known = np.flatnonzero((points >= 0) & has_results[points] & self._depending(function))
+            depends = points_using(self._union, function) | (function in self._union.measures)
+            known = np.flatnonzero((points >= 0) & has_results[points] & depends)
             cheapest = known[np.lexsort((seconds[points[known]], ~is_done[points[known]]))]
             turns = [(index, 0) for index in self._spread(cheapest, every=in_doubt)]
             turns += [(index, turn) for turn in range(1, COUNT) for index in cheapest[:COUNT].tolist()]

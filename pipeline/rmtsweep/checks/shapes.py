@@ -15,6 +15,7 @@ import numpy as np
 from rmtsweep.archive.manifest import StoredMeasure
 from rmtsweep.checks.process import CheckProcess
 from rmtsweep.clusters.base import trial_timeout
+from rmtsweep.core.coordinates import Axis
 from rmtsweep.core.errors import NotApplicableError, SweepError
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
@@ -60,7 +61,7 @@ def _shapes(studies: Sequence[Study], task: Task) -> Shapes | None:
             measure = study.measures.get(unit.measures[0])
             if isinstance(measure, UserMeasure):
                 return measure.calls.shapes(Trials(**vars(point), draws=draws), measure.arguments(setting))
-            return {MATRIX: (study.model.matrices(draws, {**point.setting, "normalize": "none"}).size,)}
+            return {MATRIX: (Axis(study.model.matrices(draws, {**point.setting, "normalize": "none"}).size),)}
     except NotApplicableError:
         return {}
     except (Exception, SystemExit):
@@ -81,9 +82,12 @@ def _probe_measure(measure: UserMeasure, studies: Sequence[Study], probing: Prob
     calls, held = measure.calls, probing.held.get(measure.name)
 
     if held and (held.version == measure.version or not probing.lengths):
-        calls.layout = {variable.name: (1,) * len(variable.dims) for variable in held.variables}
+        own = {dim: Axis(len(values), dim, tuple(values)) for dim, values in held.coordinates.items()}
+        calls.layout = {one.name: tuple(own.get(dim, Axis(1)) for dim in one.dims) for one in held.variables}
     else:
-        for unit, point in _first_points(studies, needs_features="features" in calls.wanted):
+        for unit, point in _first_points(
+            studies, needs_features="features" in calls.wanted or calls.further.needs_features
+        ):
             if found := ask(unit, measure):
                 calls.layout = calls.probed[calls.key(point, measure.arguments(unit.settings[0]))] = found
                 break
@@ -123,7 +127,7 @@ def probe(studies: Sequence[Study], library: Library, probing: Probing, cluster:
             if isinstance(model := study.model, FunctionModel) and probing.lengths:
                 for unit, point in _points(study, number):
                     if (key := model.key(point.population, unit.settings[0])) not in model.sizes:
-                        [model.sizes[key]] = ask(unit, SPECTRUM).get(MATRIX, [point.population.n])
+                        model.sizes[key] = ask(unit, SPECTRUM).get(MATRIX, [Axis(point.population.n)])[0].length
         for measure in studies[0].measures.values():
             if isinstance(measure, UserMeasure):
                 _probe_measure(measure, studies, probing, ask)

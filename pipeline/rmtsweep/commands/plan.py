@@ -13,5 +13,5 @@ def main(options: Namespace) -> bool:
     if options.cfg:
         print(as_yaml(composed(arguments, options.output, options.reuse)), end="")
     else:
-        print(plan_run(Run(arguments, options.output, options.reuse)))
+        print(plan_run(Run(arguments, options.output, options.reuse, replace=options.replace)))
     return True

@@ -13,7 +13,7 @@ def main(options: Namespace) -> bool:
     if options.cfg:
         return plan.main(options)
     arguments = parse(options.arguments, config_dir=options.config_dir)
-    run = Run(arguments, options.output, options.reuse)
+    run = Run(arguments, options.output, options.reuse, replace=options.replace)
     archive, request = run.execute(options.command)
     summary = summarise(archive, request)
     print(summary_text(summary), *run.notices, sep="\n")

@@ -16,7 +16,15 @@ from rmtsweep.config.values import Opaque, check_count, from_python, map_text, r
 from rmtsweep.core.errors import InputError
 
 # Hydra's grammar rejects an accent, a space or = in a path, so these are taken as typed.
-VERBATIM = ("data.path", "data.function", "data.delimiter", "data.decimal", "cluster.scheduler_file")
+VERBATIM = (
+    "data.path",
+    "data.labels",
+    "data.sheet",
+    "data.function",
+    "data.delimiter",
+    "data.decimal",
+    "cluster.scheduler_file",
+)
 _PUNCTUATION = set("[]{}'\"(),")
 
 
@@ -79,7 +87,8 @@ class Arguments:
 
     `options` has the built-in names in the groups `data` and `model`; `parameters` has those under `grid`. `file` is
     the experiment file and `experiment` the option of that group, if one is named. `keys` has the dotted keys that the
-    overrides and the settings set, such as "grid.n", "data.path" and "repeats".
+    overrides and the settings set, such as "grid.n", "data.path" and "repeats". They `amend` the config of an archive,
+    unless they state a whole sweep: by a file, an experiment, or the keywords `grid` or `cases`.
     """
 
     def __init__(
@@ -105,6 +114,7 @@ class Arguments:
         self.keys = {dotted for layer in typed for item in layer.items() for dotted in _dotted(*item)}
         (self._base, *self._layers), self.experiment = self._groups.layers(self.file, typed)
         check_keys(self._layers, parameters)
+        self.amend = not (self.file or self.experiment or settings.keys() & {"grid", "cases"})
 
     def compose(self, archived: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Compose the config over the packaged base, or over an archive's config.

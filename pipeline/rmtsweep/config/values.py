@@ -13,7 +13,14 @@ from omegaconf.errors import OmegaConfBaseException
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 
-PATHS = ("data.path", "cluster.scheduler_file", "cluster.tls_ca_file", "cluster.tls_cert", "cluster.tls_key")
+PATHS = (
+    "data.path",
+    "data.labels",
+    "cluster.scheduler_file",
+    "cluster.tls_ca_file",
+    "cluster.tls_cert",
+    "cluster.tls_key",
+)
 # While layers are merged, a section holds the option that it came from: cluster=mysite may have the name slurm.
 OPTION = "_option_"
 MAX_VALUES = 10**6

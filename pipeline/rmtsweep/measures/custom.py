@@ -1,27 +1,29 @@
-"""A measure that the user wrote: a number, a vector or a dict of them from each trial."""
+"""A measure that the user wrote: a number, a vector, an array with coordinates or a dict of them from each trial."""
 
 import inspect
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.conventions import by_convention
+from rmtsweep.core.coordinates import Axis, begin_alike, longest, own_axes
 from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import InputError, NotApplicableError
-from rmtsweep.core.parameters import Values
+from rmtsweep.core.parameters import Value, Values
 from rmtsweep.core.variables import PREDICTED_PREFIX, Variable
 from rmtsweep.linalg.matrices import reduction_cost
 from rmtsweep.measures.measure import MEASURES, Measure, Point, Results, Trials
 from rmtsweep.models.model import Model
 from rmtsweep.user.function import UserFunction, checked_array
 
-ADVICE = "a measure returns a number, a vector, or a dict of them"
+ADVICE = "a measure returns a real number, vector, Series or DataArray, or a dict of them"
 
-Shapes = dict[str, tuple[int, ...]]
+Shapes = dict[str, tuple[Axis, ...]]
 
 
 def _features(trials: Trials) -> list[Array]:
@@ -46,28 +48,29 @@ OFFERED: dict[str, Callable[[Trials], Any]] = {
 OF_THE_MODEL = {"matrix", "eigenvalues", "eigenvectors", "features"}
 
 
-def _checked(user: UserFunction, result: Any) -> Results:
+def _checked(user: UserFunction, result: Any, layout: Shapes) -> tuple[Results, Shapes]:
     named = result if isinstance(result, Mapping) else {user.name: result}
     if not named or not all(isinstance(name, str) and name.isidentifier() for name in named):
         raise ValueError(f"{user.name} returned a dict with the keys {list(named)}; each must be a name, as top_gap is")
-    checked = {}
+    checked, shapes = {}, {}
     for name, value in named.items():
-        shape = tuple(max(length, 1) for length in np.shape(value)[:1])
-        checked[name] = checked_array(user, value, shape, ADVICE).copy()
-    return checked
+        # An archive of format 3 or earlier holds a Series as a plain vector.
+        is_plain = any(not axis.name for axis in layout.get(name, ()))
+        shapes[name] = (() if is_plain else own_axes(name, value)) or tuple(map(Axis, np.shape(value)[:1]))
+        checked[name] = checked_array(user, value, tuple(max(axis.length, 1) for axis in shapes[name]), ADVICE).copy()
+    return checked, shapes
 
 
-def _shapes(results: Results) -> Shapes:
-    return {name: values.shape for name, values in results.items()}
-
-
-def _ranks(shapes: Shapes) -> dict[str, int]:
-    return {name: len(shape) for name, shape in shapes.items()}
+def _dims(shapes: Shapes) -> dict[str, list[str]]:
+    return {name: [axis.name for axis in shape] for name, shape in shapes.items()}
 
 
 def _described(shapes: Shapes) -> str:
+    def words(axis: Axis) -> str:
+        return f"at {axis.length} values of {axis.name}" if axis.name else f"of length {axis.length}"
+
     return ", ".join(
-        f"{name} of length {shape[0]}" if shape else f"the number {name}" for name, shape in shapes.items()
+        f"{name} {' and '.join(map(words, shape))}" if shape else f"the number {name}" for name, shape in shapes.items()
     )
 
 
@@ -82,13 +85,14 @@ def _dimension(name: str, model: Model) -> str:
 class Calls:
     """The calls of a function in one sweep, and what `checks.shapes` has found of their results.
 
-    `layout` has the variables, and which are vectors. `probed` has their shapes by `key`, or none where calls failed.
+    `layout` has the variables and their dimensions. `probed` has their shapes by `key`, or none where calls failed.
+    `further` is the function's `LearnerInputs`, which belong to a higher layer.
     """
 
-    def __init__(self, user: UserFunction, asked: tuple[str, ...]) -> None:
-        self._user, self.asked = user, asked
+    def __init__(self, user: UserFunction, asked: tuple[str, ...], further: Any) -> None:
+        self._user, self.asked, self.further = user, asked, further
         self.wanted = [name for name in OFFERED if name in user.arguments]
-        self.of_model = not OF_THE_MODEL.isdisjoint(self.wanted)
+        self.of_model = not OF_THE_MODEL.isdisjoint(self.wanted) or further.of_model
         self.layout: Shapes = {user.name: ()}
         self.probed: dict[tuple[Any, ...], Shapes] = {}
 
@@ -102,16 +106,22 @@ class Calls:
                 raise NotApplicableError(f"{self._user.name} asks for {name}, which has no value here")
         return {**own, **{name: held[name] for name in self.asked}}
 
-    def _call(self, trials: Trials, own: Values) -> list[Results]:
+    def _call(self, trials: Trials, own: Values) -> list[tuple[Results, Shapes]]:
         arguments = self._arguments(trials, own)
         inputs = {name: OFFERED[name](trials) for name in self.wanted}
-        return [
-            _checked(self._user, self._user.call(**{name: batch[index] for name, batch in inputs.items()}, **arguments))
+        each = (
+            {name: batch[index] for name, batch in inputs.items()} | self.further.values(trials, index, own)
             for index in range(len(trials.draws))
-        ]
+        )
+        return [_checked(self._user, self._user.call(**given, **arguments), self.layout) for given in each]
 
     def shapes(self, trials: Trials, own: Values) -> Shapes:
-        return _shapes(self._call(trials, own)[0])
+        return self._call(trials, own)[0][1]
+
+    def coordinates(self) -> dict[str, list[Value]]:
+        """Return the values along each of the function's own dimensions, over all points."""
+        found = [self.layout, *(shapes for shapes in self.probed.values() if _dims(shapes) == _dims(self.layout))]
+        return longest(axis[1:] for shapes in found for shape in shapes.values() for axis in shape if axis.name)
 
     def key(self, point: Point, own: Values) -> tuple[Any, ...]:
         """Return all that the shapes may depend on: the function's arguments, and the shapes of its inputs."""
@@ -122,38 +132,42 @@ class Calls:
     def _room(self, point: Point, own: Values) -> Shapes:
         """Return the shapes at a point. Where they are not known, each vector has room for a side of the data."""
         found = self.probed.get(self.key(point, own), {})
-        if _ranks(found) == _ranks(self.layout):
+        if _dims(found) == _dims(self.layout):
             return found
         side = max(point.population.n, point.population.p)
-        return {name: tuple(max(length, side) for length in shape) for name, shape in self.layout.items()}
+        return {
+            name: tuple(axis if axis.name else Axis(max(axis.length, side)) for axis in shape)
+            for name, shape in self.layout.items()
+        }
 
     def compute(self, trials: Trials, /, **own: Any) -> Results:
         calls, room = self._call(trials, own), self._room(trials, own)
         found = self.probed.get(self.key(trials, own))
-        for shapes in map(_shapes, calls):
-            fits = _ranks(shapes) == _ranks(room)
-            if fits and found is not None:
-                fits = shapes == room if found == room else all(shapes[name] <= room[name] for name in room)
+        for shapes in (shapes for _, shapes in calls if shapes != room):
+            fits = _dims(shapes) == _dims(room)
+            pairs = [pair for name in room for pair in zip(shapes[name], room[name], strict=True)] if fits else []
+            if found is not None:
+                fits &= all(a.length == b.length if found == room else a.length <= b.length for a, b in pairs)
             if not fits:
                 raise ValueError(
                     f"{self._user.name} returned {_described(shapes)}, and not {_described(room)}; "
                     "its shape must not change between repeats"
                 )
-        return {name: np.array([results[name] for results in calls]) for name in room}
+            for dim in (a.name for a, b in pairs if not begin_alike(a.values, b.values)):
+                raise ValueError(f"{self._user.name} returned other values of {dim}; they must not depend on the draw")
+        return {name: np.array([results[name] for results, _ in calls]) for name in room}
 
     def variables(self, model: Model) -> tuple[Variable, ...]:
-        plain = (
-            Variable(name, name.replace("_", " "), (_dimension(name, model),) * len(shape), tolerance=1e-6, floor=1e-6)
-            for name, shape in self.layout.items()
-        )
+        dims = {name: tuple(dim or _dimension(name, model) for dim in own) for name, own in _dims(self.layout).items()}
+        plain = (Variable(name, name.replace("_", " "), own, tolerance=1e-6, floor=1e-6) for name, own in dims.items())
         return tuple(map(by_convention, plain))
 
     def lengths(self, point: Point, /, **own: Any) -> dict[str, int]:
         lengths: dict[str, int] = {}
         for name, shape in self._room(point, own).items():
-            for length in shape:
-                dim = _dimension(name, point.model)
-                lengths[dim] = max(lengths.get(dim, 0), length)
+            for axis in shape:
+                dim = axis.name or _dimension(name, point.model)
+                lengths[dim] = max(lengths.get(dim, 0), axis.length)
         return lengths
 
     def cost(self, point: Point, /, **own: Any) -> Cost:
@@ -169,7 +183,7 @@ class Calls:
         if "features" in self.wanted and isinstance(width := point.setting.get("width"), int):
             floats += n * width
         # Room for the function to make two more arrays like each that it is given.
-        return cost + Cost(1e-4 + 6e-9 * floats, 3 * floats)
+        return cost + Cost(1e-4 + 6e-9 * floats, 3 * floats) + self.further.cost(point, own)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -182,18 +196,23 @@ class UserMeasure(Measure):
         return super().arguments(setting) | {name: setting[name] for name in self.calls.asked if name in setting}
 
 
-def user_measure(user: UserFunction, provided: Collection[str]) -> UserMeasure:
+def _given(user: UserFunction, provided: Collection[str], further: Any, functions: Any) -> UserMeasure:
+    return user_measure(user, provided, further.given(functions))
+
+
+def user_measure(user: UserFunction, provided: Collection[str], further: Any) -> UserMeasure:
     """Make a measure of a user's function, which is taken to give one number until it is probed.
 
     `provided` are the parameters that other parts declare.
     """
-    asked = user.asked(set(provided) - OFFERED.keys())
-    if not (asked or user.arguments.keys() & OFFERED.keys()) and inspect.Parameter.empty in user.arguments.values():
+    offered = {*OFFERED, *further.names}
+    asked = user.asked({*provided, *(one.name for one in further.parameters)} - offered)
+    if not (asked or user.arguments.keys() & offered) and inspect.Parameter.empty in user.arguments.values():
         raise InputError(
             f"a measure's arguments are matched by name; {user.name} takes none of {', '.join(OFFERED)}, "
-            "and no parameter of the grid"
+            "no input of a learner, and no parameter of the grid"
         )
-    calls = Calls(user, asked)
+    calls = Calls(user, asked, further)
     return UserMeasure(
         name=user.name,
         summary=user.name,
@@ -201,9 +220,12 @@ def user_measure(user: UserFunction, provided: Collection[str]) -> UserMeasure:
         compute=calls.compute,
         cost=calls.cost,
         lengths=calls.lengths,
-        parameters=user.parameters(supplied=(*OFFERED, *asked)),
+        parameters=(*further.parameters, *user.parameters(supplied=(*offered, *asked))),
         needs="matrix" if calls.of_model else "draw",
-        is_random="rng" in calls.wanted,
+        is_random="rng" in calls.wanted or further.is_random,
+        on_request=bool(further.parameters),
+        check=further.check if further.names else None,
+        given=partial(_given, user, provided, further),
         version=user.fingerprint,
         calls=calls,
     )

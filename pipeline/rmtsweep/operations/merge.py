@@ -8,6 +8,7 @@ from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.reader import read
 from rmtsweep.archive.update import Update
 from rmtsweep.core.errors import InputError
+from rmtsweep.core.interface import step
 
 
 def merge_archives(archives: Sequence[Where], output: Where, command: Sequence[str]) -> str:
@@ -22,7 +23,7 @@ def merge_archives(archives: Sequence[Where], output: Where, command: Sequence[s
         for archive, findings in zip(update.archives, update.findings, strict=True):
             if not findings.sound:
                 raise InputError(
-                    f"{archive.location} is damaged; heal it first with rmtsweep run -o {archive.location}"
+                    f"{archive.location} is damaged; heal it first with {step('run', output=str(archive.location))}"
                 )
         update.begin(provenance.record(command, location)).close()
     tipped = f" {update.tipped:,} overlapping clusterings were tipped by a near-tie; the first of each is kept."

@@ -14,6 +14,7 @@ from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive, read
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.errors import InputError, SweepError
+from rmtsweep.core.interface import either, step
 from rmtsweep.core.text import printable
 from rmtsweep.core.variables import PENDING, finished
 from rmtsweep.operations.recompute import AGREE, DIFFER, TIPPED, judge, measures_with, shown_values
@@ -63,7 +64,7 @@ def _damage(archive: Archive, findings: Findings) -> list[str]:
             lines += [f"  {archive.manifest.label(measure, cell)}" for cell in cells[:NAMED].tolist()]
             if len(cells) > NAMED:
                 lines.append(f"  … and on to {archive.manifest.label(measure, int(cells[-1]))}")
-    return [*lines, f"To heal it: rmtsweep run -o {archive.location}"]
+    return [*lines, f"To heal it: {step('run', output=str(archive.location))}"]
 
 
 def _redefined(manifest: Manifest, library: Library) -> list[str]:
@@ -114,7 +115,9 @@ def _recompute(
 def verify_archive(path: Where, recompute: int, arguments: Arguments) -> Verdict:
     """Check an archive, and compute so many of its trials again. It writes nothing."""
     if recompute < 0 or ((arguments.keys or arguments.file) and not recompute):
-        raise InputError("--recompute takes a positive number of trials, and only it takes a file or overrides")
+        raise InputError(
+            f"{either('--recompute', 'recompute')} takes a positive number of trials, and only it takes settings"
+        )
     archive = read(Location.of(path))
     manifest, findings = archive.manifest, audit(archive)
     sound = findings.sound

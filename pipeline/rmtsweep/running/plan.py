@@ -121,6 +121,8 @@ class Plan:
         The time that the run would take on its workers.
     workers : int or None
         The number of workers that are busy at once, or None if only a running cluster can tell.
+    remarks : tuple of str
+        What the run would inherit, reuse or replace.
     """
 
     location: str
@@ -134,6 +136,7 @@ class Plan:
     core_seconds: float
     seconds: float
     workers: int | None
+    remarks: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         lines = [f"Archive: {self.location}", f"Trials:  {self.pending:,} to do, {self.trials - self.pending:,} done"]
@@ -149,14 +152,14 @@ class Plan:
                 f"Time:    about {timedelta(seconds=round(self.seconds))} on {self.workers or 1} worker(s), "
                 f"{self.core_seconds:,.1f} core-seconds at this machine's speed",
             ]
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.remarks])
 
 
 def plan_run(run: Run) -> Plan:
     """Return what a run would do, and refuse what it would refuse."""
     run.check_process.close()
-    update = run.update()
-    schedule, union = run.first_schedule(update), update.manifest
+    update, schedule = run.despite_edits(lambda: (update := run.update(), run.first_schedule(update)))
+    union = update.manifest
     memory, capacity, workers = limits.peak_memory(schedule)[0], run.cluster.capacity(), None
     if capacity is not None:
         fitting = (capacity.memory - capacity.workers * WORKER_BYTES) / max(memory - WORKER_BYTES, 1)
@@ -179,4 +182,5 @@ def plan_run(run: Run) -> Plan:
         core_seconds=core_seconds,
         seconds=seconds,
         workers=workers,
+        remarks=tuple(run.account(update)),
     )

@@ -1,16 +1,18 @@
 """A whole run: check, lock, bring the archive to its shape, compute what is missing, and close."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rmtsweep.archive import provenance, status
 from rmtsweep.archive.building import Hold, writing
-from rmtsweep.archive.compatibility import outdated
+from rmtsweep.archive.compatibility import OutdatedError, outdated
+from rmtsweep.archive.edits import Policy
 from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, find, read
@@ -26,9 +28,12 @@ from rmtsweep.clusters.interrupts import interruptible, uninterrupted
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import SweepError
+from rmtsweep.core.interface import either
+from rmtsweep.core.text import printable
 from rmtsweep.core.variables import PENDING, finished
 from rmtsweep.linalg.lapack import require_32_bit_integers
-from rmtsweep.running import limits
+from rmtsweep.measures.measure import Measure
+from rmtsweep.running import limits, places
 from rmtsweep.running.driver import Driver
 from rmtsweep.running.pending import Pending
 from rmtsweep.running.progress import showing
@@ -36,8 +41,17 @@ from rmtsweep.running.schedule import Schedule
 from rmtsweep.sweep.adaptive import advanced
 from rmtsweep.sweep.manifest import manifest_of
 from rmtsweep.sweep.resolve import resolve
+from rmtsweep.trial.catalogue import MEASURES
 from rmtsweep.trial.costs import Costs
 from rmtsweep.trial.study import Study
+
+Result = TypeVar("Result")
+
+
+def _ignored_parameters(measures: Mapping[str, Measure]) -> dict[str, set[str]]:
+    """Name, for each measure, the parameters by which only other measures take a function."""
+    own = {name: {one.name for one in measure.parameters if one.takes_function} for name, measure in measures.items()}
+    return {name: set().union(*own.values()) - own[name] for name in own}
 
 
 @contextmanager
@@ -63,24 +77,77 @@ class Run:
     """
 
     def __init__(
-        self, arguments: Arguments, output: Where | None = None, reuse: Where | None = None, client: Any = None
+        self,
+        arguments: Arguments,
+        output: Where | None = None,
+        reuse: Where | None = None,
+        client: Any = None,
+        *,
+        replace: bool = False,
     ) -> None:
         require_32_bit_integers()
         self.check_process = CheckProcess()
         try:
-            self.sweeps, self.location, cluster, self.library = resolve(arguments, output, reuse, self.check_process)
+            self._asked, self._first, cluster, self.library, said = resolve(
+                arguments, output, reuse, self.check_process
+            )
             self.cluster = choose(cluster, client)
-            self.manifests = [manifest_of(sweep, self.location) for sweep in self.sweeps]
+            self._aim(self._first)
             self.reused = [read(Location.of(reuse))] if reuse else []
+            self._nearby = places.relatives(self._first) if output is None else []
         except BaseException:
             self.check_process.close()
             raise
         # What the user must know of the results that are returned.
         self.notices: list[str] = []
         self._executor: Executor | None = None
+        ignores = _ignored_parameters({**MEASURES, **self.sweeps[-1].studies[0].measures})
+        self._policy, self._inherited = Policy(replace, ignores=ignores), said
+        # Where no archive is named, these number the ones that it goes on to after an edit.
+        self._numbers = itertools.count(2) if output is None else None
+
+    def _aim(self, location: Location) -> None:
+        existing = find(location)
+        self.location = location
+        self.sweeps = [
+            one.beside(existing.manifest.path_values) if existing and one.path_values else one for one in self._asked
+        ]
+        self.manifests = [manifest_of(sweep, location) for sweep in self.sweeps]
 
     def update(self, hold: Hold | None = None) -> Update:
-        return Update(self.location, self.manifests, reused=self.reused, hold=hold)
+        return Update(
+            self.location, self.manifests, reused=self.reused, nearby=self._nearby, policy=self._policy, hold=hold
+        )
+
+    def despite_edits(self, attempt: Callable[[], Result]) -> Result:
+        """Repeat an attempt that finds outdated results, until they are left out or the run has another archive.
+
+        Those of a named archive are left out only if they may be replaced.
+        """
+        while True:
+            try:
+                return attempt()
+            except OutdatedError as error:
+                self._executor, known = None, self._policy.differing.setdefault(error.location, set())
+                is_kept = error.location == str(self.location) and not (self._policy.replaces and self.location.path)
+                if is_kept and self._numbers:
+                    self._aim(places.numbered(self._first, next(self._numbers)))
+                elif is_kept or error.names <= known:
+                    raise
+                known |= error.names
+
+    def account(self, update: Update) -> list[str]:
+        """Say what a run takes from archives, and what it discards."""
+        lines = [self._inherited] if self._inherited else []
+        if self.location != self._first:
+            lines.append(f"{self._first} holds results from before an edit, so this sweep is in {self.location}.")
+        for archive in update.reused:
+            edits = update.edits(archive)
+            lines.append(f"Reusing {archive.location}" + f", but for what depends on {edits}" * bool(edits) + ".")
+        if update.existing and update.replaced:
+            counts = ", ".join(f"{count:,} of {name}" for name, count in update.replaced.items())
+            lines.append(f"Replacing the results that depend on {update.edits(update.existing)}: {counts}.")
+        return list(map(printable, lines))
 
     def _study_points(self, union: Manifest, requests: Sequence[Request]) -> Iterator[tuple[Costs, Array]]:
         """Yield the costs of each study, and the flat indices of its points in the grid of `union`."""
@@ -117,8 +184,11 @@ class Run:
 
     def _check_definitions(self, update: Update, schedule: Schedule) -> None:
         # Whoever has edited a function expects its new results, and must not be handed the old ones.
-        if changed := [name for name in update.outdated if schedule.needs(name) or name in self.library.functions]:
-            raise outdated(self.location, update.manifest, changed)
+        is_free = self._numbers is not None
+        if changed := [
+            one for one in update.outdated if is_free or schedule.needs(one) or one in self.library.functions
+        ]:
+            raise outdated(self.location, changed)
 
     def is_settled(self, update: Update) -> bool:
         """Say whether no rule `until` asks for repeats beyond those that are known."""
@@ -130,21 +200,23 @@ class Run:
     def execute(self, command: Sequence[str], *, quiet: bool = False) -> tuple[Archive, Request]:
         """Compute what is missing, and return the archive and the last request."""
         with closing(self.check_process):
-            held = [archive.manifest for archive in (find(self.location), *self.reused) if archive]
-            if is_checked := any(sweep.functions for sweep in self.sweeps) or any(map(mended_since, held)):
-                self.check_process.start()
-            # What can be refused is refused before the lock is taken.
-            before = self.update()
-            if not before.archives and not before.reused:
-                self.first_schedule(before)
-            try:
-                with interruptible(), writing(self.location) as hold:
-                    return self._compute(self.update(hold), is_checked, command, quiet)
-            except OSError as error:
-                raise SweepError(
-                    f"cannot write {self.location}: {error.strerror or error}. Finished trials are kept; "
-                    "the same command carries on"
-                ) from error
+            return self.despite_edits(lambda: self._execute(command, quiet))
+
+    def _execute(self, command: Sequence[str], quiet: bool) -> tuple[Archive, Request]:
+        if any(sweep.functions for sweep in self.sweeps):
+            self.check_process.start()
+        # What can be refused is refused before the lock is taken.
+        before = self.update()
+        if before.outdated or not (before.archives or self.reused or self._nearby):
+            self.first_schedule(before)
+        try:
+            with interruptible(), writing(self.location) as hold:
+                return self._compute(self.update(hold), command, quiet)
+        except OSError as error:
+            raise SweepError(
+                f"cannot write {self.location}: {error.strerror or error}. Finished trials are kept; "
+                f"the same {either('command', 'call')} carries on"
+            ) from error
 
     def _record(self, command: Sequence[str], union: Manifest) -> dict[str, Any]:
         checksums = [source["identity"].get("checksum") for source in self.sweeps[-1].sources.values()]
@@ -172,19 +244,19 @@ class Run:
 
     def _check_behaviour(self, update: Update, schedule: Schedule, stack: ExitStack) -> None:
         names = sorted({name for sweep in self.sweeps for name in sweep.functions}.difference(update.outdated))
-        sampler = Sampler(dict(self._study_points(update.manifest, update.requests)), update.manifest)
+        sampler = Sampler(dict(self._study_points(update.manifest, update.requests)), update.manifest, update.edits)
         check = BehaviourCheck(sampler, self.library, [*update.archives, *update.reused], self.check_process)
         update.note_inputs(check.run(names, self.cluster, lambda: self._start(schedule, stack, sampler.studies)))
 
-    def _compute(
-        self, update: Update, is_checked: bool, command: Sequence[str], quiet: bool
-    ) -> tuple[Archive, Request]:
+    def _compute(self, update: Update, command: Sequence[str], quiet: bool) -> tuple[Archive, Request]:
         schedule, requests = self.first_schedule(update), update.requests
-        if update.outdated:
-            self.notices.append(str(outdated(self.location, update.manifest, update.outdated)))
+        self.notices = [str(outdated(self.location, update.outdated))] if update.outdated else []
+        held = [archive.manifest for archive in (*update.archives, *update.reused)]
         with ExitStack() as cluster, ExitStack() as stack:
-            if is_checked:
+            if any(sweep.functions for sweep in self.sweeps) or any(map(mended_since, held)):
                 self._check_behaviour(update, schedule, cluster)
+            for line in self.account(update):
+                print(line, file=sys.stderr)
             if not schedule.count and not update.needed and self.is_settled(update):
                 return read(self.location), update.as_held(requests[-1])
             # The cluster comes first, so that nothing is written if it cannot start.

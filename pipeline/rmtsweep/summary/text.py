@@ -156,6 +156,27 @@ def _along_path(points: _Entries, variables: list[Variable]) -> Iterator[_Layout
         yield replace(best, legend=f"{best.legend}\n{how_chosen(variables[0])}".strip())
 
 
+def _along_coordinates(points: _Entries, variables: list[Variable]) -> _Layout:
+    """Lay out variables along their own dimensions, at every value if that fits, and else at a few."""
+    values = {dim: points.summary.manifest.coordinates[dim] for dim in variables[0].dims}
+    shape = tuple(map(len, values.values()))
+    flat = np.arange(math.prod(shape)).reshape(shape)
+    for most in (MAX_ROWS, 9, 5, 3):
+        kept = [np.unique(np.linspace(0, length - 1, most).round().astype(int)) for length in shape]
+        words = {
+            dim: _words([own[at] for at in some], 6) for (dim, own), some in zip(values.items(), kept, strict=True)
+        }
+        columns = flat[np.ix_(*kept)]
+        if (count := len(points.summary.points) * columns.size) <= MAX_ENTRIES or most == 3:
+            cells = np.add.outer(points.cells * flat.size, columns)
+            layout = _fitting(_Entries(points.summary, variables, points.axes | words, cells).layouts())
+            if layout.shown == count:
+                break
+    left = [f"{len(words[dim])} of the {len(own):,} values of {dim}" for dim, own in values.items() if len(own) > most]
+    legend = layout.legend + (f"\nThese are {' and '.join(left)}." if left else "")
+    return _Layout(layout.lines, legend.strip(), layout.shown // columns.size)
+
+
 def _means(summary: Summary) -> list[str]:
     if not (summary.variables and len(summary.points)):
         return list(_axes(summary))
@@ -165,6 +186,9 @@ def _means(summary: Summary) -> list[str]:
     for group in learners(summary.manifest):
         if variables := [one for one in group if one.name in summary.variables]:
             layouts += _along_path(points, variables)
+    own = [one for one in summary.variables.values() if one.dims and not summary.manifest.path_of(one)]
+    for dims in dict.fromkeys(one.dims for one in own):
+        layouts.append(_along_coordinates(points, [one for one in own if one.dims == dims][:MAX_COLUMNS]))
     # The theory's predictions of clustering say nothing of a learner.
     if any(map(summary.is_repeated, points.variables)) or not layouts:
         layouts.append(_fitting(points.layouts()))

@@ -16,8 +16,10 @@ from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.grid import Grid, check_size, interleaved
 from rmtsweep.core.parameters import Parameter, Value, listed, spelled_values, whole
 from rmtsweep.data.population import Source
+from rmtsweep.measures.custom import UserMeasure
 from rmtsweep.measures.measure import Measure, with_implied
 from rmtsweep.models.model import Model
+from rmtsweep.models.precomputed import source_for
 from rmtsweep.sweep import parts
 from rmtsweep.sweep.adaptive import parse_rule
 from rmtsweep.sweep.cases import SECTIONS, Case, cases_of, check_distinct, joined, own_values, section_of
@@ -40,7 +42,7 @@ class Sweep:
     `repeats` is the least number if there is a rule `until`. `sources` has the section and the identity of each source,
     by its label, and `functions` the fingerprint of each of the user's that is in use. `config` is the resolved config:
     plain values that decide the numbers, with functions by name only. `path_values` has those that it asks of each
-    path; its studies may compute more.
+    path; its studies may compute more. `code` has the text of each function.
     """
 
     studies: list[Study]
@@ -53,6 +55,7 @@ class Sweep:
     functions: dict[str, str]
     config: dict[str, Any]
     path_values: dict[str, list[float]]
+    code: dict[str, str]
 
     @cached_property
     def costs(self) -> list[Costs]:
@@ -117,7 +120,8 @@ def _stored(measures: Mapping[str, Measure], studies: Sequence[Study]) -> dict[s
     for name, measure in measures.items():
         variables = {one.name: one for study in studies for one in study.measures[name].variables(study.model)}
         marks = [path_cells.marks(name, one.name) for one in measure.parameters if one.is_path]
-        stored[name] = StoredMeasure((*variables.values(), *marks), measure.per_point, measure.version)
+        coordinates = measure.calls.coordinates() if isinstance(measure, UserMeasure) else {}
+        stored[name] = StoredMeasure((*variables.values(), *marks), measure.per_point, measure.version, coordinates)
     return stored
 
 
@@ -149,8 +153,8 @@ class _Builder:
         for case in self.cases or [{}]:
             for data, model in itertools.product(*(listed(case.get(key, config[key])) for key in SECTIONS)):
                 made.append(sources.get(data, self.seed))
-                source = made[-1][0]
-                self.combinations.append((case, source, parts.model_of(model, self.chosen, self.library, source)))
+                built = parts.model_of(model, self.chosen, self.library, made[-1][0])
+                self.combinations.append((case, source_for(built, made[-1][0]), built))
         if not made:
             raise InputError("data and model each need at least one value")
         self.sources = _labelled_sources(made)
@@ -295,4 +299,7 @@ def build_sweep(
     resolved = builder.resolved(grid, grids)
     resolved |= {"repeats": until or repeats, "seed": builder.seed, "measures": list(measures)}
     resolved["grid"] |= path_values
-    return Sweep(studies, grid, repeats, until, parameters, stored, builder.sources, functions, resolved, path_values)
+    code = {name: sources.library.functions[name].text for name in functions}
+    return Sweep(
+        studies, grid, repeats, until, parameters, stored, builder.sources, functions, resolved, path_values, code
+    )

@@ -22,7 +22,10 @@ def _declared(sweep: Sweep, name: str) -> Declared:
         fill = parameter.default if parameter.default in values else values[0]
     else:
         fill = built_in().get(name, (parameter,))[0].default
-    return Declared(parameter.meaning, fill, parameter.user, parameter.instead_of, parameter.caveats)
+    # N and n would be one folder on macOS and Windows.
+    is_clash = name != name.lower() and name.lower() in {*sweep.parameters, *built_in()}
+    stored_as = f"{name}_" if is_clash else None
+    return Declared(parameter.meaning, fill, parameter.user, parameter.instead_of, parameter.caveats, stored_as)
 
 
 def _automatic(sweep: Sweep) -> dict[str, int]:
@@ -71,6 +74,7 @@ def manifest_of(sweep: Sweep, location: Location) -> Manifest:
         identity={"seed": sweep.config["seed"], "numerics": NUMERICS_VERSION, "streams": probe()},
         sources={label: one | _scales(sweep, one["identity"]) for label, one in sweep.sources.items()},
         functions=sweep.functions,
+        code=sweep.code,
         grid=sweep.grid,
         declared={name: _declared(sweep, name) for name in sweep.grid.values},
         automatic=_automatic(sweep),

@@ -6,14 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rmtsweep.archive.configs import with_path
 from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import InputError, NotApplicableError, unknown
 from rmtsweep.core.parameters import Parameter, choice, listed
 from rmtsweep.data.population import Source
+from rmtsweep.learning.inputs import LearnerInputs
 from rmtsweep.measures.clustering import CLUSTERING
-from rmtsweep.measures.custom import OFFERED, user_measure
+from rmtsweep.measures.custom import OFFERED, UserMeasure, user_measure
 from rmtsweep.measures.measure import Measure
-from rmtsweep.models.function import FunctionModel
+from rmtsweep.models.function import FunctionModel, function_model
 from rmtsweep.models.model import KernelModel, Model
 from rmtsweep.trial.catalogue import MEASURES, MODELS, SOURCES, built_in
 from rmtsweep.user.function import UserFunction
@@ -51,9 +53,7 @@ def _data_section(section: Section, library: Library) -> dict[str, Any]:
         if key in built_in():
             raise InputError(f"unknown key 'data.{key}'. Did you mean 'grid.{key}'?")
         raise unknown("key", f"data.{key}", [f"data.{name}" for name in kind.options])
-    if "path" in data:
-        data["path"] = str(Path(str(data["path"])).expanduser().absolute())
-    return _with_names(data, library)
+    return _with_names(with_path(data, lambda path: str(Path(str(path)).expanduser().absolute())), library)
 
 
 class Sources:
@@ -109,7 +109,7 @@ def model_of(section: Section, chosen: Mapping[str, list[Any]], library: Library
     if is_own:
         if section.get("function") is None:
             raise InputError("name your function as the model, as in model=FILE.py:NAME")
-        return FunctionModel(library.functions[section["function"]], [one.name for one in source.parameters])
+        return function_model(library.functions[section["function"]], [one.name for one in source.parameters])
     kind = MODELS[choice(MODELS)("model", section["name"])]
     return kind(functions_for(kind({}).parameters, chosen, library))
 
@@ -122,15 +122,21 @@ def _suits(measure: Measure, model: Model) -> bool:
     return measure.needs != "kernel" or model.embeds
 
 
+def _needed(measure: Measure) -> str:
+    at_new_samples = "a kernel with values at new samples (a built-in one, or your function of x and z)"
+    return at_new_samples if measure.needs == "built-in kernel" else f"a {measure.needs} model"
+
+
 def measures_of(names: Sequence[Any], library: Library, declared: Iterable[Parameter]) -> dict[str, Measure]:
     """Look up or build the measures of these names. `declared` has the parameters of the sources and the models."""
     own = {name: function for name, function in sorted(library.functions.items()) if name in names}
     for name in own.keys() & MEASURES.keys():
         raise InputError(f"your measure {name!r} has the name of a built-in one; rename it")
-    of_measures = [one for function in own.values() for one in function.parameters(supplied=OFFERED)]
+    further = {name: LearnerInputs(function) for name, function in own.items()}
+    of_measures = [one for name in own for one in own[name].parameters(supplied=(*OFFERED, *further[name].names))]
     provided = {one.name for one in (*declared, *CLUSTERING.parameters)}
     provided |= {one.name for one in of_measures if one.default is not None}
-    available = MEASURES | {name: user_measure(function, provided) for name, function in own.items()}
+    available = MEASURES | {name: user_measure(function, provided, further[name]) for name, function in own.items()}
     asked = {choice(available)("measure", name) for name in names}
     if not asked:
         raise InputError("measures is empty")
@@ -140,14 +146,14 @@ def measures_of(names: Sequence[Any], library: Library, declared: Iterable[Param
 def check_suited(measures: Mapping[str, Measure], models: Sequence[Model]) -> None:
     for name, measure in measures.items():
         if not any(_suits(measure, model) for model in models):
-            raise InputError(f"the measure {name} needs a {measure.needs} model, and model={models[0].name} is none")
+            raise InputError(f"the measure {name} needs {_needed(measure)}, and model={models[0].name} is none")
 
 
 def for_model(measure: Measure, model: Model) -> Measure:
     """Return the measure itself, or one that is never applicable if the model cannot give it."""
     if _suits(measure, model):
         return measure
-    reason = f"{measure.name} needs a {measure.needs} model, and {model.name} is none"
+    reason = f"{measure.name} needs {_needed(measure)}, and {model.name} is none"
 
     def compute(*_: Any, **__: Any) -> Any:
         raise NotApplicableError(reason)
@@ -165,6 +171,10 @@ def parameters_of(source: Source, model: Model, measures: Mapping[str, Measure])
     # A kernel model always has the clustering parameters, so that adding that measure later moves no cell.
     relevant = [*(_standing().values() if model.embeds else ()), *measures.values()]
     settings = [*model.parameters, *(parameter for measure in relevant for parameter in measure.parameters)]
+    usual = source.defaults
+    settings = [
+        replace(one, default=usual[one.name]) if one.name in usual and not one.user else one for one in settings
+    ]
     of_data = {parameter.name for parameter in source.parameters}
     parameters: dict[str, Parameter] = {}
     for parameter in [*source.parameters, *settings]:
@@ -187,6 +197,9 @@ def check_names(
             # The theory has nothing to say of a user's model, so the user's own may take its names.
             variables = tuple(one for one in variables if one.name not in OWN_PREDICTIONS)
         taken += [variable.name for variable in variables] + [f"{name}_{part}" for part in ("status", "digest", "note")]
+    for dim in {dim for one in measures.values() if isinstance(one, UserMeasure) for dim in one.calls.coordinates()}:
+        if dim in taken or dim.endswith("_index"):
+            raise InputError(f"the archive keeps the name {dim!r} for itself; rename that dimension of your measure")
     for name, times in Counter(taken).items():
         if times > 1 or name.endswith("_index"):
             raise InputError(f"the archive keeps the name {name!r} for itself; rename your function or its argument")

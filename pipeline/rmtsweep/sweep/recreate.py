@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rmtsweep.archive.compatibility import check_compatible, check_source
-from rmtsweep.archive.configs import Section, config_of, with_path, with_sources
+from rmtsweep.archive.configs import FILE_KEYS, Section, config_of, with_path, with_sources
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.checks.process import CheckProcess
@@ -13,6 +13,7 @@ from rmtsweep.checks.shapes import Probing
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.grid import Grid
+from rmtsweep.core.interface import either
 from rmtsweep.core.parameters import listed
 from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
 from rmtsweep.sweep.manifest import manifest_of
@@ -20,7 +21,7 @@ from rmtsweep.sweep.parts import FUNCTION_KEYS, Sources, function_parameters, id
 from rmtsweep.user.library import Library, is_reference
 
 Config = Mapping[str, Any]
-SUPPLIED = ("path", *FUNCTION_KEYS, "samples")
+SUPPLIED = (*FILE_KEYS, *FUNCTION_KEYS, "samples")
 
 
 def only_resupplies(arguments: Arguments) -> bool:
@@ -63,20 +64,30 @@ def check_supplied(config: Config, library: Library, manifest: Manifest, locatio
     names = [library.name(value) for value in function_slots(config)]
     for name in manifest.functions.keys() - library.functions.keys():
         if name in names:
-            raise InputError(f"{location} uses your function {name}; supply it again with functions=FILE.py:{name}")
+            supplied = either(f"FILE.py:{name}", f"[{name}]")
+            raise InputError(f"{location} uses your function {name}; supply it again with functions={supplied}")
 
 
 class Recreator:
-    """A builder of an archive's sweeps. Of a supplied experiment file it takes only the data and the functions."""
+    """A builder of an archive's sweeps. Of a supplied experiment file it takes only the data and the functions.
+
+    They must be the archive's, unless it is `for_run`, since a run deals with edits itself.
+    """
 
     def __init__(
-        self, manifest: Manifest, location: Location, supplied: Arguments, process: CheckProcess | None = None
+        self,
+        manifest: Manifest,
+        location: Location,
+        supplied: Arguments,
+        process: CheckProcess | None = None,
+        *,
+        for_run: bool = False,
     ) -> None:
         if not only_resupplies(supplied):
             raise InputError(
-                "only data.path, the data's function and functions can be supplied; the rest is the archive's"
+                "only the data's files and function, and functions, can be supplied; the rest is the archive's"
             )
-        self._manifest, self._location, self._process = manifest, location, process
+        self._manifest, self._location, self._process, self._for_run = manifest, location, process, for_run
         stand_in = {"data": {"name": "array" if "data.samples" in supplied.keys else "gmm"}, "grid": {}, "measures": []}
         self.config = supplied.compose(None if supplied.file else stand_in | {"model": {"name": "random_features"}})
         self.sources = Sources(Library(self.config.get("functions")))
@@ -92,22 +103,25 @@ class Recreator:
             yield stored
 
     def _section(self, stored: Section, identity: dict[str, Any]) -> Section:
-        """Return the section that says where a stored source is now. Its contents must be the archive's."""
-        errors = []
+        """Return the section that says where a stored source is now. One with the archive's contents comes first."""
+        errors, is_rewritten = [], False
         for section in self._candidates(stored):
             try:
                 check_supplied(
                     {"data": section, "grid": {}, "measures": []}, self.sources.library, self._manifest, self._location
                 )
                 found = identity_of(self.sources.get(section, self._manifest.identity["seed"])[0])
+                is_rewritten = section == stored
                 check_source(identity, found, (str(self._location), "what is supplied"))
                 return section
             except InputError as error:
                 errors.append(error)
+        if is_rewritten and self._for_run:
+            return stored
         raise errors[-1]
 
     def sweep(self, request: Request, *, lengths: bool = True) -> Sweep:
-        """Return a request's sweep. Raise InputError unless the data and the functions supplied are the archive's."""
+        """Return a request's sweep."""
         manifest, location = self._manifest, self._location
         check_harmless(config_of(manifest, request), location)
         own, sources = with_sources(manifest.config, lambda section: with_path(section, location.locate)), {}
@@ -120,7 +134,8 @@ class Recreator:
         sweep = build_sweep(
             config | {"cluster": self.config["cluster"]}, self.sources, inherited, manifest.grid.values, probing
         )
-        check_compatible(manifest, manifest_of(sweep, location), (str(location), "what is supplied"))
+        if not self._for_run:
+            check_compatible(manifest, manifest_of(sweep, location), (str(location), "what is supplied"))
         return sweep
 
     def at(self, values: Mapping[str, Any], measures: tuple[str, ...]) -> Sweep:

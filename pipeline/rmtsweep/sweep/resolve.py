@@ -9,8 +9,10 @@ from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.reader import Archive, find
 from rmtsweep.checks.process import CheckProcess
 from rmtsweep.checks.shapes import Probing
+from rmtsweep.config import packaged
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.config.axes import Known
+from rmtsweep.core.parameters import listed, spelled_values
 from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
 from rmtsweep.sweep.parts import Sources
 from rmtsweep.sweep.recreate import Recreator, check_supplied, located, only_resupplies
@@ -53,8 +55,8 @@ def _archives(location: Location | None, reuse: Where | None) -> list[Archive]:
 
 
 def _base(arguments: Arguments, output: Where | None, archives: Sequence[Archive]) -> Archive | None:
-    """Return the archive whose config the overrides amend: one that exists, if no experiment or file is named."""
-    return archives[0] if archives and output is not None and not (arguments.file or arguments.experiment) else None
+    """Return the archive whose config the overrides amend: one that exists, unless they state a whole sweep."""
+    return archives[0] if archives and output is not None and arguments.amend else None
 
 
 def composed(arguments: Arguments, output: Where | None, reuse: Where | None) -> dict[str, Any]:
@@ -70,20 +72,48 @@ def _inherited(base: Archive, arguments: Arguments) -> Inherited:
     return Inherited([*keys, *(() if "cases" in arguments.keys else ["cases"])], source)
 
 
+def _written(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_written(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_written, value if len(value) <= 8 else [*value[:6], '…', value[-1]]))}]"
+    return spelled_values({"": value})[1:]
+
+
+def _not_typed(sweep: Sweep, arguments: Arguments) -> list[str]:
+    """Write, as overrides, the settings of a sweep that were not typed and are not defaults."""
+    config, defaults = sweep.config, parse().compose() | {"measures": ["spectrum", "clustering"]}
+    parameters = {name: one for name, (one, _) in built_in().items()} | sweep.parameters
+    found: dict[str, Any] = {}
+    for group in ("data", "model"):
+        section: Any = config[group]
+        if isinstance(section, list):
+            found[group] = list(dict.fromkeys(sweep.grid.values[group]))
+            continue
+        found |= {group: section["name"]} if section["name"] not in (defaults[group]["name"], "function") else {}
+        usual = packaged.section(group, section["name"])
+        found |= {f"{group}.{key}": one for key, one in section.items() if one != usual.get(key)}
+    found |= {"cases": list(sweep.grid.values["case"])} if config.get("cases") else {}
+    found |= {f"grid.{key}": one for key, one in config["grid"].items() if listed(one) != [parameters[key].default]}
+    found |= {key: config[key] for key in ("repeats", "seed", "measures") if config[key] != defaults[key]}
+    typed = arguments.keys | {key.partition(".")[0] for key in arguments.keys}
+    return [f"{key}={_written(value)}" for key, value in found.items() if key not in typed]
+
+
 def resolve(
     arguments: Arguments, output: Where | None, reuse: Where | None, process: CheckProcess | None = None
-) -> tuple[list[Sweep], Location, dict[str, Any], Library]:
-    """Return the sweeps, their archive, the cluster's section and the user's functions, and write nothing.
+) -> tuple[list[Sweep], Location, dict[str, Any], Library, str]:
+    """Return the sweeps, their archive, the cluster's section, the user's functions and a line on what was inherited.
 
-    Given no more than an archive, the sweeps are all that it was ever asked for.
+    Nothing is written. Given no more than an archive, the sweeps are all that it was ever asked for.
     """
     location = _named_location(arguments, output)
     archives = _archives(location, reuse)
     base = _base(arguments, output, archives)
     if base and location and only_resupplies(arguments):
-        recreator = Recreator(base.manifest, base.location, arguments, process)
-        sweeps = [recreator.sweep(request).beside(base.manifest.path_values) for request in base.manifest.requests]
-        return sweeps, location, recreator.config["cluster"], recreator.sources.library
+        recreator = Recreator(base.manifest, base.location, arguments, process, for_run=True)
+        sweeps = [recreator.sweep(request) for request in base.manifest.requests]
+        return sweeps, location, recreator.config["cluster"], recreator.sources.library, ""
     config = arguments.compose(located(base.manifest.config, base.location) if base else None)
     library = Library(config.get("functions"))
     if base:
@@ -93,6 +123,11 @@ def resolve(
     probing = Probing(held, process=process)
     sweep = build_sweep(config, Sources(library), _inherited(base, arguments) if base else None, known, probing)
     location = location or Location.of(f"results/sweep-{_settings_hash(sweep)}.zarr")
-    if sweep.path_values and (existing := find(location)):
-        sweep = sweep.beside(existing.manifest.path_values)
-    return [sweep], location, config["cluster"], library
+    inherited = " ".join(_not_typed(sweep, arguments)) if base else ""
+    return (
+        [sweep],
+        location,
+        config["cluster"],
+        library,
+        inherited and f"Inherited from {archives[0].location}: {inherited}",
+    )

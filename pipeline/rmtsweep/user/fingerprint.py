@@ -10,7 +10,6 @@ import functools
 import hashlib
 import inspect
 import itertools
-import linecache
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -22,20 +21,21 @@ import numpy as np
 
 from rmtsweep.core.errors import InputError
 from rmtsweep.user.imports import LocalModules, is_users
+from rmtsweep.user.text import syntax_of, text_of
 
 # Parts of the syntax that change no result.
 _IDLE = ("annotation", "returns", "type_comment", "kind", "ctx")
 
 
-def fingerprint(function: object, neighbours: LocalModules) -> tuple[str, str, set[str]]:
-    """Return the digest, another of what it leaves out, and the names of the user's importable modules that were met.
+def fingerprint(function: object, neighbours: LocalModules) -> tuple[str, str, str, set[str]]:
+    """Return the digest, another of what it leaves out, the text, and the names of the user's modules that were met.
 
     The second covers the plain attributes of libraries' objects, and code that has no source. It may differ between
     versions of Python or of a library, so it only casts doubt.
     """
     walk = _Walk(neighbours)
     digest = hashlib.sha256("\n".join(walk.describe(function)).encode()).hexdigest()
-    return digest, hashlib.sha256(repr(walk.state).encode()).hexdigest()[:16], walk.modules
+    return digest, hashlib.sha256(repr(walk.state).encode()).hexdigest()[:16], text_of(walk.functions), walk.modules
 
 
 def _plain(value: Any, depth: int = 3) -> object:
@@ -49,15 +49,9 @@ def _plain(value: Any, depth: int = 3) -> object:
 
 def _definitions(code: CodeType) -> list[ast.AST]:
     """Return the syntax of a function, or of the lambdas on its line. One typed at a prompt has none."""
-    # inspect would first search every loaded module, which takes a fifth of a second.
-    linecache.checkcache(code.co_filename)
-    try:
-        nodes = ast.walk(ast.parse("".join(linecache.getlines(code.co_filename))))
-    except SyntaxError:
-        return []
     return [
         node
-        for node in nodes
+        for node in syntax_of(code)
         if isinstance(node, ast.FunctionDef | ast.Lambda)
         and getattr(node, "name", "<lambda>") == code.co_name
         and [*getattr(node, "decorator_list", ()), node][0].lineno == code.co_firstlineno
@@ -108,6 +102,7 @@ class _Walk:
     def __init__(self, neighbours: LocalModules) -> None:
         self.modules: set[str] = set()
         self.state: list[object] = []
+        self.functions: list[tuple[CodeType, list[ast.AST], dict[str, object]]] = []
         self._neighbours = neighbours
         self._seen: list[object] = []
 
@@ -172,8 +167,10 @@ class _Walk:
         names = frozenset(name for code in codes for name in code.co_names)
         used = {step.argval for code in codes for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
         # A project may be moved.
-        reached = [scope[name] for name in sorted(used & scope.keys() - {"__file__"})]
-        reached += [cell.cell_contents for cell in function.__closure__ or ()]
+        outer = {name: scope[name] for name in sorted(used & scope.keys() - {"__file__"})}
+        closure = [cell.cell_contents for cell in function.__closure__ or ()]
+        reached = [*outer.values(), *closure]
+        self.functions.append((codes[0], definitions, outer | dict(zip(codes[0].co_freevars, closure, strict=True))))
         if any(isinstance(value, np.random.Generator | np.random.RandomState) for value in reached):
             raise InputError(
                 f"{function.__name__} uses a random generator of its own, so a trial would depend on those before it; "

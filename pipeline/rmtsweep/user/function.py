@@ -38,7 +38,7 @@ class UserFunction:
     """A function of the user's.
 
     `name` labels it in the archive, `fingerprint` tells when its code has changed, and `state` covers what that leaves
-    out.
+    out. `text` is its code and that of its helpers.
     """
 
     name: str
@@ -46,6 +46,7 @@ class UserFunction:
     fingerprint: str
     neighbours: LocalModules
     state: str = ""
+    text: str = ""
 
     @cached_property
     def arguments(self) -> dict[str, object]:
@@ -110,5 +111,8 @@ def checked_symmetric(function: UserFunction, result: Any, advice: str) -> Array
     rounding = np.sqrt(np.finfo(given.dtype if given.dtype.kind == "f" else float).eps)
     excess = (matrix - matrix.T) / 2
     if excess.max() > rounding * max(matrix.max(), -matrix.min()):
-        raise ValueError(f"{function.name} returned a matrix that is not symmetric; take (m + m.T)/2 if that is meant")
+        raise ValueError(
+            f"{function.name} returned a matrix that is not symmetric. If the data is a graph or a kernel, make it "
+            "symmetric before you store it, and use model=precomputed"
+        )
     return np.subtract(matrix, excess, out=excess)

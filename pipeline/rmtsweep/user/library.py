@@ -105,7 +105,7 @@ class Library:
             raise InputError("a function needs a name: use def, or functions={'name': function}")
         try:
             with neighbours.loading() if _is_file(reference) else neighbours.in_use():
-                digest, state, modules = fingerprint(function, neighbours)
+                digest, state, text, modules = fingerprint(function, neighbours)
             self._by_value.update(modules, neighbours.modules)
             self._keep_what_can_be_sent(neighbours)
             self.pickle(function)
@@ -115,7 +115,7 @@ class Library:
             raise InputError(f"{name} cannot be sent to workers: {describe(error)}") from error
         if name in self.functions and self.functions[name].fingerprint != digest:
             raise InputError(f"two different functions are named {name}")
-        self.functions[name] = UserFunction(name, function, digest, neighbours, state)
+        self.functions[name] = UserFunction(name, function, digest, neighbours, state, text)
         return name
 
     def _keep_what_can_be_sent(self, neighbours: LocalModules) -> None:
