@@ -137,6 +137,24 @@ def test_svmlight_under_the_names_that_it_is_published_with(tmp_path, name, advi
     assert (samples.x.tolist(), samples.labels.tolist()) == ([[0.5, 0, 2], [0, 1, 0], [0, 0, -4]], ["1", "-1", "1"])
 
 
+@pytest.mark.parametrize(("field", "value"), [("real", "1,5"), ("integer", "1.5")])
+def test_matrix_market_values_are_not_cut_short(tmp_path, field, value):
+    head = f"%%MatrixMarket matrix coordinate {field} general\n% Notes, in words.\n2 3 1\n1 2 "
+    (tmp_path / "a.mtx").write_text(head + "7")
+    assert read(tmp_path / "a.mtx", label_column="none").x.tolist() == [[0, 7, 0], [0, 0, 0]]
+    (tmp_path / "a.mtx").write_text(head + value)
+    with pytest.raises(InputError, match="does not allow"):
+        read(tmp_path / "a.mtx")
+
+
+@pytest.mark.parametrize("kind", ["csv", "excel", "parquet"])
+@pytest.mark.parametrize("nodes", [list("abcde"), range(5)])
+def test_a_graph_with_the_names_of_its_nodes(tmp_path, kind, nodes):
+    graph, path = np.eye(5, k=1) + np.eye(5, k=-1), tmp_path / f"a.{kind.replace('excel', 'xlsx')}"
+    getattr(pd.DataFrame(graph, nodes, nodes), f"to_{kind}")(path)
+    assert read(path, label_column="none").x.tolist() == graph.tolist()
+
+
 def test_hdf5_groups_and_text(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.update({"train/images": X[:3], "train/names": ["é", "cat", "é"]})

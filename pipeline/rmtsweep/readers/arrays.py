@@ -62,8 +62,13 @@ def hdf5_variables(path: Path) -> Iterator[Variables]:
 
 @contextmanager
 def matrix_market_variables(path: Path) -> Iterator[Variables]:
-    # SciPy's reader can crash on a last line that has no end.
-    matrix = scipy.io.mmread(BytesIO(unpacked(path).read() + b"\n"), spmatrix=False)
+    # SciPy's reader can crash on a last line that has no end, and cuts a value short at a mark that it does not expect.
+    content = unpacked(path).read() + b"\n"
+    entries = content.find(b"\n", content.rfind(b"\n%") + 1)
+    for mark in b",." if b"integer" in content[: content.find(b"\n")].lower() else b",":
+        if content.find(mark, entries) >= 0:
+            raise InputError(f"a value has {chr(mark)!r}, which its first line does not allow")
+    matrix = scipy.io.mmread(BytesIO(content), spmatrix=False)
     yield {"X": lambda: dense(matrix) if scipy.sparse.issparse(matrix) else matrix}
 
 

@@ -39,7 +39,9 @@ def arff_frame(path: Path) -> Any:
     try:
         records, _ = scipy.io.arff.loadarff(TextIOWrapper(unpacked(path), encoding="utf-8-sig"))
     except (NotImplementedError, ValueError) as error:
-        raise InputError(f"SciPy reads only dense ARFF in ASCII, without string attributes ({error})") from None
+        raise InputError(
+            f"SciPy refuses it ({error}), and reads only dense ARFF without string attributes; save it as CSV"
+        ) from None
     return pd.DataFrame(records).map(lambda value: value.decode() if isinstance(value, bytes) else value)
 
 

@@ -74,14 +74,16 @@ def _lines(path: Path, encoding: str, skipped: int) -> list[str]:
     """Read the file's lines. Skipped lines are left blank, so that the others keep their numbers."""
     from pandas.io.common import get_handle
 
-    advice = "save it as CSV in UTF-8, or name its encoding, as in data.encoding=cp1252 or data.encoding=utf-16"
     try:
         with get_handle(path, "r", encoding=encoding, compression="infer") as opened:
             text = opened.handle.read().removeprefix("\ufeff")
     except LookupError:
         raise InputError(f"data.encoding={encoding} is not a known text encoding") from None
     except UnicodeError:
-        raise InputError(f"the file is not {encoding.removesuffix('-sig')} text; {advice}") from None
+        raise InputError(
+            f"the file is not {encoding.removesuffix('-sig')} text; name its encoding, as in data.encoding=cp1252 or "
+            "data.encoding=utf-16, or set data.format if it is no text at all"
+        ) from None
     if "\0" in text:
         raise InputError("the file has zero bytes, so it is damaged, or needs data.encoding=utf-16-le or data.format")
     return [line.rstrip("\n") if at >= skipped else "" for at, line in enumerate(io.StringIO(text, newline=None))]
@@ -189,8 +191,10 @@ def _without_titles(rows: Rows, width: int) -> Rows:
 def has_header(rows: Array, place: str) -> bool:
     first, body = rows[0], rows[1:]
     if not any(map(is_number, first)) and any(map(is_word, first)):
-        # A sample with nothing but missing values is told from a header by its label, which recurs.
-        return all(map(is_word, first)) or not set(filter(is_word, first)) & set(body.flat)
+        # A sample with nothing but missing values is told from a header by its label, which recurs. So do the names of
+        # a graph's nodes.
+        names_nodes = len(first) > 2 and np.array_equal(first[1:], body[:, 0])
+        return names_nodes or all(map(is_word, first)) or not set(filter(is_word, first)) & set(body.flat)
     if not len(body):
         return False
     numeric = np.array([any(map(is_number, column)) for column in body[:20].T])
