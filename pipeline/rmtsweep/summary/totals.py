@@ -23,6 +23,8 @@ LARGEST = "largest_eigenvalue"
 # The bottom of a spectrum is remarked on where its alignment exceeds that of the top by more than chance would give.
 BOTTOM_LEAD = 0.15
 MAX_SCALES = 4
+# A variable along a measure's own dimensions is summarised only if it has at most so many means.
+MAX_MEANS = 10**6
 ONE_DRAW = "n=all is one draw of the samples, so any error is that of the weights, the twin or your function's rng."
 
 
@@ -81,7 +83,7 @@ class Summary:
     """The state of one request, or of all that the archive was asked for.
 
     `notes` counts cells by status, measure and text. `variables` has those that have `moments`: the ones with one
-    number a trial, or one for each value of a path.
+    number a trial, or one for each value of a path or of their own dimensions, in C order.
     """
 
     location: str
@@ -146,6 +148,9 @@ class Summary:
                 columns[variable] = cells.values[variable.name][:, None]
             elif (path := self.manifest.path_of(variable)) and not path_cells.is_marks(variable):
                 columns[variable] = cells.values[variable.name][:, self.manifest.path_positions(self.request, path)]
+            elif variable.dims[0] in self.manifest.coordinates:
+                rows = cells.values[variable.name].reshape(len(points), -1)
+                columns |= {variable: rows} if rows.shape[1] * self.manifest.grid.size <= MAX_MEANS else {}
         if "eigenvalues" in cells.values and not self.manifest.has_name(LARGEST):
             columns[Variable(LARGEST, "largest eigenvalue", importance=-1)] = cells.values["eigenvalues"][:, :1]
         if BOTTOM.name in cells.values and "alignment" in cells.values:
@@ -176,7 +181,7 @@ class Summary:
             "model": self.manifest.names("model"),
             "seed": self.manifest.identity["seed"],
             "axes": {name: grid[name] for name in self.grid.axes},
-            "inner_values": self.scope.path_values,
+            "inner_values": {**self.scope.path_values, **self.manifest.coordinates},
             "tied": {name: grid[name] for name in self.grid.tied},
             "fixed": {
                 name: grid[name] for name in grid if not (self.grid.dim(name) or self.manifest.is_labelled(name))
@@ -190,6 +195,7 @@ class Summary:
             "scales": self.scales(),
             "remarks": self.remarks(),
             "means": self.rows(),
+            "functions": self.manifest.code,
             "provenance": self.manifest.runs,
         }
 
