@@ -45,7 +45,31 @@ def noisy(eigenvalues, rng, power=1):
     return (eigenvalues**power).sum() + rng.random()
 
 
-FUNCTIONS = {"bent": bent, "noisy": noisy}
+def bent_edited(t, knee=0.5):
+    return np.tanh(t - knee)
+
+
+def noisy_edited(eigenvalues, rng, power=1):
+    return {"noisy": (eigenvalues**power).sum() - rng.random(), "top": eigenvalues[:2]}
+
+
+EDITED = {"bent": bent_edited, "noisy": noisy_edited}
+
+
+def functions(edited):
+    return {"bent": bent, "noisy": noisy} | {name: EDITED[name] for name in edited}
+
+
+def edited_in(path):
+    """The functions that an archive says it holds in their edited form."""
+    archive = find(Location.of(path))
+    return frozenset(name for name, text in (archive.manifest.code if archive else {}).items() if "_edited" in text)
+
+
+def uses(key, function):
+    return function in (key[0], dict(key[1])["activation"])
+
+
 # The parameters that the sweeps vary, and the measure or the activation that alone depends on some of them.
 VARIED = ("n", "p", "ratio", "width", "width_ratio", "mean_gap", "activation", "knee", "power", "target_noise")
 OWNERS = {"knee": "bent", "power": "noisy", "target_noise": "ridge"}
@@ -85,15 +109,15 @@ def sweeps(draw):
 
 
 @cache
-def study_of(measure, ridge):
+def study_of(measure, ridge, edited):
     grid = {"activation": ["relu", "bent"]} | ({} if ridge is None else {"ridge": ridge})
-    return defined(grid=grid, measures=[measure], functions=FUNCTIONS).studies[0]
+    return defined(grid=grid, measures=[measure], functions=functions(edited)).studies[0]
 
 
 @cache
-def alone(measure, point, repeat, ridge):
+def alone(measure, point, repeat, ridge, edited):
     """The values of one cell, computed with nothing else and with no archive."""
-    study = study_of(measure, ridge)
+    study = study_of(measure, ridge, edited)
     of_data = {name: value for name, value in point if name in ("n", "p", "ratio", "mean_gap")}
     setting = study.settings.point(0) | {name: value for name, value in point if name not in of_data}
     unit = Unit(study.populations.point(0) | of_data, [setting], [repeat], (measure,))
@@ -109,7 +133,7 @@ def entries(cells, row, position):
 
 def held(path):
     """The key of every value that an archive holds. Each must be that of its trial computed alone."""
-    keys, archive = set(), find(Location.of(path))
+    keys, archive, edited = set(), find(Location.of(path)), edited_in(path)
     for measure in archive.manifest.measures if archive else ():
         manifest = archive.manifest
         ridges = manifest.path_values["ridge"] if measure == "ridge" else [None]
@@ -122,6 +146,7 @@ def held(path):
                 values = manifest.grid.point(index)
                 used = [name for name in VARIED if OWNERS.get(name) in (None, measure, values["activation"])]
                 key = measure, tuple((name, values[name]) for name in used if name in values), repeat, ridges[position]
+                key += (frozenset(name for name in edited if uses(key, name)),)
                 assert entries(cells, row, position if measure == "ridge" else None) == alone(*key), key
                 keys.add(key)
     return keys
@@ -153,8 +178,11 @@ class Archives(RuleBasedStateMachine):
     def teardown(self):
         shutil.rmtree(self.root)
 
-    def step(self, kind, name, action, kill=None, gains=frozenset()):
-        """Change one archive. A refusal changes nothing, and a kill leaves the disk as it was at some moment."""
+    def step(self, kind, name, action, kill=None, gains=frozenset(), loses=frozenset()):
+        """Change one archive. A refusal changes nothing, and a kill leaves the disk as it was at some moment.
+
+        What the change `loses` goes all at once.
+        """
         path, states, changes, rng = self.folder / name, [], count(1), random.Random(kill)
 
         def remember(event):
@@ -173,23 +201,29 @@ class Archives(RuleBasedStateMachine):
             return None
         SEEN[kind] += 1
         after = held(path)
-        assert after >= self.keys[name] | gains
+        assert after >= (self.keys[name] | gains) - loses and not after & loses
         for state in states:
             SEEN["killed"] += 1
+            SEEN["killed in a replacement"] += bool(loses)
             restore(self.folder, state)
             after, result = held(path), None
-            assert after >= self.keys[name]
+            assert after >= self.keys[name] - loses and (after >= loses or not after & loses)
         self.keys[name] = after
         return result
 
-    def running(self, kind, name, config, kill, reuse=None):
+    def running(self, kind, name, config, kill, reuse=None, edit=None):
+        edited = edited_in(self.folder / name) ^ ({edit} if edit else set())
+        loses = {key for key in self.keys[name] if edit and uses(key, edit)}
+
         def action(path):
             words = [self.root / "sweep.yaml"] if config else []
-            options = {"output": path, "reuse": reuse, "progress": False, "cluster": "serial", "functions": FUNCTIONS}
-            return rmtsweep.run(*words, **options, **config)
+            options = {"output": path, "reuse": reuse, "progress": False, "cluster": "serial", "replace": bool(edit)}
+            return rmtsweep.run(*words, **options, **config, functions=functions(edited))
 
         self.last[name] = config or self.last[name]
-        if (dataset := self.step(kind, name, action, kill)) is not None and config and config["repeats"] != UNTIL:
+        dataset = self.step(kind, name, action, kill, loses=loses)
+        SEEN["replaced"] += bool(loses - self.keys[name])
+        if dataset is not None and config and config["repeats"] != UNTIL:
             for measure in config["measures"]:
                 assert finished(dataset[f"{measure}_status"].values).all()
             assert "ridge" not in config["measures"] or dataset.test_error.notnull().all()
@@ -220,6 +254,16 @@ class Archives(RuleBasedStateMachine):
     def withdraw(self, name, kill):
         self.running("run", name, self.last[name] | {"repeats": 6}, kill)
         self.running("withdraw", name, self.last[name] | {"repeats": 1}, None)
+
+    @rule(name=NAMES, function=st.sampled_from(sorted(EDITED)), kill=KILLS)
+    def replace(self, name, function, kill):
+        last = self.last[name]
+        both = {
+            "grid": last["grid"] | {"activation": ["relu", "bent"]},
+            "measures": sorted({*last["measures"], "noisy"}),
+        }
+        self.running("run", name, last | both, None)
+        self.running("replace", name, last | both, kill, edit=function)
 
     @rule(name=NAMES, kill=KILLS)
     def resume(self, name, kill):
@@ -266,4 +310,4 @@ def test_no_history_changes_or_loses_a_value(monkeypatch, no_fsync):
     )
     run_state_machine_as_test(seed(int(os.environ.get("RMTSWEEP_TEST_SEED", 0)))(Archives), settings=options)
     print(dict(SEEN))
-    assert SEEN["steps"] >= STEPS > 2 * SEEN["refused"] and SEEN["killed"]
+    assert SEEN["steps"] >= STEPS > 2 * SEEN["refused"] and SEEN["killed"] and SEEN["replaced"]

@@ -132,7 +132,7 @@ class Sampler:
             unit = replace(unit, repeats=[repeat], measures=tuple(stored), seconds=float(seconds[point]))
             return Sample(function, archive, held.label(unit.measures[0], cells[unit.measures[0]]), unit, stored)
 
-        for function in [name for name in functions if name in held.functions or name in held.measures]:
+        for function in [name for name in functions if name in {*held.functions, *held.measures} - edits.names]:
             names = [function] if function in held.measures else held.measures
             has_results = np.any([usable[name].any(axis=1) for name in names], axis=0)
             is_done = np.any([done[name] for name in names], axis=0)

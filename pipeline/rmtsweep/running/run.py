@@ -32,6 +32,7 @@ from rmtsweep.core.interface import either
 from rmtsweep.core.text import printable
 from rmtsweep.core.variables import PENDING, finished
 from rmtsweep.linalg.lapack import require_32_bit_integers
+from rmtsweep.measures.custom import UserMeasure
 from rmtsweep.measures.measure import Measure
 from rmtsweep.running import limits, places
 from rmtsweep.running.driver import Driver
@@ -40,6 +41,7 @@ from rmtsweep.running.progress import showing
 from rmtsweep.running.schedule import Schedule
 from rmtsweep.sweep.adaptive import advanced
 from rmtsweep.sweep.manifest import manifest_of
+from rmtsweep.sweep.parts import function_parameters
 from rmtsweep.sweep.resolve import resolve
 from rmtsweep.trial.catalogue import MEASURES
 from rmtsweep.trial.costs import Costs
@@ -49,9 +51,13 @@ Result = TypeVar("Result")
 
 
 def _ignored_parameters(measures: Mapping[str, Measure]) -> dict[str, set[str]]:
-    """Name, for each measure, the parameters by which only other measures take a function."""
+    """Name, for each measure, the parameters that may name a function which it does not depend on."""
     own = {name: {one.name for one in measure.parameters if one.takes_function} for name, measure in measures.items()}
-    return {name: set().union(*own.values()) - own[name] for name in own}
+    of_draw = [name for name, one in measures.items() if isinstance(one, UserMeasure) and one.needs == "draw"]
+    others = {
+        name: {"model", *function_parameters()} if name in of_draw else set().union(*own.values()) for name in own
+    }
+    return {name: others[name] - own[name] for name in own}
 
 
 @contextmanager

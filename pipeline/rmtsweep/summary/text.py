@@ -162,7 +162,7 @@ def _along_coordinates(points: _Entries, variables: list[Variable]) -> _Layout:
     shape = tuple(map(len, values.values()))
     flat = np.arange(math.prod(shape)).reshape(shape)
     for most in (MAX_ROWS, 9, 5, 3):
-        kept = [np.unique(np.linspace(0, length - 1, most).round().astype(int)) for length in shape]
+        kept = [np.arange(0, length, math.ceil(length / most)) for length in shape]
         words = {
             dim: _words([own[at] for at in some], 6) for (dim, own), some in zip(values.items(), kept, strict=True)
         }

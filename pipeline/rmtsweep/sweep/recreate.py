@@ -13,7 +13,7 @@ from rmtsweep.checks.shapes import Probing
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.grid import Grid
-from rmtsweep.core.interface import either
+from rmtsweep.core.interface import either, options
 from rmtsweep.core.parameters import listed
 from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
 from rmtsweep.sweep.manifest import manifest_of
@@ -62,10 +62,12 @@ def located(config: Config, location: Location) -> dict[str, Any]:
 
 def check_supplied(config: Config, library: Library, manifest: Manifest, location: Location) -> None:
     names = [library.name(value) for value in function_slots(config)]
-    for name in manifest.functions.keys() - library.functions.keys():
-        if name in names:
-            supplied = either(f"FILE.py:{name}", f"[{name}]")
-            raise InputError(f"{location} uses your function {name}; supply it again with functions={supplied}")
+    if missing := [name for name in manifest.functions if name in names and name not in library.functions]:
+        references = [f"FILE.py:{name}" for name in missing]
+        typed = options(functions=references if len(missing) > 1 else references[0])
+        supplied = either(typed, f"functions=[{', '.join(missing)}]")
+        cure = f"supply {'them' if len(missing) > 1 else 'it'} again with {supplied}"
+        raise InputError(f"{location} uses your function {' and '.join(missing)}; {cure}")
 
 
 class Recreator:

@@ -86,10 +86,10 @@ def _not_typed(sweep: Sweep, arguments: Arguments) -> list[str]:
     parameters = {name: one for name, (one, _) in built_in().items()} | sweep.parameters
     found: dict[str, Any] = {}
     for group in ("data", "model"):
-        section: Any = config[group]
-        if isinstance(section, list):
+        if isinstance(config[group], list):
             found[group] = list(dict.fromkeys(sweep.grid.values[group]))
             continue
+        section = config[group]
         found |= {group: section["name"]} if section["name"] not in (defaults[group]["name"], "function") else {}
         usual = packaged.section(group, section["name"])
         found |= {f"{group}.{key}": one for key, one in section.items() if one != usual.get(key)}

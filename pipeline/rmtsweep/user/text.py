@@ -23,7 +23,8 @@ def syntax_of(code: CodeType) -> list[ast.AST]:
 def _definition(code: CodeType, node: ast.AST) -> str:
     """Return the lines of a function, or of the whole class if it is a method."""
     if isinstance(node, ast.Lambda):
-        return ast.unparse(node)
+        assigned = (one for one in syntax_of(code) if isinstance(one, ast.Assign))
+        return ast.unparse(next((one for one in assigned if ast.dump(one.value) == ast.dump(node)), node))
     classes = (one for one in syntax_of(code) if isinstance(one, ast.ClassDef))
     whole = next((one for one in classes if one.lineno < code.co_firstlineno <= (one.end_lineno or 0)), node)
     assert isinstance(whole, ast.FunctionDef | ast.ClassDef)
@@ -35,12 +36,13 @@ def _binding(name: str, value: object) -> str:
     """Return the line that imports a global name, or says that its value is left out. A helper needs none."""
     if isinstance(value, ModuleType):
         return f"import {name}" if name == value.__name__ else f"import {value.__name__} as {name}"
-    module, own = getattr(value, "__module__", None), getattr(value, "__name__", None)
-    if not (module and own):
-        return f"# The value of {name} is not kept."
-    if is_users(sys.modules.get(module)):
-        return "" if name == own else f"# {name} is {own}."
-    return f"from {module} import {own}" + f" as {name}" * (name != own)
+    # SciPy's ufuncs do not name their module.
+    module, own = getattr(value, "__module__", "scipy.special"), getattr(value, "__name__", "")
+    if callable(value) and own and is_users(sys.modules.get(module)):
+        return "" if own in (name, "<lambda>") else f"# {name} is {own}."
+    if own and getattr(sys.modules.get(module), own, None) is value:
+        return f"from {module} import {own}" + f" as {name}" * (name != own)
+    return f"# The value of {name} ({type(value).__name__}) is not kept."
 
 
 def text_of(functions: Sequence[tuple[CodeType, Sequence[ast.AST], Mapping[str, object]]]) -> str:
