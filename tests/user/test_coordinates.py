@@ -40,7 +40,10 @@ def test_a_curve_keeps_its_coordinate_and_is_shown(cli):
     np.testing.assert_allclose([[one["mean"] for one in row["stieltjes"]] for row in shown["means"]], means)
     text = cli("show", "a").out
     [row] = [line.split() for line in text.splitlines() if line.split()[:1] == ["1"]]
-    assert float(row[1]) == pytest.approx(means.sel(ratio=0.5, z=1.0), abs=1e-3) and "21 of the 41 values of z" in text
+    assert (
+        float(row[1]) == pytest.approx(means.sel(ratio=0.5, z=1.0).item(), abs=1e-3)
+        and "21 of the 41 values of z" in text
+    )
     assert ds.rmt.table("stieltjes", columns="ratio").header[0] == "z"
     line = ds.rmt.plot_curves("stieltjes", x="z", hue="ratio").lines[0]
     np.testing.assert_allclose(line.get_xydata().T, [Z, means.sel(ratio=0.5)])
@@ -65,7 +68,7 @@ def test_two_dimensions_grow_and_are_selected_merged_and_verified(cli):
     assert part.equals(fresh.by_class.sel(most=3, group="second", power=3))
     assert rmtsweep.verify("a", functions=by_class, recompute=2).trials == {"agree": 2}
     [row] = [line.split() for line in cli("show", "a").out.splitlines() if line.split()[:2] == ["3", "second"]]
-    assert float(row[5]) == pytest.approx(fresh.by_class.sel(most=3, group="second", power=2).mean(), abs=0.06)
+    assert float(row[5]) == pytest.approx(fresh.by_class.sel(most=3, group="second", power=2).mean().item(), abs=0.06)
 
 
 @pytest.mark.parametrize(
