@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from typing import Any
 
 from rmtsweep import data, learning, measures, models
 from rmtsweep.core.parameters import Parameter
@@ -14,6 +15,13 @@ __all__ = ["MEASURES", "MODELS", "SOURCES", "built_in"]
 for package in (data, models, measures, learning):
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
+
+registry: dict[str, Any]
+for registry in (SOURCES, MODELS):
+    # The first to declare a parameter gives its default, so their order must not be that of the imports.
+    ordered = sorted(registry.items(), key=lambda item: item[1].__module__)
+    registry.clear()
+    registry.update(ordered)
 
 
 def built_in() -> dict[str, tuple[Parameter, str]]:
