@@ -105,7 +105,7 @@ def test_the_largest_eigenvalue_can_be_named_anywhere(ds, ax):
     np.testing.assert_allclose(gain, largest.diff("p").mean("repeat").squeeze())
     assert ds.rmt.table(name).header[-1] == name
     relu = ds.sel(activation="relu")
-    assert relu.rmt.plot_curves(name, x="mean_gap", hue="p", ax=ax).get_ylabel() == name
+    assert relu.rmt.plot_curves(name, x="mean_gap", hue="p", ax=ax).get_ylabel() == "largest eigenvalue"
     relu.rmt.plot_heat_map(name, x="mean_gap", y="p", ax=(other := ax.figure.add_subplot()))
     np.testing.assert_allclose(other.collections[-1].get_array(), largest.sel(activation="relu").mean("repeat"))
     with pytest.raises(InputError, match="unknown variable"):

@@ -15,6 +15,7 @@ CASES = [
     {"name": "near", "n": 12, "p": 8, "model": "distance_kernel"},
 ]
 LABELS = ["wide", "n=16 p=8", "far", "plain", "near"]
+GAP = "$‖μ_{1} − μ_{2}‖$ = 6"
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def test_cases_keep_their_order_and_a_table_says_what_they_are(cases, ax):
     assert cases.rmt.table(columns="case").header[1:] == LABELS
     cases.rmt.plot_curves(x="case", hue="mean_gap", ax=ax)
     assert [label.get_text() for label in ax.get_xticklabels()] == LABELS
-    np.testing.assert_allclose(points(ax, "mean_gap=6")[1], cases.accuracy.sel(mean_gap=6).mean("repeat"))
+    np.testing.assert_allclose(points(ax, GAP)[1], cases.accuracy.sel(mean_gap=6).mean("repeat"))
 
 
 def test_one_case_is_named_with_its_own_settings_once(cases):
@@ -48,11 +49,11 @@ def test_one_case_is_named_with_its_own_settings_once(cases):
 def test_a_parameter_of_the_cases_goes_along_x_and_by_colour(cases, ax):
     means = cases.accuracy.sel(mean_gap=6).mean("repeat")
     cases.sel(mean_gap=6).rmt.plot_curves(x="n", hue="model", ax=ax)
-    np.testing.assert_allclose(points(ax, "model=distance_kernel"), [[12, 24], means.sel(case=["near", "far"])])
-    np.testing.assert_allclose(points(ax, "model=random_features"), [[16, 32], means.sel(case=["n=16 p=8", "wide"])])
+    np.testing.assert_allclose(points(ax, "model = distance_kernel"), [[12, 24], means.sel(case=["near", "far"])])
+    np.testing.assert_allclose(points(ax, "model = random_features"), [[16, 32], means.sel(case=["n=16 p=8", "wide"])])
     other = cases.isel(case=[1, 0]).rmt.plot_curves(x="width", hue="mean_gap", ax=ax.figure.add_subplot())
-    np.testing.assert_allclose(points(other, "mean_gap=6")[1], means.sel(case=["wide", "n=16 p=8"]))
-    assert [label.get_text() for label in other.get_xticklabels()] == ["8", "inf"]
+    np.testing.assert_allclose(points(other, GAP)[1], means.sel(case=["wide", "n=16 p=8"]))
+    assert [label.get_text() for label in other.get_xticklabels()] == ["8", "∞"]
 
 
 def test_such_a_parameter_serves_wherever_an_axis_is_named(cases, ax):

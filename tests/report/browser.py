@@ -17,7 +17,7 @@ def opened(browser, page, folder, width=1280):
     yield tab
     tab.close()
     assert not problems, problems
-    assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
+    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [alone.as_uri()]
 
 
 def traces(tab, plot, **wanted):

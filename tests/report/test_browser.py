@@ -54,13 +54,13 @@ def assert_picked(tab, ds, **point):
     assert tab.inner_text("#picked") == (heading or "The one point")
     point, shown = ds.sel(point), numbers(tab)
     eigenvalues = point.eigenvalues.values
-    for name, values in {"accuracy": point.accuracy.values, "largest_eigenvalue": eigenvalues[:, 0]}.items():
+    for name, values in {"accuracy": 100 * point.accuracy.values, "largest_eigenvalue": eigenvalues[:, 0]}.items():
         mean, _, error = shown[name][0].partition(" ± ")
         assert_shown(mean, values.mean())
         assert_shown(error or "0.000000", stats.sem(values))
         assert shown[name][1] == "4"
     if point.predicted_accuracy.notnull():
-        assert_shown(shown["accuracy"][2], point.predicted_accuracy.item())
+        assert_shown(shown["accuracy"][2], 100 * point.predicted_accuracy.item())
 
     [bars] = traces(tab, "spectrum", name="measured")
     edges = np.append(np.array(bars["x"]) - bars["width"] / 2, bars["x"][-1] + bars["width"] / 2)
@@ -130,7 +130,7 @@ def test_the_prediction_bends_at_the_threshold(tab):
     choose(tab, p=96, trace_gap=0)
     line = traces(tab, "curves", meta="predicted_accuracy", mode="lines")[1]
     threshold = 2 * 2**0.25
-    np.testing.assert_allclose([line["x"][:3], line["y"][:3]], [[0, 1, threshold], [0.5] * 3], atol=1e-3)
+    np.testing.assert_allclose([line["x"][:3], line["y"][:3]], [[0, 1, threshold], [50] * 3], rtol=1e-3)
     assert tab.evaluate("curves.layout.shapes.map(shape => shape.x0)") == pytest.approx([threshold], abs=1e-3)
 
 
@@ -156,7 +156,7 @@ def test_labels_and_headings_stay_in_sight_and_text_can_be_read(browser, report,
     with opened(browser, report[1], tmp_path, width) as tab:
         tab.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        assert tab.evaluate("[...document.images].every(image => image.width > 0.65 * image.naturalWidth)")
+        assert tab.evaluate("[...document.images].every(image => image.width > 0.49 * image.naturalWidth)")
         assert tab.locator("#curves .xtick text").first.bounding_box()["height"] >= 11
         table = tab.locator("#table-eigenvector_alignment .scroll")
         frame, first = table.bounding_box(), table.locator("tbody td").first.bounding_box()

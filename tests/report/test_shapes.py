@@ -41,7 +41,7 @@ def test_cases_are_listed_in_their_order_and_computed_again(cases, cli, monkeypa
 
 def test_the_explorer_draws_cases_along_their_parameters(cases, browser, tmp_path):
     ds, page = cases
-    means = ds.accuracy.sel(mean_gap=6).mean("repeat")
+    means = 100 * ds.accuracy.sel(mean_gap=6).mean("repeat")
     with opened(browser, page.folder / "index.html", tmp_path) as tab:
         for control, label in {"at-mean_gap": "6", "choose-x": "n", "choose-colour": "model"}.items():
             tab.select_option(f"#{control}", label=label)
@@ -52,7 +52,9 @@ def test_the_explorer_draws_cases_along_their_parameters(cases, browser, tmp_pat
         click_point(tab, "distance_kernel", 0)
         tab.keyboard.press("ArrowRight")
         assert tab.inner_text("#picked") == "far, mean_gap=6"
-        assert float(numbers(tab)["accuracy"][0].split()[0]) == pytest.approx(means.sel(case="far").item(), abs=0.006)
+        assert float(numbers(tab)["accuracy"][0].split()[0]) == pytest.approx(means.sel(case="far").item(), abs=0.6)
+        assert "far has model=distance_kernel, n=24, p=8." in tab.inner_text("#numbers-note")
+        assert tab.inner_text("#fixed").startswith("At data=gmm, seed=0, ")
         tab.select_option("#at-case", label="plain")
         assert "needs a kernel model" in tab.inner_text("#numbers-note")
         assert tab.is_visible("#spectrum") and not tab.is_visible("#scatter")

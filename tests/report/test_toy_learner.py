@@ -93,7 +93,7 @@ def test_tables_have_its_unit_its_prediction_and_its_caveat(ds):
 def test_plots_have_its_label_its_scale_and_its_best_value(ds):
     hits, misfit, heat = Figure().subplots(1, 3)
     ds.rmt.plot_curves("hits", x="share", hue="mean_gap", ax=hits)
-    assert (hits.get_ylabel(), hits.get_yscale()) == ("hit rate", "linear")
+    assert (hits.get_ylabel(), hits.get_yscale()) == ("hit rate (%)", "linear")
     assert {"predicted", "best, chosen on the test set"} <= set(hits.get_legend_handles_labels()[1])
     stars = [line.get_xdata()[0] for line in hits.lines if line.get_marker() == "*" and len(line.get_xdata())]
     assert stars == best_shares(ds).values.tolist() and CAVEAT in " ".join(hits.get_title().split())
@@ -127,9 +127,9 @@ def test_the_explorer_draws_it_and_calls_no_measured_value_predicted(browser, pa
         for control, value in (("variable", "hits"), ("x", "share"), ("colour", "mean_gap")):
             tab.select_option(f"#choose-{control}", value)
         [curve] = traces(tab, "curves", name="4")
-        np.testing.assert_allclose(curve["y"], ds.hits.sel(mean_gap=4).mean("repeat"), rtol=1e-6)
+        np.testing.assert_allclose(curve["y"], 100 * ds.hits.sel(mean_gap=4).mean("repeat"), rtol=1e-6)
         assert traces(tab, "curves", meta="guess") and CAVEAT in tab.inner_text("#curves-note")
-        assert tab.evaluate("document.getElementById('curves').layout.yaxis.title.text") == "hit rate"
+        assert tab.text_content("#curves .ytitle") == "hit rate (%)"
         tab.select_option("#at-mean_gap", "1")
         rows = numbers(tab)
         assert rows["best_share"] == [f"{best_shares(ds).sel(mean_gap=4):g}", "", ""]

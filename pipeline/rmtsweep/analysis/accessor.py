@@ -1,21 +1,23 @@
 """`ds.rmt`. Matplotlib and the models are imported on use, so that opening an archive stays quick."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
 from rmtsweep.analysis import best, estimates, histograms
 from rmtsweep.analysis.histograms import Bins
-from rmtsweep.analysis.points import declaration
 from rmtsweep.analysis.tables import Table, tabulate
 from rmtsweep.core.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Tabulated = str | xr.Dataset
+Labels = Mapping[Any, str] | None
 
 
 @xr.register_dataset_accessor("rmt")
@@ -244,35 +246,71 @@ class Accessor:
         return rebuild(self._given, supplied, functions, repeat, data)
 
     def plot_curves(
-        self, variable: str = "accuracy", *, x: str, hue: str | None = None, ax: "Axes | None" = None
-    ) -> "Axes":
+        self,
+        variable: str | Sequence[str] = "accuracy",
+        *,
+        x: str,
+        hue: str | None = None,
+        row: str | None = None,
+        col: str | None = None,
+        xscale: str | None = None,
+        yscale: str | None = None,
+        labels: Labels = None,
+        title: bool = True,
+        ax: "Axes | None" = None,
+    ) -> "Axes | Figure":
         """Plot means along an axis, with their confidence bands and predictions.
 
         Parameters
         ----------
-        variable : str
-            The name of a stored variable, or of a derived one such as `largest_eigenvalue`.
+        variable : str or list of str
+            The names of stored variables of one unit, or of derived ones such as `largest_eigenvalue`.
         x : str
             The axis to follow.
         hue : str, optional
             The axis whose values each get a colour.
+        row, col : str, optional
+            The axes whose values each get a row or a column of panels, on a new figure. The panels share their scales.
+        xscale, yscale : {"linear", "log"}, optional
+            By default the scales suit the numbers.
+        labels : mapping, optional
+            Text to stand for a variable, an axis, a value or an entry of the legend. It may hold mathematics.
+        title : bool, default True
+            Whether a title gives the settings and the notes. Without one, the caveats go to the legend.
         ax : matplotlib.axes.Axes, optional
-            Where to draw; by default on a new figure.
+            Where to draw; by default on a new figure, 8.5 cm wide.
 
         Returns
         -------
-        matplotlib.axes.Axes
-            The axis that was drawn on.
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The axis that was drawn on, or with `row` or `col` the figure.
 
         Examples
         --------
-        >>> ax = ds.rmt.plot_curves("accuracy", x="mean_gap", hue="activation")
+        >>> ax = ds.rmt.plot_curves("accuracy", x="mean_gap", hue="activation", labels={"relu": "ReLU"})
+        >>> figure = ds.rmt.plot_curves(["train_error", "test_error"], x="ridge", hue="mean_gap", col="activation")
         """
         from rmtsweep.analysis.plots import curves, standalone
 
-        return standalone.plot(curves.draw_curves, ax, self._dataset, variable, x, hue)
+        names = [variable] if isinstance(variable, str) else variable
+        draw = partial(curves.draw_curves, variables=names, x=x, hue=hue, xscale=xscale, yscale=yscale)
+        plot = standalone.Plot(self._dataset, names, draw, labels, title)
+        if not (row or col):
+            return plot.on(ax)
+        if ax is not None or {row, col} & {x, hue} - {None}:
+            raise InputError("row and col take other axes than x and hue, and make a figure of their own, without ax")
+        return plot.figure(row, col)
 
-    def plot_heat_map(self, variable: str = "accuracy", *, x: str, y: str, ax: "Axes | None" = None) -> "Axes":
+    def plot_heat_map(
+        self,
+        variable: str = "accuracy",
+        *,
+        x: str,
+        y: str,
+        labels: Labels = None,
+        title: bool = True,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
         """Plot means over two axes, with the predicted threshold if one of them is a gap.
 
         Parameters
@@ -281,8 +319,8 @@ class Accessor:
             The name of a stored variable, or of a derived one such as `largest_eigenvalue`.
         x, y : str
             The axes that run across and up.
-        ax : matplotlib.axes.Axes, optional
-            Where to draw; by default on a new figure.
+        labels, title, ax
+            As for `plot_curves`.
 
         Returns
         -------
@@ -293,12 +331,14 @@ class Accessor:
         --------
         >>> ax = ds.sel(activation="relu").rmt.plot_heat_map("test_error", x="ridge", y="mean_gap")
         """
-        from rmtsweep.analysis.plots import heat_maps, standalone, style
+        from rmtsweep.analysis.plots import heat_maps, standalone
 
-        ax = standalone.plot(heat_maps.draw_heat_map, ax, self._dataset, variable, x, y)
-        label = style.literal(style.axis_label(declaration(self._dataset, variable)))
-        ax.figure.colorbar(ax.collections[-1], ax=ax, label=label)
-        return ax
+        def draw(ax: "Axes", dataset: xr.Dataset) -> list[str]:
+            said = heat_maps.draw_heat_map(ax, dataset, variable, x, y)
+            heat_maps.colour_bar([ax], dataset, variable)
+            return said
+
+        return standalone.Plot(self._dataset, [variable], draw, labels, title).on(ax)
 
     def plot_spectrum(
         self,
@@ -307,6 +347,8 @@ class Accessor:
         bins: Bins | None = None,
         xscale: str | None = None,
         yscale: str | None = None,
+        labels: Labels = None,
+        title: bool = True,
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Plot the histogram of the eigenvalues over the limiting law, and mark the isolated ones.
@@ -319,8 +361,8 @@ class Accessor:
             A count of bins, or their edges.
         xscale, yscale : {"linear", "log"}, optional
             By default the scales suit the spectrum.
-        ax : matplotlib.axes.Axes, optional
-            Where to draw; by default on a new figure.
+        labels, title, ax
+            As for `plot_curves`.
 
         Returns
         -------
@@ -333,15 +375,16 @@ class Accessor:
         """
         from rmtsweep.analysis.plots import spectra, standalone
 
-        return standalone.plot(spectra.draw_spectrum, ax, self._dataset, hue, bins, xscale, yscale)
+        draw = partial(spectra.draw_spectrum, hue=hue, bins=bins, xscale=xscale, yscale=yscale)
+        return standalone.Plot(self._dataset, ["eigenvalues"], draw, labels, title).on(ax)
 
-    def plot_equivalent(self, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_equivalent(self, *, labels: Labels = None, title: bool = True, ax: "Axes | None" = None) -> "Axes":
         """Plot the eigenvalues of the kernel and of its asymptotic equivalent, by rank.
 
         Parameters
         ----------
-        ax : matplotlib.axes.Axes, optional
-            Where to draw; by default on a new figure.
+        labels, title, ax
+            As for `plot_curves`.
 
         Returns
         -------
@@ -355,17 +398,19 @@ class Accessor:
         """
         from rmtsweep.analysis.plots import spectra, standalone
 
-        return standalone.plot(spectra.draw_equivalent, ax, self._dataset)
+        return standalone.Plot(self._dataset, spectra.PAIRED, spectra.draw_equivalent, labels, title).on(ax)
 
-    def plot_eigenvector(self, rank: int = 1, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_eigenvector(
+        self, rank: int = 1, *, labels: Labels = None, title: bool = True, ax: "Axes | None" = None
+    ) -> "Axes":
         """Plot the entries of an eigenvector of the one trial selected, by class.
 
         Parameters
         ----------
         rank : int, default 1
             Which eigenvector to plot; 1 is the top one.
-        ax : matplotlib.axes.Axes, optional
-            Where to draw; by default on a new figure.
+        labels, title, ax
+            As for `plot_curves`.
 
         Returns
         -------
@@ -379,17 +424,20 @@ class Accessor:
         """
         from rmtsweep.analysis.plots import standalone, vectors
 
-        return standalone.plot(vectors.draw_eigenvector, ax, self._dataset, rank)
+        draw = partial(vectors.draw_eigenvector, rank=rank)
+        return standalone.Plot(self._dataset, ["eigenvectors"], draw, labels, title).on(ax)
 
-    def plot_scatter(self, ranks: tuple[int, int] = (1, 2), *, ax: "Axes | None" = None) -> "Axes":
+    def plot_scatter(
+        self, ranks: tuple[int, int] = (1, 2), *, labels: Labels = None, title: bool = True, ax: "Axes | None" = None
+    ) -> "Axes":
         """Plot one eigenvector of the one trial selected against another, by class.
 
         Parameters
         ----------
         ranks : (int, int), default (1, 2)
             The eigenvectors that run across and up; 1 is the top one.
-        ax : matplotlib.axes.Axes, optional
-            Where to draw; by default on a new figure.
+        labels, title, ax
+            As for `plot_curves`.
 
         Returns
         -------
@@ -403,4 +451,5 @@ class Accessor:
         """
         from rmtsweep.analysis.plots import standalone, vectors
 
-        return standalone.plot(vectors.draw_scatter, ax, self._dataset, ranks)
+        draw = partial(vectors.draw_scatter, ranks=ranks)
+        return standalone.Plot(self._dataset, ["eigenvectors"], draw, labels, title).on(ax)

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 import xarray as xr
 
-from rmtsweep.analysis.points import Labelled, axes_of, is_numeric, manifest_of, setting, spelled, tied_to
+from rmtsweep.analysis.points import Labelled, axes_of, is_numeric, manifest_of, measure_of, setting, spelled, tied_to
 
 # These are named even at their defaults.
 _ALWAYS = ("n", "p", "classes", "activation", "target", "target_noise", "n_test")
@@ -33,8 +33,7 @@ def origin(dataset: xr.Dataset) -> dict[str, str]:
     named = {key: manifest.names(key) for key in single if key not in dataset.coords}
     if "data" in named:
         options = {key: value for key, value in manifest.sources[named["data"]]["config"].items() if key != "name"}
-        if "path" in options:
-            options["path"] = PurePosixPath(options["path"]).name
+        options |= {key: PurePosixPath(options[key]).name for key in ("path", "labels") if key in options}
         named |= {f"data.{key}": str(value) for key, value in options.items()}
     return dict(sorted(named.items())) | {"seed": str(manifest.identity["seed"])}
 
@@ -69,18 +68,29 @@ def settings_text(settings: Mapping[str, str]) -> str:
     return ", ".join(text for name, text in texts.items() if name == "case" or text not in said)
 
 
-def caption(dataset: xr.Dataset) -> str:
-    return settings_text(own_settings(origin(dataset), dataset, notable_names(dataset)))
+def settings_of(dataset: xr.Dataset, variables: Iterable[str]) -> dict[str, str]:
+    """Return the origin and the fixed settings, without the parameters of measures that these variables are not of."""
+    from rmtsweep.trial.catalogue import MEASURES
+
+    shown, idle = {measure_of(dataset, name) for name in variables if name in dataset}, set[str]()
+    if shown and shown <= MEASURES.keys():
+        idle = {one.name for measure in MEASURES.values() for one in measure.parameters}
+        idle -= {one.name for name in shown for one in MEASURES[name].parameters}
+        idle -= {name for name, declared in manifest_of(dataset).declared.items() if declared.user}
+    return own_settings(origin(dataset), dataset, [name for name in notable_names(dataset) if name not in idle])
+
+
+def meanings(data: Labelled, dim: str) -> list[str]:
+    """Say what each label of a dimension such as `case` stands for. That is empty where the label says so itself."""
+    sentences, names = [], [] if is_numeric(data, dim) else tied_to(data, dim)
+    for position, label in enumerate(spelled(data, dim) if names else ()):
+        own = own_settings({}, data.isel({dim: position}), [dim, *names])
+        settings = [setting(name, word) for name, word in own.items() if name != dim]
+        sentences.append(
+            "" if set(settings) <= set(label.split()) else f"{setting(dim, label)} has {', '.join(settings)}."
+        )
+    return sentences
 
 
 def explain_labels(data: Labelled) -> list[str]:
-    """Say what each label of a dimension such as `case` stands for, unless the label says so itself."""
-    sentences = []
-    for dim in axes_of(data):
-        names = [] if is_numeric(data, dim) else tied_to(data, dim)
-        for position, label in enumerate(spelled(data, dim) if names else ()):
-            own = own_settings({}, data.isel({dim: position}), [dim, *names])
-            settings = [setting(name, word) for name, word in own.items() if name != dim]
-            if not set(settings) <= set(label.split()):
-                sentences.append(f"{setting(dim, label)} has {', '.join(settings)}.")
-    return sentences
+    return [sentence for dim in axes_of(data) for sentence in meanings(data, dim) if sentence]

@@ -147,8 +147,14 @@ def is_quantity(data: Labelled, name: str) -> Array:
 
 
 def title_of(name: str) -> str:
-    """Return what an axis is called in a table or a figure."""
+    """Return what an axis is called in a table."""
     return _RANKS.get(name, name)
+
+
+def label_of(dataset: xr.Dataset, name: str) -> tuple[str, str]:
+    """Return the words and the symbol that a figure has for an axis. Where none are declared, its name stands in."""
+    declared = manifest_of(dataset).labels.get(name, {})
+    return declared.get("label") or title_of(name).replace("_", " ").strip(), declared.get("symbol", "")
 
 
 def values_of(data: Labelled, name: str) -> Array:

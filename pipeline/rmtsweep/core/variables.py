@@ -85,6 +85,10 @@ class Variable:
         named = replace(self, name=PREDICTED_PREFIX + self.name, long_name=f"predicted {self.long_name}")
         return replace(named, label=self.label and f"predicted {self.label}", predicts=self.name, **changes)
 
+    def title(self, *, unit: bool = True) -> str:
+        """Return what a figure calls it, as in "test accuracy (%)"."""
+        return (self.label or self.name.replace("_", " ")) + (f" ({self.unit})" if unit and self.unit else "")
+
     def is_prediction_of(self, name: str) -> bool:
         return self.predicts == name and self.role == "predicted"
 

@@ -6,6 +6,7 @@ import xarray as xr
 from dask.array import from_array
 from matplotlib import style
 
+from rmtsweep.analysis.plots.style import STYLE
 from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import Archive, read
@@ -13,8 +14,7 @@ from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.errors import SweepError
 from rmtsweep.operations.select import selection
 from rmtsweep.report import matrices, numbers
-from rmtsweep.report.explorer import explore
-from rmtsweep.report.figures import STYLE
+from rmtsweep.report.explorer import explore, opening
 from rmtsweep.report.folder import FIGURES, PAGE, TABLES, archive_name, folder_for, publish
 from rmtsweep.report.listings import listings, missed_eigenvectors
 from rmtsweep.report.page import page
@@ -39,11 +39,11 @@ def _unchecked(archive: Archive) -> xr.Dataset:
 def write_report(archive: str, output: str | None = None, arguments: Arguments | None = None) -> Path:
     """Write the report of an archive, or of the part that overrides name, and give the path of its page.
 
-    It goes to the folder `output`, by default `<stem>-report` beside the archive.
+    It goes to the folder `output`, by default `<stem>-report` beside the archive, or `<stem>-report-part-<hash>`.
     """
     opened = read(Location.of(archive))
-    folder = folder_for(opened.location, output)
     request = selection(opened, arguments) if arguments and (arguments.words or arguments.keys) else None
+    folder = folder_for(opened.location, output, request)
     summary = summarise(opened, request)
     if summary.damaged:
         raise SweepError(f"{archive} is damaged: rmtsweep verify names the trials, and rmtsweep run heals them")
@@ -67,7 +67,9 @@ def write_report(archive: str, output: str | None = None, arguments: Arguments |
         files,
         name=archive_name(opened.location),
         part=request is not None,
-        explorer=explore(results, {measure for _, measure, _ in summary.notes}),
+        explorer=explore(
+            results, {measure for _, measure, _ in summary.notes}, opening(opened, results.dataset, request)
+        ),
         missed=missed_eigenvectors(results),
         pictures=pictures,
         listings=tables,

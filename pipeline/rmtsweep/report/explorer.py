@@ -10,15 +10,20 @@ import numpy as np
 import xarray as xr
 
 from rmtsweep.analysis import points
+from rmtsweep.analysis.captions import meanings, settings_of
 from rmtsweep.analysis.estimates import CONFIDENCE, own_caveats, student, summary
 from rmtsweep.analysis.plots.predictions import OUTSIDE, THRESHOLDS
-from rmtsweep.analysis.plots.style import ZERO, Scale, axis_label
+from rmtsweep.analysis.plots.style import ZERO, Scale
 from rmtsweep.analysis.points import is_numeric, is_quantity, is_set, manifest_of, spelled, tied_to, title_of
+from rmtsweep.archive.dataset import as_dataset
+from rmtsweep.archive.manifest import Request
+from rmtsweep.archive.reader import Archive
 from rmtsweep.config.values import uninterpolated
 from rmtsweep.core.arrays import Array
 from rmtsweep.report import closeups
 from rmtsweep.report.closeups import numbers
 from rmtsweep.report.excerpts import thinned
+from rmtsweep.report.folder import archive_name
 from rmtsweep.report.numbers import best_axes
 from rmtsweep.report.results import Results
 
@@ -58,6 +63,28 @@ def _overrides(data: xr.Dataset, dim: str) -> list[str]:
     return list(map(shlex.quote, overrides))
 
 
+def _python(values: xr.DataArray) -> list[str]:
+    return ['float("inf")' if value == math.inf else repr(value) for value in np.ravel(values.values).tolist()]
+
+
+def opening(archive: Archive, dataset: xr.Dataset, part: Request | None) -> str:
+    """Return the Python that opens the dataset of this report, which is the whole archive or a `part` of it."""
+    code = f"rmtsweep.open({archive_name(archive.location)!r})"
+    if part is None:
+        return code
+    chosen = []
+    for dim, size in as_dataset(archive).sizes.items():
+        if dim == "repeat" and part.repeats < size:
+            chosen.append(f"'repeat': range({part.repeats})")
+        elif dim in dataset.coords and dataset.sizes.get(dim) != size:
+            values = ", ".join(_python(dataset[dim]))
+            chosen.append(f"{dim!r}: [{values}]" if dim in dataset.dims else f"{dim!r}: {values}")
+    # A plot would draw the predictions of the measures that the part leaves out.
+    beside = [name for name, one in archive.manifest.variables.items() if one.predicts or name in THRESHOLDS.values()]
+    dropped = [name for name in beside if name not in dataset]
+    return f"{code}.sel({{{', '.join(chosen)}}})" + (f".drop_vars({dropped})" if dropped else "")
+
+
 def _axis(data: xr.Dataset, name: str) -> dict[str, Any]:
     """Describe an axis, or a parameter that lies along one, with the place of each of its values along x."""
     scale, known = Scale.of(data, name), is_set(data, name)
@@ -67,6 +94,9 @@ def _axis(data: xr.Dataset, name: str) -> dict[str, Any]:
     return {
         "dim": data[name].dims[0],
         "title": title_of(name),
+        "label": " ".join(points.label_of(data, name)).strip(),
+        "python": _python(data[name]),
+        "cases": meanings(data, name) if name in data.dims else [],
         "meaning": data[name].attrs.get("long_name", ""),
         "words": spelled(data, name),
         "numeric": is_numeric(data, name),
@@ -79,7 +109,9 @@ def _axis(data: xr.Dataset, name: str) -> dict[str, Any]:
 def _variable(results: Results, name: str, estimates: xr.Dataset, held: Collection[str]) -> dict[str, Any]:
     dataset, shown = results.dataset, results.variables[name]
     return {
-        "label": axis_label(shown),
+        "label": shown.title(),
+        "percent": shown.unit == "%",
+        "settings": settings_of(dataset, [name]),
         "meaning": results.long_name(name),
         "measure": results.measures[name],
         "dims": estimates["mean"].dims,
@@ -125,8 +157,11 @@ def _thinning(sizes: Mapping[Any, int], positions: Positions) -> str:
     return ", ".join(f"{count:,} of the {sizes[dim]:,} values of {title_of(dim)}" for dim, count in short.items())
 
 
-def explore(results: Results, noted: Collection[str]) -> Explorer | None:
-    """Gather the explorer's data, or None if there is no result. `noted` are the measures that have notes."""
+def explore(results: Results, noted: Collection[str], python: str) -> Explorer | None:
+    """Gather the explorer's data, or None if there is no result.
+
+    `noted` are the measures that have notes, and `python` opens the dataset.
+    """
     dataset, names = results.dataset, [*results.summaries, *results.vectors]
     if not results.filled.any():
         return None
@@ -165,6 +200,8 @@ def explore(results: Results, noted: Collection[str]) -> Explorer | None:
         "zero": ZERO,
         "dims": results.axes,
         "filled": filled.values.ravel().astype(int).tolist(),
+        "tried": results.tried.isel(kept, missing_dims="ignore").values.ravel().astype(int).tolist(),
+        "python": python,
         "notes": _notes(results, data, noted),
         "close": {dim: positions.tolist() for dim, positions in close.items()},
         "closeups": {",".join(map(str, index)): closeup for index, closeup in found.items()},

@@ -1,6 +1,7 @@
 """The folder of a report. Only files that an earlier report wrote, and that nobody has changed, are ever replaced."""
 
 import hashlib
+import json
 import os
 import uuid
 from collections.abc import Iterable, Mapping
@@ -8,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 from rmtsweep.archive.location import Location
+from rmtsweep.archive.manifest import Request
 from rmtsweep.core.errors import InputError
 
 PAGE, FIGURES, TABLES = "index.html", "figures", "tables"
@@ -23,11 +25,17 @@ def archive_name(location: Location) -> str:
     return PurePosixPath(url.path).name or url.hostname or "archive"
 
 
-def folder_for(location: Location, output: str | None) -> Path:
-    """Return the report's folder: by default beside a local archive, or in the working directory for a remote one."""
+def folder_for(location: Location, output: str | None, part: Request | None = None) -> Path:
+    """Return the report's folder: by default beside a local archive, or in the working directory for a remote one.
+
+    Each `part` has a folder of its own, so that its report replaces neither that of the whole nor another part's.
+    """
     if output is None:
         beside = location.path.parent if location.path else Path.cwd()
         folder = beside / f"{Path(archive_name(location)).stem}-report"
+        if part:
+            asked = json.dumps([part.grid.as_config(), part.repeats, part.measures, part.path_values])
+            folder = folder.with_name(f"{folder.name}-part-{hashlib.sha256(asked.encode()).hexdigest()[:8]}")
     elif not output or "://" in output:
         raise InputError(f"a report goes to a local folder, not to {output!r}")
     else:

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from rmtsweep.analysis.captions import fixed_settings, settings_text
+from rmtsweep.analysis.captions import fixed_settings
 from rmtsweep.analysis.plots import vectors
 from rmtsweep.analysis.plots.spectra import LAW, PAIRED, draw_equivalent, draw_spectrum
 from rmtsweep.measures.tracy_widom import SCALED
@@ -71,7 +71,7 @@ def _row(point: xr.Dataset, facets: list[str], count: int) -> list[Panel]:
     """Return the top vectors of the first repeat that has them, and the scatter of the two best aligned."""
     trial = point.isel(repeat=int(point["eigenvector_alignment"].notnull().any("vector_index").values.argmax()))
     alignment = trial.load()["eigenvector_alignment"].values
-    title = settings_text(fixed_settings(trial, [*facets, "repeat"]))
+    settings = fixed_settings(trial, [*facets, "repeat"])
     if "classes" in facets:
         # The rows share one legend, and a class may have another colour in each.
         trial = trial.drop_vars("classes")
@@ -81,7 +81,7 @@ def _row(point: xr.Dataset, facets: list[str], count: int) -> list[Panel]:
     draws: list[Draw | None] = [partial(vectors.draw_eigenvector, dataset=trial, rank=rank) for rank in ranks[:count]]
     draws += [None] * (count - len(draws))
     draws.append(partial(vectors.draw_scatter, dataset=trial, ranks=(best[0], best[1])) if len(best) > 1 else None)
-    return [Panel("" if index else title, draw) for index, draw in enumerate(draws)]
+    return [Panel({} if index else settings, draw) for index, draw in enumerate(draws)]
 
 
 def _eigenvectors(results: Results) -> Iterator[Picture]:

@@ -9,7 +9,6 @@ from matplotlib.colors import Normalize
 from rmtsweep.analysis.plots.curves import draw_curves
 from rmtsweep.analysis.plots.heat_maps import draw_heat_map
 from rmtsweep.analysis.plots.predictions import THRESHOLDS
-from rmtsweep.analysis.plots.style import axis_label
 from rmtsweep.analysis.points import axes_of, companions, is_learnt, is_numeric
 from rmtsweep.report.excerpts import filled_positions, varying_axes
 from rmtsweep.report.figures import Picture, panels_of, render
@@ -65,8 +64,8 @@ def _curves(results: Results, variable: str, x: str, hue: str | None, constant: 
     present = drawable(results, variable)
     shown = {x: _limit(present, x, MAX_POINTS)} | ({hue: _limit(present, hue, MAX_SHADES)} if hue else {})
     if variable not in EXACT:
-        # A point whose value is left out stays on the axis, so that no line is drawn across it.
-        present = present.any(x) & results.filled.broadcast_like(present)
+        # A point that failed, or whose value is left out, stays on the axis, so that no line is drawn across it.
+        present = present.any(x) & results.tried.broadcast_like(present)
     excerpt = results.excerpt(present, shown, MAX_PANELS, constant)
     names = [variable, *companions(results.dataset, variable), *THRESHOLDS.values()]
     # The mark of the best value on a path needs the variable that chooses it.
@@ -76,7 +75,7 @@ def _curves(results: Results, variable: str, x: str, hue: str | None, constant: 
     if variable in EXACT and (results.means(variable) <= EXACT[variable]).any():
         data[variable] = data[variable].where(excerpt.present)
         remarks.append("Points where the error is zero, to rounding, are left out.")
-    drawn = panels_of(excerpt, data, draw_curves, variable, x, hue)
+    drawn = panels_of(excerpt, data, draw_curves, [variable], x, hue)
     title, is_bounded = f"{variable} by {x}", bool(results.variables[variable].bounds)
     return render(f"{variable}-by-{x}", title, excerpt, data, drawn, remarks=remarks, share_y=is_bounded)
 
@@ -93,8 +92,7 @@ def _heat_map(results: Results, variable: str) -> Iterator[Picture]:
     data = results.load(excerpt, [variable, *THRESHOLDS.values()], predicted=True)
     norm = Normalize(min(float(means.isel(excerpt.selection).min()), 0.5), 1)
     drawn, title = panels_of(excerpt, data, draw_heat_map, variable, x, y, norm), f"{variable} over {x} and {y}"
-    label = axis_label(results.variables[variable])
-    yield render(f"{variable}-over-{x}-and-{y}", title, excerpt, data, drawn, share_y=True, colour_bar=label)
+    yield render(f"{variable}-over-{x}-and-{y}", title, excerpt, data, drawn, share_y=True, coloured=variable)
 
 
 def pictures(results: Results) -> Iterator[Picture]:

@@ -23,7 +23,7 @@ from rmtsweep.summary.totals import Summary
 MAX_VALUES, MAX_REASONS, MAX_ROWS = 24, 50, 200
 # The bytes of all files that can be saved from the page.
 MAX_DOWNLOADS = 4 * 10**6
-SCRIPTS = ("archive.js", "draw.js", "curves.js", "closeup.js", "explorer.js")
+SCRIPTS = ("archive.js", "draw.js", "curves.js", "closeup.js", "address.js", "save.js", "explorer.js")
 
 
 def _asset(name: str) -> str:

@@ -13,7 +13,6 @@ from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.config.values import uninterpolated
 from rmtsweep.core.parameters import listed
-from rmtsweep.models.model import KernelModel
 from rmtsweep.sweep.recreate import function_slots
 from rmtsweep.trial.catalogue import MEASURES, MODELS
 
@@ -54,7 +53,7 @@ def _runnable(config: Config, manifest: Manifest) -> Config:
             [section["name"] for case in cases for section in listed(case.get(key, config[key]))]
             for key in ("data", "model")
         )
-        if any(isinstance(MODELS[name]({}), KernelModel) for name in MODELS.keys() & models):
+        if any(MODELS[name]({}).embeds for name in MODELS.keys() & models):
             return unused_parameters(sources, models)
         # Only a kernel model has the parameters of measures that are not asked for.
         of_measures = {name: {one.name for one in measure.parameters} for name, measure in MEASURES.items()}

@@ -10,7 +10,7 @@ from rmtsweep.analysis.best import with_derived
 from rmtsweep.analysis.estimates import summary
 from rmtsweep.analysis.plots.spectra import LAW, PAIRED
 from rmtsweep.analysis.points import axes_of, declaration, is_numeric, manifest_of, measure_of
-from rmtsweep.core.variables import DONE, Variable
+from rmtsweep.core.variables import DONE, PENDING, Variable
 from rmtsweep.report.excerpts import Excerpt, choose, varying_axes
 
 # These act after the matrix is built, so no spectrum or eigenvector depends on them.
@@ -67,6 +67,14 @@ class Results:
         for measure in {self.measures[name] for name in self.vectors}:
             filled = filled | self.done(measure)
         return filled.reset_coords(drop=True).transpose(*self.axes)
+
+    @cached_property
+    def tried(self) -> xr.DataArray:
+        """The points that have some result, or a reason for having none."""
+        tried = self.filled
+        for measure in set() if tried.all() else set(self.measures.values()):
+            tried = tried | self.anywhere(self.dataset[f"{measure}_status"] != PENDING).reset_coords(drop=True)
+        return tried.compute()
 
     def anywhere(self, marks: xr.DataArray) -> xr.DataArray:
         """Mark the points at which some entry is marked."""

@@ -72,4 +72,4 @@ class BulkAxis:
         ticks = np.array(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(self.low, self.cut))
         ticks = ticks[(ticks >= self.low - 0.04 * width) & (ticks <= self.cut)]
         ax.set_xticks([*ticks, self.top], [*(f"{tick:g}" for tick in ticks), f"{self.top:.3g}"])
-        ax.axvspan(self.cut, ax.get_xlim()[1], color="0.93", linewidth=0, zorder=0)
+        ax.axvspan(self.cut, ax.get_xlim()[1], color="0.93", linewidth=0, zorder=0, label="compressed axis")

@@ -1,5 +1,6 @@
 """A variable over two axes, with the predicted detection threshold."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from rmtsweep.analysis.estimates import estimate, one_draw, remarks
+from rmtsweep.analysis.plots.labels import variable_label
 from rmtsweep.analysis.plots.predictions import THRESHOLDS, caveats
-from rmtsweep.analysis.plots.style import ZERO, Scale
+from rmtsweep.analysis.plots.style import ZERO, Scale, in_percent
 from rmtsweep.analysis.points import as_axis, declaration, dimension_of, in_order, is_learnt, only_shown, variable_of
 from rmtsweep.core.errors import InputError
 
@@ -34,10 +36,17 @@ def _threshold(ax: Axes, dataset: xr.Dataset, x: Scale, y: Scale) -> list[str]:
     return said + caveats(dataset)
 
 
+def colour_bar(axes: Sequence[Axes], dataset: xr.Dataset, variable: str, **options: Any) -> None:
+    """Add one colour bar beside heat maps that share their scale."""
+    bar = axes[0].figure.colorbar(axes[0].collections[-1], ax=axes, label=variable_label(dataset, variable), **options)
+    if declaration(dataset, variable).unit == "%":
+        in_percent(bar.ax.yaxis)
+
+
 def draw_heat_map(
     ax: Axes, dataset: xr.Dataset, variable: str, x: str, y: str, norm: Normalize | None = None
 ) -> list[str]:
-    """Draw a variable's means over two axes. The mesh is the last of `ax.collections`, for a colour bar."""
+    """Draw a variable's means over two axes."""
     values = variable_of(dataset, variable)
     shown = [dimension_of(values, name) for name in (x, y)]
     if shown[0] == shown[1]:
@@ -52,8 +61,8 @@ def draw_heat_map(
     colours = colormaps["viridis"].with_extremes(bad="0.85")
     ax.pcolormesh(across.edges(), up.edges(), np.ma.masked_invalid(means), cmap=colours, norm=norm)
     said = [] if is_learnt(dataset, variable) else _threshold(ax, dataset, across, up)
-    across.apply(ax, "x")
-    up.apply(ax, "y")
+    across.apply(ax, "x", dataset)
+    up.apply(ax, "y", dataset)
     ax.set(xlim=across.edges()[[0, -1]], ylim=up.edges()[[0, -1]])
     grey = [] if np.isfinite(means).all() else ["Grey tiles have no finite result."]
     return [*(["Means over repeats."] if "repeat" in values.dims else []), *grey, *remarks(dataset, variable), *said]

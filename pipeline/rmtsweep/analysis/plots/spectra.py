@@ -11,7 +11,7 @@ from rmtsweep.analysis.estimates import one_draw
 from rmtsweep.analysis.histograms import Bins, edges_of
 from rmtsweep.analysis.plots.bulk import BulkAxis, isolated_count
 from rmtsweep.analysis.plots.predictions import caveats
-from rmtsweep.analysis.plots.style import PREDICTED, log_ordinate, plain_log_ticks, series
+from rmtsweep.analysis.plots.style import PREDICTED, check_scales, log_ordinate, log_ticks, series
 from rmtsweep.analysis.points import axes_of, dimension_of, only_shown, variable_of
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
@@ -28,7 +28,6 @@ LAW = (
     "predicted_eigenvalues",
 )
 PAIRED = ("eigenvalues", "equivalent_eigenvalues")
-SCALES = ("linear", "log")
 # A negative eigenvalue that lies more than so many of the bulk's widths under it is named, and not drawn.
 FAR_BELOW = 2.5
 MAX_KNOTS = 100
@@ -173,7 +172,7 @@ def _ordinate(ax: Axes, heights: Array, scale: str | None) -> None:
         ax.set_ylim(0, 1.3 * heights.max())
 
 
-def _abscissa(ax: Axes, span: BulkAxis, edges: Array, scale: str | None, *, given: bool) -> list[str]:
+def _abscissa(ax: Axes, span: BulkAxis, edges: Array, scale: str | None, *, given: bool) -> None:
     """Set the horizontal axis. Edges that the user has `given` are the range that they want to see."""
     if scale == "log":
         ax.set_xscale("log")
@@ -184,8 +183,6 @@ def _abscissa(ax: Axes, span: BulkAxis, edges: Array, scale: str | None, *, give
         BulkAxis(span.low, span.top, span.top).apply(ax)
     else:
         span.apply(ax)
-        return ["The grey part of an axis is compressed."] if span.compressed else []
-    return []
 
 
 def draw_spectrum(
@@ -199,9 +196,7 @@ def draw_spectrum(
     names = [name for name in ("eigenvalues", *LAW) if name in dataset]
     if not names:
         raise unknown("variable", "eigenvalues", map(str, dataset.data_vars))
-    for scale in (xscale, yscale):
-        if scale not in (None, *SCALES):
-            raise unknown("scale", scale, SCALES)
+    check_scales(xscale, yscale)
     dataset = only_shown(dataset, axes_of(dataset[names]), [] if hue is None else [dimension_of(dataset[names], hue)])
     lines = [(Spectrum(point), label, colour) for point, label, colour in series(dataset[names].compute(), hue)]
     spectra = [spectrum for spectrum, _, _ in lines]
@@ -217,7 +212,7 @@ def draw_spectrum(
         _law(ax, spectrum, colour if hue else "k", 0.11 + step * index)
     _annotate(ax, [one.point_masses() for one in spectra], [colour for _, _, colour in lines])
     said = ["Histograms pool the repeats, and leave out zeros."] if any(len(one.rows) for one in spectra) else []
-    said += _abscissa(ax, span, edges, xscale, given=given)
+    _abscissa(ax, span, edges, xscale, given=given)
     _ordinate(ax, np.concatenate([one.heights(edges) for one in spectra]), yscale)
     ax.set(xlabel="eigenvalue", ylabel="density")
     return said + caveats(dataset)
@@ -243,7 +238,7 @@ def draw_equivalent(ax: Axes, dataset: xr.Dataset) -> list[str]:
     ax.plot(ranks, means[0], marker="o", markersize=3.5, markevery=slice(8), linewidth=1.5, label="kernel")
     ax.plot(ranks, means[1], marker="x", markersize=5, markevery=slice(8), color="k", label="equivalent", **PREDICTED)
     ax.set(xscale="log", xlabel="rank", ylabel="eigenvalue")
-    plain_log_ticks(ax.xaxis, np.log10(len(ranks)))
+    log_ticks(ax.xaxis, np.log10(len(ranks)))
     if np.nanmax(means) > 10 * np.nanmin(means):
         log_ordinate(ax, np.nanmin(means), np.nanmax(means))
     return ["Positive eigenvalues, as means over the repeats that have both spectra."]

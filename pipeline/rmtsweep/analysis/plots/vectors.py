@@ -7,7 +7,8 @@ import xarray as xr
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from rmtsweep.analysis.plots.style import MARKERS, distinct_colours, literal
+from rmtsweep.analysis.plots.labels import literal
+from rmtsweep.analysis.plots.style import MARKERS, distinct_colours
 from rmtsweep.analysis.points import axes_of, only_shown, spelled, variable_of
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError

@@ -6,9 +6,11 @@ const { axes, variables } = archive;
 const sizeOf = (dim) => axes[dim].words.length;
 const offset = (dims, at) => dims.reduce((sum, dim) => sum * sizeOf(dim) + at[dim], 0);
 const isFilled = (at) => archive.filled[offset(archive.dims, at)] === 1;
+/** A point that failed was tried. One that no sweep asked for was not. */
+const isTried = (at) => archive.tried[offset(archive.dims, at)] === 1;
 
-/** The mean of a variable, with its error and its interval where there are repeats; null if it has no result. */
-function estimateOf(name, at) {
+/** A variable's mean as it is stored, with its error and its interval where there are repeats; null if it has none. */
+function storedAt(name, at) {
   const variable = variables[name];
   const index = offset(variable.dims, at);
   if (variable.mean[index] === null) return null;
@@ -17,6 +19,15 @@ function estimateOf(name, at) {
   const reach = error * archive.student[count];
   const [least, most] = variable.bounds ?? [-Infinity, Infinity];
   return { mean, count, error, lower: Math.max(mean - reach, least), upper: Math.min(mean + reach, most) };
+}
+
+/** The same as it is shown, which for an accuracy is in percent. */
+function estimateOf(name, at) {
+  const estimate = storedAt(name, at);
+  if (estimate && variables[name].percent) {
+    for (const part of ["mean", "error", "lower", "upper"]) if (part in estimate) estimate[part] *= 100;
+  }
+  return estimate;
 }
 
 /** Why results are missing or doubtful at some points, of the given measures or else of all. */
@@ -41,7 +52,9 @@ function setting(name, at) {
 function written(value, error) {
   if (!Number.isFinite(value)) return value > 0 ? "inf" : "−inf";
   const places = error > 1e-12 * Math.abs(value) ? 1 - Math.floor(Math.log10(error)) : NaN;
-  const text = places >= 0 && places <= 8 ? value.toFixed(places) : String(Number(value.toPrecision(4)));
+  const rounded = Number(value.toPrecision(4));
+  const plain = value && Math.abs(value) < 1e-4 ? rounded.toExponential() : String(rounded);
+  const text = places >= 0 && places <= 6 ? value.toFixed(places) : plain;
   return text.replace(/^-/, "−");
 }
 

@@ -19,7 +19,8 @@ function showNumbers({ variable: current, at }) {
     const inner = label(variable.dims.filter((dim) => !archive.dims.includes(dim)));
     return element(
       "tr", { className: [name, prediction].includes(current) ? "current" : "", title: variable.meaning },
-      element("th", { scope: "row" }, ...breakable(name), inner && element("div", { className: "note" }, inner)),
+      element("th", { scope: "row" }, ...breakable(name), variable.percent ? " (%)" : "",
+        inner && element("div", { className: "note" }, inner)),
       ...numbers("td", [measured ? withError(measured) : "", count, theory ? withError(theory) : ""]),
     );
   });
@@ -29,7 +30,9 @@ function showNumbers({ variable: current, at }) {
   byId("numbers").hidden = !rows.length;
 
   const note = byId("numbers-note");
-  note.textContent = [isFilled(at) ? "" : "This point has no result.", ...notesAt([at]), ...caveats].join(" ");
+  const cases = archive.dims.map((dim) => axes[dim].cases[at[dim]]);
+  const said = [...cases, !isFilled(at) && "This point has no result.", ...notesAt([at]), ...caveats];
+  note.textContent = said.filter(Boolean).join(" ");
   if (isFilled(at) && !closeupAt(at)) {
     const overrides = archive.dims.map((dim) => archive.overrides[dim][at[dim]]);
     note.append(" The page had no room for this point's spectrum and eigenvectors. This shows them: ");
@@ -92,7 +95,8 @@ function drawEquivalent({ ranks, kernel, equivalent }) {
     { name: "equivalent", x: ranks, y: equivalent, mode: "lines", line: { color: INK, dash: "dash", width: 1.3 } },
   ];
   const xaxis = axisLayout("rank", { ...scaleLayout(true), dtick: 1 });
-  draw("equivalent", traces, { xaxis, yaxis: axisLayout("eigenvalue", scaleLayout(true)) });
+  const yaxis = axisLayout("eigenvalue", { ...scaleLayout(true), ...decadeTicks([...kernel, ...equivalent], true) });
+  draw("equivalent", traces, { xaxis, yaxis });
 }
 
 function drawByClass(id, { classes, labels }, [xTitle, x], [yTitle, y]) {

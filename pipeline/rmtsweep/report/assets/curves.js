@@ -3,7 +3,7 @@
 const referenceStyle = (role) => (role === "predicted" ? ["dash", "x-thin"] : ["dot", "line-ew"]);
 
 /** The curves that the state asks for. Each has its label, its colour and its points, in the order of x. */
-function curvesOf({ x, colour, at }) {
+function curvesOf({ x, colour, at, hidden }) {
   const [along, by] = [axes[x], axes[colour]];
   const groups = new Map();
   const hues = by ? [...by.words.keys()].filter((index) => by.words[index]) : [0];
@@ -16,7 +16,7 @@ function curvesOf({ x, colour, at }) {
     const label = by ? by.words[hue] + (twice ? ` (${setting(by.dim, base)})` : "") : "";
     const points = (shared ? [hue] : [...along.words.keys()])
       .map((index) => ({ at: { ...base, [along.dim]: index }, x: along.places[index], joined: along.joined[index] }))
-      .filter((point) => point.x !== null && isFilled(point.at));
+      .filter((point) => point.x !== null && isTried(point.at));
     groups.set(label, [...(groups.get(label) ?? []), ...points]);
   }
   const apart = !along.joined.includes(true) && by?.dim !== along.dim;
@@ -27,6 +27,8 @@ function curvesOf({ x, colour, at }) {
     const placed = points.map((point) => ({ ...point, x: point.x + shift, joined: point.joined && single }));
     return {
       label,
+      single,
+      hidden: hidden.includes(label),
       colour: colourOf(index, groups.size, by?.numeric),
       symbol: SYMBOLS[index % SYMBOLS.length],
       points: placed.sort((a, b) => a.x - b.x),
@@ -34,6 +36,8 @@ function curvesOf({ x, colour, at }) {
   });
   return curves.filter((curve) => curve.points.length);
 }
+
+const shownCurves = (state) => curvesOf(state).filter((curve) => !curve.hidden);
 
 function heightOf(name, point) {
   const mean = estimateOf(name, point.at)?.mean;
@@ -68,7 +72,7 @@ function marksOf(name, curve, { x, colour }, marker) {
     if (!estimate) return "";
     const range = interval(estimate) && `95 %: ${interval(estimate)} (${estimate.count} repeats)`;
     const place = [colour, x].filter(Boolean).map((axis) => setting(axis, curve.points[index].at));
-    const lines = [...place, `${name}: ${withError(estimate)}`, range];
+    const lines = [...place, `${variables[name].label}: ${withError(estimate)}`, range];
     return lines.filter(Boolean).map(literal).join("<br>");
   };
   return {
@@ -97,7 +101,9 @@ function tracesOf(curve, state) {
   });
   const name = literal(curve.label || (variables[variable].predicted ? "predicted" : "measured"));
   const marks = { ...marksOf(variable, curve, state, { symbol: curve.symbol }), name, showlegend: true };
-  return { threshold, traces: [...references, lineOf(variable, curve, threshold, { width: 1.3 }), marks] };
+  const traces = [...references, lineOf(variable, curve, threshold, { width: 1.3 }), marks];
+  const group = { legendgroup: curve.label, visible: !curve.hidden || "legendonly" };
+  return { threshold: curve.hidden ? null : threshold, traces: traces.map((trace) => ({ ...trace, ...group })) };
 }
 
 /** An entry of the legend that stands for the lines of all colours. */
@@ -107,39 +113,47 @@ function keyOf(name, dash, symbol) {
   return { x: [null], y: [null], name, mode: symbol ? "lines+markers" : "lines", line, marker };
 }
 
-/** Those of these places whose labels keep clear of each other. */
-function spaced(places, log) {
+/** Those of these places whose labels keep clear of each other. The `first` have precedence, and then round ones. */
+function spaced(places, log, first) {
   const along = log ? Math.log : Number;
-  const sorted = [...places].sort((a, b) => a - b);
-  const gap = (along(sorted.at(-1)) - along(sorted[0])) / 16;
+  const gap = ((along(Math.max(...places)) - along(Math.min(...places))) * 40) / byId("curves").clientWidth;
+  const round = places.filter((place) => [Math.log2, Math.log10].some((power) => Number.isInteger(power(place))));
   const kept = [];
-  for (const place of sorted) if (!kept.length || along(place) - along(kept.at(-1)) >= gap) kept.push(place);
+  for (const place of [...first, ...round, ...places]) {
+    if (kept.every((other) => Math.abs(along(place) - along(other)) > gap)) kept.push(place);
+  }
   return kept;
 }
 
-/** On a logarithmic axis over these values, Plotly's own ticks would run into each other. */
-function decadeTicks(values, log) {
-  const positive = values.filter((value) => value > 0 && Number.isFinite(value)).sort((a, b) => a - b);
-  const decades = Math.log10(positive.at(-1) / positive[0]);
-  if (!log || !(decades > 1)) return {};
-  return { dtick: decades > 2.5 ? Math.ceil(decades / 7) : "D2" };
-}
-
-function abscissa(x, log) {
-  const { title, places, words, joined } = axes[x];
+/** The ticks are at the values of x. A word among numbers and the `peak` are sure of one. */
+function abscissa(x, log, peak) {
+  const { label, places, words, joined } = axes[x];
   const ticks = new Map(places.map((place, index) => [place, literal(words[index])]));
   ticks.delete(null);
-  const listed = ticks.size <= 10 || joined.some((number, index) => !number && places[index] !== null);
+  const apart = places.filter((place, index) => !joined[index] && place !== null);
   const range = joined.includes(true) ? {} : { range: [-0.5, ticks.size - 0.5] };
-  const shown = joined.includes(true) ? spaced(ticks.keys(), log) : [...ticks.keys()];
-  const labels = listed ? { tickvals: shown, ticktext: shown.map((place) => ticks.get(place)) } : decadeTicks(places, log);
-  return axisLayout(title, { ...scaleLayout(log), ...labels, ...range });
+  const first = ticks.has(peak) ? [...apart, peak] : apart;
+  const shown = joined.includes(true) ? spaced([...ticks.keys()], log, first) : [...ticks.keys()];
+  const isShort = ticks.size <= 24 && words.every((word) => word.length <= 6);
+  const listed = { tickvals: shown, ticktext: shown.map((place) => ticks.get(place)) };
+  const labels = apart.length || (isShort && (log || ticks.size <= 10)) ? listed : decadeTicks(places, log);
+  return axisLayout(label, { ...scaleLayout(log), ...labels, ...range });
+}
+
+/** The settings that hold all over the plot, and what its cases stand for. */
+function settingsOf({ variable, x, colour, at }) {
+  const { dims, settings } = variables[variable];
+  const drawn = [x, colour].filter(Boolean).map((name) => axes[name].dim);
+  const fixed = Object.entries(settings).map(([name, word]) => `${name}=${word}`);
+  fixed.push(...dims.filter((dim) => !drawn.includes(dim)).map((dim) => setting(dim, at)));
+  const cases = dims.flatMap((dim) => (drawn.includes(dim) ? axes[dim].cases : axes[dim].cases[at[dim]]));
+  return [`At ${fixed.join(", ")}.`, ...cases].filter(Boolean).join(" ");
 }
 
 function drawCurves(state) {
   const variable = variables[state.variable];
   const curves = curvesOf(state);
-  const points = curves.flatMap((curve) => curve.points);
+  const points = curves.filter((curve) => !curve.hidden).flatMap((curve) => curve.points);
   const parts = curves.map((curve) => ({ curve, ...tracesOf(curve, state) }));
   const shapes = parts.filter((part) => part.threshold !== null).map(({ curve, threshold }) => ({
     type: "line", x0: threshold, x1: threshold, yref: "paper", y0: 0, y1: 1,
@@ -160,21 +174,25 @@ function drawCurves(state) {
   };
 
   const means = points.map((point) => estimateOf(state.variable, point.at)?.mean).filter((mean) => mean !== undefined);
+  const top = means.reduce((a, b) => Math.max(a, b), -Infinity);
+  const peak = points.find((point) => heightOf(state.variable, point) === top);
+  const lacking = points.filter((point) => !estimateOf(state.variable, point.at));
+  const gaps = [...new Set(lacking.map((point) => setting(state.x, point.at)))];
   byId("curves-note").textContent = [
     `${state.variable}: ${variable.meaning}.`,
     variable.repeated && "Means over repeats, with 95 % confidence intervals.",
     shapes.length && "Upright lines mark the predicted threshold.",
     !means.length && "There is no result at these settings.",
+    means.length && gaps.length && `A result is missing at ${gaps.slice(0, 5).join(", ")}${gaps[5] ? " and more" : ""}.`,
     means.some((mean) => !Number.isFinite(mean)) && "Infinite values are not drawn.",
     state.logY && means.some((mean) => mean <= 0) && "Values that are not positive are not drawn.",
     variable.remarks,
     ...notesAt(points.map((point) => point.at), names.map((name) => variables[name].measure)),
-    "Click a point to pick it, or move with the arrow keys.",
   ].filter(Boolean).join(" ");
   draw("curves", [...parts.flatMap((part) => part.traces), ...keys, ring], {
-    xaxis: abscissa(state.x, state.logX),
+    xaxis: abscissa(state.x, state.logX, peak?.x),
     yaxis: axisLayout(variable.label, { ...scaleLayout(state.logY), ...decadeTicks(means, state.logY) }),
-    legend: { ...LEGEND, title: { text: state.colour ? literal(axes[state.colour].title) : "", side: "top" } },
+    legend: { ...LEGEND, tracegroupgap: 0, traceorder: "normal", title: { text: state.colour ? literal(axes[state.colour].label) : "", side: "top" } },
     shapes,
     // A zoom outlasts the picking of a point, and no other change.
     uirevision: JSON.stringify([state.variable, state.x, state.logX, state.logY, points.map((point) => point.at)]),

@@ -5,7 +5,9 @@ const DISTINCT = [
   "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22", "#17becf",
 ];
 const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "star"];
-const LEGEND = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemclick: false, itemdoubleclick: false };
+const LEGEND = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemdoubleclick: false };
+const PLOTS = ["curves", "spectrum", "equivalent", "entries", "scatter"];
+const PLOTLY = { displayModeBar: false, responsive: true };
 
 const byId = (id) => document.getElementById(id);
 
@@ -38,6 +40,22 @@ function axisLayout(title, more) {
 
 const scaleLayout = (log) => (log ? { type: "log", minorloglabels: "complete", tickformat: "~g" } : { type: "linear" });
 
+/** On a logarithmic axis over these values, Plotly's own ticks would run into each other. */
+function decadeTicks(values, log) {
+  const positive = values.filter((value) => value > 0 && Number.isFinite(value)).sort((a, b) => a - b);
+  const decades = Math.log10(positive.at(-1) / positive[0]);
+  if (!log || !(decades > 1)) return {};
+  return { dtick: decades > 2.5 ? Math.ceil(decades / 7) : "D2" };
+}
+
+/** A plot grows by the height of its legend, which would otherwise take its room. */
+function fitLegend(plot) {
+  const height = `${Math.ceil(plot.querySelector(".legend .scrollbox")?.getBBox().height ?? 0)}px`;
+  if (!plot.offsetWidth || plot.style.getPropertyValue("--legend") === height) return;
+  plot.style.setProperty("--legend", height);
+  Plotly.relayout(plot, { autosize: true });
+}
+
 function draw(id, traces, layout) {
   const shared = {
     font: { family: "system-ui, sans-serif", size: 12, color: INK },
@@ -48,5 +66,5 @@ function draw(id, traces, layout) {
     // A finger scrolls the page, and a mouse zooms.
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
   };
-  Plotly.react(id, traces, { ...shared, ...layout }, { displayModeBar: false, responsive: true });
+  Plotly.react(id, traces, { ...shared, ...layout }, PLOTLY);
 }
