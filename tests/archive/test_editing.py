@@ -251,6 +251,24 @@ def test_a_data_file_that_has_changed(output, cli):
         assert sorted(one.name for one in Path("results").iterdir()) == ["mine.2.zarr", "mine.zarr"]
 
 
+def test_an_experiment_with_another_seed_gets_another_archive():
+    for seed in (0, 1, 0):
+        Path("mine.yaml").write_text(f"grid: {{n: 6, p: 3}}\nrepeats: 1\nmeasures: spectrum\nseed: {seed}\n")
+        sweep(None, "mine.yaml", replace=True)
+    assert {one.name: rmtsweep.show(one)["seed"] for one in Path("results").iterdir()} == {
+        "mine.zarr": 0,
+        "mine.2.zarr": 1,
+    }
+
+
+def test_fills_do_not_follow_the_order_of_imports():
+    code = (
+        "import rmtsweep.models.precomputed; from rmtsweep.trial.catalogue import built_in;"
+        "assert [built_in()[name][0].default for name in ('n', 'normalize')] == [256, 'center']"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @pytest.mark.parametrize("output", ["a", None])
 def test_an_edit_that_only_computing_again_shows(output, own, written):
     own("return 0.5", "return float(open('shift').read())")

@@ -27,7 +27,7 @@ from rmtsweep.clusters.executor import Executor
 from rmtsweep.clusters.interrupts import interruptible, uninterrupted
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.errors import SweepError
+from rmtsweep.core.errors import InputError, SweepError
 from rmtsweep.core.interface import either
 from rmtsweep.core.text import printable
 from rmtsweep.core.variables import PENDING, finished
@@ -121,9 +121,15 @@ class Run:
         self.manifests = [manifest_of(sweep, location) for sweep in self.sweeps]
 
     def update(self, hold: Hold | None = None) -> Update:
-        return Update(
-            self.location, self.manifests, reused=self.reused, nearby=self._nearby, policy=self._policy, hold=hold
-        )
+        try:
+            return Update(
+                self.location, self.manifests, reused=self.reused, nearby=self._nearby, policy=self._policy, hold=hold
+            )
+        except InputError as error:
+            # An edit of the seed or the model leads to another archive too. An error of the sweep's own recurs there.
+            if self._numbers and find(self.location):
+                raise OutdatedError(self.location, str(error)) from error
+            raise
 
     def despite_edits(self, attempt: Callable[[], Result]) -> Result:
         """Repeat an attempt that finds outdated results, until they are left out or the run has another archive.
@@ -135,7 +141,8 @@ class Run:
                 return attempt()
             except OutdatedError as error:
                 self._executor, known = None, self._policy.differing.setdefault(error.location, set())
-                is_kept = error.location == str(self.location) and not (self._policy.replaces and self.location.path)
+                can_replace = self._policy.replaces and self.location.path and error.names
+                is_kept = error.location == str(self.location) and not can_replace
                 if is_kept and self._numbers:
                     self._aim(places.numbered(self._first, next(self._numbers)))
                 elif is_kept or error.names <= known:
