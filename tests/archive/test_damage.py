@@ -37,7 +37,7 @@ def refused_variables(path, right, names):
         try:
             np.testing.assert_array_equal(dataset[name].compute(scheduler="synchronous"), right[name], err_msg=name)
         except rmtsweep.SweepError as error:
-            assert "rmtsweep verify" in str(error)
+            assert "rmtsweep.verify(" in str(error)
             refused.add(name)
     return refused
 

@@ -100,13 +100,13 @@ def test_cases_with_their_own_files_are_resumed_verified_and_rebuilt(cli, tmp_pa
     assert "two.npz" in cli("verify", "a.zarr", "--recompute", 6).err
     assert rmtsweep.verify("a.zarr", "data.path=moved.npz", recompute=6).trials == {"agree": 6}
     np.savez("two.npz", X=rng.normal(size=(10, 5)), y=np.arange(10) % 2)
-    assert "the contents of the data" in cli(*command("a.zarr", "study.yaml")).err
+    assert "two.npz changed since" in cli(*command("a.zarr", "study.yaml")).err
 
 
 def test_a_plain_archive_becomes_a_case_and_gains_sources_and_models(tmp_path, alone):
     path = tmp_path / "a"
     seconds = sweep(path, grid={"n": 12, "p": 6}, repeats=2).seconds
-    sweep(path, cases=[{"n": 10, "p": 4}])
+    sweep(path, "cases=[{n:10,p:4}]")
     stored = sweep(path, model=["distance_kernel", "random_features"], data=["gmm", "generator"])
     assert stored.model.values.tolist() == ["distance_kernel", "random_features"]
     whole = rmtsweep.open(path)
@@ -126,16 +126,16 @@ def test_a_later_case_takes_the_configs_source_and_not_an_earlier_cases(first, t
     (tmp_path / "a" / "accuracy" / "c.0.0").unlink()
     sweep(tmp_path / "a")
     for name in "ab":
-        assert sweep(tmp_path / name, cases=[{"n": 8}])["data"].item() == "generator"
+        assert sweep(tmp_path / name, "cases=[{n:8}]")["data"].item() == "generator"
 
 
 def test_the_defaults_of_an_archives_source_do_not_bind_the_next(tmp_path):
     sweep(tmp_path / "a", grid={"n": 20}, repeats=1)
     assert sweep(tmp_path / "a", data=["gmm", "digits"]).p.values.tolist() == [256, 64]
-    wider = sweep(tmp_path / "a", grid={"p": 8})
+    wider = sweep(tmp_path / "a", "grid.p=8")
     assert wider.p == 8 and (wider.status == 1).all()
     assert (rmtsweep.open(tmp_path / "a").status.sum(["repeat"]).values == [[1, 0, 1], [1, 1, 0]]).all()
-    again = sweep(tmp_path / "a", grid={"p": None})
+    again = sweep(tmp_path / "a", "grid.p=null")
     assert again.p.values.tolist() == [256, 64] and (again.status == 1).all()
 
 

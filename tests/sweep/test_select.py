@@ -111,7 +111,7 @@ def test_sel_finds_a_value_by_the_number_that_was_passed(values, tmp_path):
 def test_numbers_that_differ_by_rounding_are_one_value(first, second, cli, tmp_path):
     sweep("a.zarr", grid=SMALL | {"mean_gap": first}, repeats=1)
     before = files(tmp_path)
-    sweep("a.zarr", grid={"mean_gap": second})
+    sweep("a.zarr", grid=SMALL | {"mean_gap": second}, repeats=1)
     assert files(tmp_path) == before
     with pytest.raises(rmtsweep.InputError, match="duplicate value"):
         sweep("b.zarr", grid={"mean_gap": [*rmtsweep.open("a.zarr").mean_gap.values.tolist(), *second]})

@@ -8,6 +8,7 @@ import numpy as np
 
 from rmtsweep.archive.audit import Findings
 from rmtsweep.archive.compatibility import changed_measures, is_changed, rewritten_sources
+from rmtsweep.archive.configs import FILE_KEYS
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.variables import PENDING, finished
@@ -61,8 +62,9 @@ class Edits:
         return bool(self.names or self.sources)
 
     def __str__(self) -> str:
-        files = [one["config"].get("path", "the data").rpartition("/")[2] for one in self.sources.values()]
-        return " and ".join([*sorted(self.names), *files])
+        configs = [one["config"] for one in self.sources.values()]
+        files = [" or ".join(one[key].rpartition("/")[2] for key in FILE_KEYS if key in one) for one in configs]
+        return " and ".join([*sorted(self.names), *(names or "the data" for names in files)])
 
     def points(self, measure: str) -> Array:
         """Mark the points of the archive at which a measure depends on something that was edited."""
