@@ -1,5 +1,6 @@
 import itertools
 import shlex
+import subprocess
 import sys
 
 import numpy as np
@@ -221,3 +222,29 @@ def test_a_page_that_thins_says_so_and_names_the_command_for_the_rest(browser, r
         assert not tab.locator("#thinning").count()
         assert "mean_gap 3 " in Page(tmp_path / "part" / "index.html").text
         assert_picked(tab, ds.sel(p=96, mean_gap=3, trace_gap=1, activation="linear"))
+
+
+def test_print_has_the_last_row_of_each_table_and_every_figure(tab, report, tmp_path):
+    tab.pdf(path=tmp_path / "a.pdf", format="A4")
+    text, images = (
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+        for command in (["pdftotext", "-layout", "a.pdf", "-"], ["pdfimages", "-list", "a.pdf"])
+    )
+    page = Page(report[1])
+    for name in ("accuracy", "eigenvector_alignment"):
+        assert " ".join(page.rows(f"table-{name}")[-1][-2:]) in " ".join(text.split())
+    assert len(images.splitlines()[2:]) == len(page.figures) > 1
+
+
+def test_a_long_legend_and_long_numbers_leave_a_narrow_page_its_plot(browser, tmp_path):
+    def tiny_and_with_a_long_name(x):
+        return 1e-7 * x.std()
+
+    grid = {"n": 64, "p": 64, "mean_gap": {"linspace": [0.001, 3.7, 14]}, "trace_gap": [0, 1]}
+    sweep(tmp_path / "a.zarr", grid=grid, repeats=2, measures=["spectrum", "equivalent", tiny_and_with_a_long_name])
+    with opened(browser, write_report(str(tmp_path / "a.zarr")), tmp_path, 390) as tab:
+        choose(tab, x="trace_gap", colour="mean_gap")
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390
+        tab.wait_for_function("document.querySelector('#curves .nsewdrag').getBoundingClientRect().height > 270")
+        boxes = [one.bounding_box() for one in tab.locator("#equivalent .ytick text").all()]
+        assert len(boxes) > 1 and all(low["y"] >= high["y"] + high["height"] for low, high in itertools.pairwise(boxes))

@@ -164,7 +164,7 @@ class Accessor:
         return self.best("test_error")
 
     def histogram(self, variable: str = "eigenvalues", *, bins: Bins = 50, log: bool = False) -> xr.DataArray:
-        """Estimate the density of a spectrum, or of any number, over each point's repeats, lazily.
+        """Estimate the density of a spectrum, of your own vector or of any number over each point's repeats, lazily.
 
         Parameters
         ----------

@@ -15,12 +15,14 @@ from scipy.io import savemat
 
 from rmtsweep.archive import files, path_cells, root, schema, status
 from rmtsweep.archive.audit import audit
+from rmtsweep.archive.checked import damaged
 from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location, Where
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive, read
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, SweepError, unknown
+from rmtsweep.core.interface import either
 from rmtsweep.core.text import for_spreadsheet
 from rmtsweep.core.variables import PENDING, STATUS_NAMES
 from rmtsweep.summary.totals import LARGEST
@@ -57,10 +59,12 @@ def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dic
         statuses[name] = cells.status
         for variable in itertools.filterfalse(path_cells.is_marks, stored.variables):
             values = cells.values[variable.name]
-            if not variable.dims or manifest.path_of(variable):
+            if not variable.dims or (len(variable.dims) == 1 and manifest.is_curve(variable)):
                 measured[variable.name] = values
             elif variable.name == "eigenvalues":
                 measured[_derived(archive, LARGEST, "eigenvalues[0]")] = values[:, 0]
+            elif values.ndim > 2:
+                continue
             elif variable.dims in SHORT or (name in manifest.functions and values.shape[1] <= MAX_OWN_COLUMNS):
                 for index, column in enumerate(values.T):
                     measured[_derived(archive, f"{variable.name}_{index}", f"{variable.name}[{index}]")] = column
@@ -74,13 +78,19 @@ def _tidy_block(archive: Archive, trials: Array, masks: dict[str, Array]) -> dic
     return columns | measured
 
 
+def _paths(manifest: Manifest) -> dict[str, list[Any]]:
+    """Return the values of each inner dimension that makes rows: a path, or that of a user's curve."""
+    dims = {one.dims for one in manifest.variables.values()}
+    return {dim: values for dim, values in manifest.inner_values.items() if (dim,) in dims}
+
+
 def _along_paths(columns: dict[str, Array], manifest: Manifest) -> dict[str, Array]:
     """Give each trial a row for each value of each path, in which the other paths and their variables are empty."""
-    paths, count = manifest.path_values, len(next(iter(columns.values())))
+    paths, count = _paths(manifest), len(next(iter(columns.values())))
     owner = np.repeat(list(paths), [len(values) for values in paths.values()])
 
     def spread(values: Any, path: str) -> Array:
-        rows = np.full((count, len(owner)), np.nan)
+        rows = np.full((count, len(owner)), np.nan if np.asarray(values).dtype.kind == "f" else None)
         rows[:, owner == path] = values
         return rows.ravel()
 
@@ -111,15 +121,17 @@ def _rows(archive: Archive, masks: dict[str, Array]) -> Array:
 
 def _csv(archive: Archive, path: Path) -> None:
     masks = status.asked(archive.manifest)
-    trials = _rows(archive, masks)
+    trials, length = _rows(archive, masks), sum(map(len, _paths(archive.manifest).values()))
+    block = max(ROWS // (length // 16 + 1), 1)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        for start in range(0, len(trials), ROWS):
-            columns = _tidy_block(archive, trials[start : start + ROWS], masks)
-            if archive.manifest.path_values:
+        for start in range(0, len(trials), block):
+            columns = _tidy_block(archive, trials[start : start + block], masks)
+            if length:
                 columns = _along_paths(columns, archive.manifest)
             if not start:
-                writer.writerow(columns)
+                names = {stored: name for name, stored in archive.manifest.stored_names.items()}
+                writer.writerow(names.get(name, name) for name in columns)
             writer.writerows(zip(*map(_column, columns.values()), strict=True))
 
 
@@ -167,7 +179,8 @@ def _matlab(archive: Archive, path: Path) -> None:
         if not re.fullmatch(r"[A-Za-z]\w{0,62}", str(name), re.ASCII):
             raise InputError(f"MATLAB cannot have a variable named {name!r}; export to .nc, which it also reads")
         if variable.nbytes >= 2**31:
-            raise InputError(f"{name} is too large for a .mat file; export to .nc, or copy a part with rmtsweep select")
+            select = either("rmtsweep select", "rmtsweep.select")
+            raise InputError(f"{name} is too large for a .mat file; export to .nc, or copy a part with {select}")
         if not str(name).endswith("_digest"):
             values = variable.values
             contents[str(name)] = values.item() if values.dtype == object and not values.ndim else values
@@ -202,7 +215,7 @@ def export_archive(source: Where, output: Where) -> Path:
     if not target.parent.is_dir():
         raise InputError(f"there is no folder {target.parent}")
     if not audit(archive).sound:
-        raise SweepError(f"{source} is damaged: rmtsweep verify names the trials, and rmtsweep run heals them")
+        raise damaged(source)
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
             draft = Path(folder) / f"draft{target.suffix.lower()}"

@@ -70,8 +70,8 @@ def rebuild(
     repeat: int | None,
     data: Any = None,
 ) -> xr.Dataset:
-    # The matrix is the same all along a path.
-    dataset = dataset.drop_dims(manifest_of(dataset).path_values, errors="ignore")
+    # The matrix is the same all along a path, or a measure's own dimension.
+    dataset = dataset.drop_dims(manifest_of(dataset).inner_values, errors="ignore")
     dataset = only_shown(dataset, axes_of(dataset), ())
     manifest, repeat = manifest_of(dataset), _repeat(dataset, repeat)
     location = Location.of(dataset.encoding.get("source", "."))

@@ -7,6 +7,7 @@ from dask.array import from_array
 from matplotlib import style
 
 from rmtsweep.analysis.plots.style import STYLE
+from rmtsweep.archive.checked import damaged
 from rmtsweep.archive.dataset import as_dataset
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.reader import Archive, read
@@ -46,7 +47,7 @@ def write_report(archive: str, output: str | None = None, arguments: Arguments |
     folder = folder_for(opened.location, output, request)
     summary = summarise(opened, request)
     if summary.damaged:
-        raise SweepError(f"{archive} is damaged: rmtsweep verify names the trials, and rmtsweep run heals them")
+        raise damaged(archive)
     at_rest = opened.manifest.closed and request is None
     results = Results(
         _unchecked(opened) if at_rest else as_dataset(opened, request), (request or opened.manifest).measures

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Request
 from rmtsweep.core.errors import InputError
+from rmtsweep.core.interface import options
 
 PAGE, FIGURES, TABLES = "index.html", "figures", "tables"
 # One line for each file written: its SHA-256 and its name.
@@ -23,6 +24,10 @@ def archive_name(location: Location) -> str:
         return location.path.name
     url = urlsplit(location.text)
     return PurePosixPath(url.path).name or url.hostname or "archive"
+
+
+def _elsewhere() -> str:
+    return f"name another folder with {options(output='DIR')}"
 
 
 def folder_for(location: Location, output: str | None, part: Request | None = None) -> Path:
@@ -41,10 +46,10 @@ def folder_for(location: Location, output: str | None, part: Request | None = No
     else:
         folder = Path(output).expanduser()
     if location.path and folder.resolve().is_relative_to(location.path):
-        raise InputError(f"{folder} is within the archive; name another folder with -o")
+        raise InputError(f"{folder} is within the archive; {_elsewhere()}")
     for path in (*folder.parents, folder, folder / FIGURES, folder / TABLES):
         if os.path.lexists(path) and not path.is_dir():
-            raise InputError(f"{path} is not a folder; name another with -o")
+            raise InputError(f"{path} is not a folder; {_elsewhere()}")
     _check(folder, [PAGE], _written(folder))
     return folder
 
@@ -67,9 +72,7 @@ def _written(folder: Path) -> dict[str, str]:
 def _check(folder: Path, names: Iterable[str], written: Mapping[str, str]) -> None:
     for name in names:
         if os.path.lexists(folder / name) and name not in written:
-            raise InputError(
-                f"{folder / name} is not a report's file, or has been edited; move it, or name another folder with -o"
-            )
+            raise InputError(f"{folder / name} is not a report's file, or has been edited; move it, or {_elsewhere()}")
 
 
 def _put(path: Path, content: bytes) -> None:

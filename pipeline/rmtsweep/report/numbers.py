@@ -49,7 +49,8 @@ def best_axes(results: Results, variable: str) -> tuple[str | None, str | None]:
     present = drawable(results, variable)
     constant = _hidden_axes(results, variable)
     numeric, names = numeric_axes(present, constant), [name for name in varying_axes(present) if name not in constant]
-    natural = [name for name in NATURAL_AXES.get(variable, ()) if name in numeric]
+    own = [dim for dim in reversed(results.variables[variable].dims) if dim in results.manifest.coordinates]
+    natural = [name for name in (*own, *NATURAL_AXES.get(variable, ())) if name in numeric]
     # Two values make a poor curve, so a comparison of words comes before them.
     long = [name for name in numeric if len(filled_positions(present, name)) > 2]
     x = next(iter([*natural, *long, *names]), None)

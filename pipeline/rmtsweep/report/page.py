@@ -80,6 +80,7 @@ def page(summary: Summary, dataset: xr.Dataset, files: Mapping[str, bytes], **pa
         identity=summary.manifest.identity,
         sources=summary.manifest.sources,
         functions=summary.manifest.functions,
+        code=summary.manifest.code,
         parameters=_parameters(dataset),
         meanings=explain_labels(dataset),
         downloads=_downloads(files),

@@ -82,10 +82,12 @@ class Results:
 
     @cached_property
     def leading(self) -> list[Variable]:
-        """The variables along a path, and then the other important ones, each in the order of importance."""
+        """The variables along a path, then users' curves and the other important ones, each in order of importance."""
         held = [self.variables[name] for name in self.summaries]
-        leading = [one for one in held if self.manifest.path_of(one) or one.importance > 0]
-        return sorted(leading, key=lambda one: (not self.manifest.path_of(one), -one.importance))
+        leading = [one for one in held if self.manifest.is_curve(one) or one.importance > 0]
+        return sorted(
+            leading, key=lambda one: (not self.manifest.path_of(one), not self.manifest.is_curve(one), -one.importance)
+        )
 
     @cached_property
     def headline(self) -> str | None:

@@ -121,7 +121,7 @@ class Scale:
         """Place the distinct values of an axis, or of a parameter that lies along one."""
         distinct = in_order(xr.Dataset(coords={name: pd.unique(data[name].values[points.is_set(data, name)])}), name)
         words, values, joined = spelled(distinct, name), values_of(distinct, name), points.is_quantity(distinct, name)
-        if name in points.manifest_of(data).path_values and is_geometric(values[values != 0]):
+        if name in points.manifest_of(data).inner_values and is_geometric(values[values != 0]):
             # A logarithmic axis has no zero, so it stands apart.
             joined &= values != 0
         if joined.sum() < 2:

@@ -141,8 +141,8 @@ function abscissa(x, log, peak) {
 }
 
 /** The settings that hold all over the plot, and what its cases stand for. */
-function settingsOf({ variable, x, colour, at }) {
-  const { dims, settings } = variables[variable];
+function settingsOf({ variable, x, colour, at }, dims = variables[variable].dims) {
+  const { settings } = variables[variable];
   const drawn = [x, colour].filter(Boolean).map((name) => axes[name].dim);
   const fixed = Object.entries(settings).map(([name, word]) => `${name}=${word}`);
   fixed.push(...dims.filter((dim) => !drawn.includes(dim)).map((dim) => setting(dim, at)));
@@ -169,7 +169,7 @@ function drawCurves(state) {
   const ring = {
     x: picked.map((point) => point.x),
     y: picked.map((point) => names.map((name) => heightOf(name, point)).find((height) => height !== null)),
-    mode: "markers", hoverinfo: "skip", showlegend: false,
+    meta: "picked point", mode: "markers", hoverinfo: "skip", showlegend: false,
     marker: { symbol: "circle-open", size: 17, color: INK, line: { width: 2 } },
   };
 

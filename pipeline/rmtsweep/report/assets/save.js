@@ -31,14 +31,15 @@ function traceRows({ id, data, layout }) {
 
 /** The plot with its settings and its notes below it, so that they go wherever it goes. */
 function imageOf(plot, format, state) {
-  const view = plot.id === "curves" ? state : { ...state, x: null, colour: null };
+  const { variable, at } = state;
+  const settings = plot.id === "curves" ? settingsOf(state) : settingsOf({ variable, at }, archive.dims);
   const note = byId(`${plot.id === "scatter" ? "entries" : plot.id}-note`).textContent;
-  const lines = `${settingsOf(view)} ${note}`.match(/\S.{0,95}(?=\s|$)|\S+/g);
+  const lines = `${settings} ${note}`.match(/\S.{0,95}(?=\s|$)|\S+/g);
   const text = lines.map(literal).join("<br>");
   const title = { text, font: { size: 11 }, x: 0.01, y: 0, yanchor: "bottom", pad: { b: 15 * lines.length - 5 } };
   const layout = { ...plot.layout, title, margin: { ...plot.layout.margin, b: 60 + 15 * lines.length } };
   const size = { width: 700, height: plot.clientHeight + 15 * lines.length, scale: format === "png" ? 3 : 1 };
-  return Plotly.toImage({ data: plot.data, layout }, { format, ...size });
+  return Plotly.toImage({ data: plot.data.filter((trace) => trace.meta !== "picked point"), layout }, { format, ...size });
 }
 
 async function save(plot, kind, state) {
@@ -70,7 +71,8 @@ function curvesInPython(state) {
   }
   // Python refuses a parameter that two cases share, so there the cases themselves take its place.
   const x = curves.every((curve) => curve.single) ? state.x : axes[state.x].dim;
-  const hue = curves.every((curve) => axes[state.colour]?.words.includes(curve.label)) ? state.colour : axes[state.colour]?.dim;
+  const by = axes[state.colour];
+  const hue = curves.every((curve) => by?.words.includes(curve.label)) ? state.colour : by?.dim;
   const xscale = x === state.x && axes[x].joined.includes(true) && scaleName(state.logX);
   const options = Object.entries({ x, hue, xscale, yscale: scaleName(state.logY) }).filter(([, value]) => value);
   const given = [`"${state.variable}"`, ...options.map(([key, value]) => `${key}="${value}"`)].join(", ");
@@ -89,5 +91,6 @@ function pythonOf(state) {
   ].filter(Boolean);
   const point = `point = ${selection(Object.fromEntries(archive.dims.map((dim) => [dim, state.at[dim]])))}`;
   const lines = [...(state.x ? curvesInPython(state) : []), ...(plots.length ? [point, ...plots] : [])];
-  return ["import rmtsweep", "", "# Run this in the folder that holds the archive.", `ds = ${archive.python}`, ...lines].join("\n");
+  const opening = `import rmtsweep\n\n# Run this in the folder that holds the archive.\nds = ${archive.python}`;
+  return [opening, ...lines].join("\n");
 }
