@@ -29,7 +29,7 @@ def test_a_sweep_grows_with_the_same_data_in_any_form_and_equals_that_of_the_fil
 def test_other_data_or_none_is_refused(tmp_path):
     archive = tmp_path / "array.zarr"
     run((X, Y), archive)
-    with pytest.raises(InputError, match="the contents of the data"):
+    with pytest.raises(InputError, match="the data changed since"):
         run((X + 1e-9, Y), archive, repeats=3)
     with pytest.raises(InputError, match="pass data= again"):
         rmtsweep.run(output=archive, repeats=3, progress=False)
