@@ -184,6 +184,108 @@ def learning_curve(eigenvalues, powers, n, width, ridge, *, tail=0.0, unlearnt=0
     return test * (1 - df1 / n) ** 2, test
 
 
+def _sums(kappa, eigenvalues, powers, width, tail):
+    """(df1, the second moment of the filter, sum b^2 e, sum b^2 e^2), the second and last with the width's variance."""
+    left = kappa / (eigenvalues + kappa)
+    df1, df2 = np.sum(1 - left) + tail / kappa, np.sum((1 - left) ** 2)
+    share = 1 / (1 + (df1 - df2) / (width - df1))
+    return df1, share * df2 + (1 - share) * df1, powers @ left, share * (powers @ left**2) + (1 - share) * (powers @ left)
+
+
+def flow_scores(train, cross, targets, time):
+    """Scores at the rows of `cross` after gradient flow from zero on half the summed squared error, with no intercept."""
+    values, vectors = np.linalg.eigh(train)
+    return cross @ vectors @ (time * special.exprel(-time * values) * (vectors.T @ targets))
+
+
+def flow_curve(eigenvalues, powers, n, width, time, *, tail=0.0, unlearnt=0.0):
+    """(train, test) mean squared error of gradient flow, by inverse Laplace transforms of ridge regression's."""
+
+    def contour(count, time):
+        angle = (np.arange(count) + 0.5) * 2 * np.pi / count - np.pi
+        node = count / time * (0.5017 * angle / np.tan(0.6407 * angle) - 0.6122 + 0.2645j * angle)
+        slope = 0.5017 * (1 / np.tan(0.6407 * angle) - 0.6407 * angle / np.sin(0.6407 * angle) ** 2) + 0.2645j
+        # Newton's method follows kappa from far above the real axis, where it is ridge / n.
+        far = 1j * np.sign(angle) * 100 * (n * (eigenvalues.sum() + tail) + np.abs(node))
+        kappa = far / n
+        for shrink in [*np.geomspace(1, 1e-14, 120), 0, 0, 0]:
+            for _ in range(3):
+                ratio = eigenvalues / (eigenvalues + kappa[:, None])
+                df1 = ratio.sum(1) + tail / kappa
+                rate = (ratio * (1 - ratio)).sum(1) + tail / kappa
+                a, b = n - df1, 1 - df1 / width
+                kappa = kappa - (kappa * a * b - node - far * shrink) / (a * b + rate * (b + a / width))
+        missed = kappa * (powers / (eigenvalues + kappa[:, None])).sum(1) + unlearnt
+        return node, np.exp(node * time) * slope / (1j * time), kappa * b, missed
+
+    (s, u, nu, missed), (z, v, mu, lost) = contour(20, time), contour(28, time)
+    both = n * (np.outer(missed, mu) - np.outer(nu, lost)) / (z - s[:, None])
+    _, w, nu2, missed2 = contour(24, 2 * time)
+    return (w @ (missed2 / nu2)).real / n, ((u / s) @ both @ (v / z)).real
+
+
+def given_the_data(train, cross, test_diagonal, targets, wanted, width, ridge):
+    """(train error, test error, test accuracy) at a finite width, from the expected kernel of these very samples."""
+    values, vectors = np.linalg.eigh(train)
+    values = np.maximum(values, 0)
+    balance = lambda log: np.exp(log) * (1 - np.sum(values / (values + np.exp(log))) / width) - ridge
+    effective = np.exp(optimize.brentq(balance, np.log(ridge) - 1, np.log(ridge + values.sum()) + 1))
+    y, rows, inverse = vectors.T @ targets, cross @ vectors, 1 / (values + effective)
+    spread = np.sum(values * (y * inverse) ** 2) / (width - np.sum((values * inverse) ** 2))
+    means = rows @ (inverse * y)
+    variances = spread * (test_diagonal - rows**2 @ (inverse + effective * inverse**2))
+    fitted = effective**2 * (np.sum((y * inverse) ** 2) + spread * np.sum(values * inverse**2)) / len(y)
+    right = stats.norm.cdf(np.sign(wanted) * means / np.sqrt(variances))
+    return fitted, np.mean((means - wanted) ** 2 + variances), right.mean()
+
+
+def logistic_limits(eigenvalues, powers, n, width, ridge, *, tail=0.0):
+    """(train loss, test loss, test accuracy) of logistic regression on two balanced classes with one covariance.
+
+    `eigenvalues` are those of that covariance in feature space, and `powers` the squared coordinates of half the
+    difference between the means, each over its eigenvalue.
+    """
+    nodes, weights = special.roots_hermitenorm(101)
+    weights, mean, variance, freedom = weights / weights.sum(), 0.0, 1.0, 1.0
+    for _ in range(20000):
+        margin = mean + np.sqrt(variance) * nodes
+        low, high = margin, margin + freedom
+        for _ in range(60):
+            fitted = (low + high) / 2
+            above = fitted - freedom * special.expit(-fitted) > margin
+            low, high = np.where(above, low, fitted), np.where(above, fitted, high)
+        pull = special.expit(-fitted)
+        bend = n * weights @ (pull * (1 - pull) / (1 + freedom * pull * (1 - pull)))
+        first = lambda kappa: np.sum(eigenvalues / (eigenvalues + kappa)) + tail / kappa
+        balance = lambda log: np.exp(log) * (1 - first(np.exp(log)) / width) - ridge / bend
+        df1, df2, missed, missed2 = _sums(np.exp(optimize.brentq(balance, -60, 30)), eigenvalues, powers, width, tail)
+        gain, total = n * (weights @ pull) / bend, powers.sum()
+        second = gain**2 * (total - 2 * missed + missed2) + n * (weights @ pull**2) * df2 / bend**2
+        old, new = np.array([mean, variance, freedom]), np.array([gain * (total - missed), second, df1 / bend])
+        if np.allclose(old, new, rtol=1e-7, atol=1e-10):
+            return weights @ np.logaddexp(0, -fitted), weights @ np.logaddexp(0, -margin), stats.norm.cdf(mean / np.sqrt(variance))
+        mean, variance, freedom = old + 0.2 * (new - old) / max(1, (np.abs(new - old) / (1 + np.abs(old))).max())
+    raise RuntimeError("the fixed point did not converge")
+
+
+def semi_supervised_scores(centred, known, targets, weight):
+    """Scores of the samples that are not `known`, by centred regularisation. `weight` is from 0 (supervised) to below 1."""
+    block, pull = centred[~known][:, ~known], centred[~known][:, known] @ (targets - targets.mean())
+    return np.linalg.solve(np.eye(len(block)) - weight / np.linalg.eigvalsh(block)[-1] * block, pull)
+
+
+def semi_supervised_limit(eigenvalues, powers, labelled, unlabelled, alpha, *, tail=0.0):
+    """Its accuracy at infinite width, for classes as in `logistic_limits`; alpha is the block's top eigenvalue / weight."""
+    freedom = 0.0
+    for _ in range(20000):
+        inverse = 1 / (alpha - unlabelled / (1 - freedom) * eigenvalues)
+        freedom = eigenvalues @ inverse + tail / alpha
+    signal, spread, noise = powers @ (eigenvalues * inverse), powers @ (eigenvalues * inverse) ** 2, np.sum((eigenvalues * inverse) ** 2)
+    mean = labelled * signal / (1 - unlabelled * signal / (1 - freedom))
+    echo = unlabelled * noise / (1 - freedom) ** 2
+    return stats.norm.cdf(mean / np.sqrt((mean**2 * (spread / signal**2 + echo) + labelled * noise) / (1 - echo)))
+
+
 def accuracy(labels, clusters):
     """Share of samples placed right under the best matching of clusters to classes."""
     counts = np.zeros((labels.max() + 1, clusters.max() + 1))

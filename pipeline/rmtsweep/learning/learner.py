@@ -18,7 +18,7 @@ from rmtsweep.data.pools import SamplePool
 from rmtsweep.data.population import Population, apportioned
 from rmtsweep.data.stored import Stored
 from rmtsweep.learning.regression import path_cost
-from rmtsweep.learning.targets import CLASSES, Targets, are_signs
+from rmtsweep.learning.targets import CLASSES, Targets, are_signs, require_classes
 from rmtsweep.linalg.gram import KEPT_PRODUCTS, TrainingGram
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials
 from rmtsweep.models.layers import Composition
@@ -233,6 +233,8 @@ class Learner:
     def _compute(self, targets: Targets, trials: Trials, **own: Any) -> Results:
         own, values = CLASSES | own, own[self.path.name]
         has_intercept(trials.setting)
+        if self.of_classes:
+            require_classes(trials.population)
         fits = [self.fit(Problem(trials, index, targets, own), values) for index in range(len(trials.draws))]
         results = {one.name: np.array([found[one.name] for found, _ in fits]) for one in self.variables}
         if reasons := dict.fromkeys(reason for _, said in fits for reason in said):

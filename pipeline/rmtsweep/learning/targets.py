@@ -9,6 +9,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, choice, real
 from rmtsweep.data.draws import Draws
+from rmtsweep.data.population import Population
 from rmtsweep.user.function import UserFunction, checked_array
 
 BUILT_IN = ("classes", "linear")
@@ -24,6 +25,11 @@ def class_codes(k: int) -> Array:
     if k == 1:
         raise NotApplicableError("target=classes needs at least two classes; for one, set grid.target=linear")
     return np.array([[-1.0, 1.0]]) if k == 2 else 2 * np.eye(k) - 1
+
+
+def require_classes(population: Population) -> None:
+    if population.k == 1:
+        raise NotApplicableError("this learner needs at least two classes")
 
 
 def are_signs(targets: Array) -> bool:

@@ -1,0 +1,74 @@
+"""Gradient flow from zero on half the summed squared error, whose scores at time t are k(x)ᵀK⁻¹(I − e^(−tK))y."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.parameters import Parameter, real
+from rmtsweep.learning import ridge
+from rmtsweep.learning.design import design_of
+from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided
+from rmtsweep.learning.targets import accuracy
+from rmtsweep.linalg.tridiagonal import ShiftedSolver
+from rmtsweep.measures.measure import Results, register
+
+TIME = Parameter("time", 1.0, "duration of gradient flow", real(least=0), is_path=True, label="time", symbol="t")
+VARIABLES = tuple(
+    replace(one, name=f"flow_{one.name}", long_name=f"{one.long_name} under gradient flow", dims=("time",))
+    for one in ridge.LEARNER.variables
+)
+UNSOLVED = "at the longest times, rounding hides eigenvalues of the kernel that would decide the solution"
+DIVERGED = "the kernel has negative eigenvalues, along which the flow overflows at the longest times"
+
+
+class _Reduction(ShiftedSolver):
+    def tridiagonal_eigenpairs(self) -> tuple[Array, Array]:
+        """Return the eigenvalues of T and its eigenvectors, as columns."""
+        return scipy.linalg.eigh_tridiagonal(self._diagonal[0], self._off[0, :-1])
+
+
+def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]:
+    design, intercept, times = design_of(problem), has_intercept(problem.point.setting), np.array(path)
+    offsets = problem.y.mean(axis=1, keepdims=True) * intercept
+    right, matrix = problem.y - offsets, design.matrix
+    if design.is_narrow:
+        right = right @ design.train.T
+    elif intercept:
+        # The constant vector, which no centred target meets, gets a typical eigenvalue in place of a rounding error.
+        matrix = matrix + np.abs(matrix[0]).max() / len(matrix)
+    # Only the solutions are rotated back, which spares a third of a whole eigendecomposition.
+    reduced = _Reduction(matrix)
+    values, vectors = reduced.tridiagonal_eigenpairs()
+    filters = times[:, None] * scipy.special.exprel(-np.outer(times, values))
+    filtered = (filters[:, None] * (reduced.rotate(right) @ vectors)).reshape(-1, len(values))
+    solutions, shape = reduced.rotate(filtered @ vectors.T, back=True), (len(times), len(right), -1)
+    fitted, scores = ((solutions @ side).reshape(shape) + offsets for side in (design.train, design.new))
+
+    found = np.full((3, len(times)), np.nan)
+    found[0], found[1] = (
+        np.mean((fitted - problem.y) ** 2, axis=(1, 2)),
+        np.mean((scores - problem.y_test) ** 2, axis=(1, 2)),
+    )
+    unsolved = (times * design.least > 1) & (np.abs(values).min() < design.least)
+    diverged, unsigned = ~np.isfinite(found[0] + found[1]) & ~unsolved, np.zeros(len(times), bool)
+    if problem.classes_test is not None:
+        unsigned = is_undecided(scores, design.errors(solutions).reshape(shape))
+        found[2] = np.where(unsigned, np.nan, accuracy(scores, problem.classes_test))
+    found[:, unsolved | diverged] = np.nan
+    reasons = [
+        reason for reason, marks in ((UNSOLVED, unsolved), (DIVERGED, diverged), (UNSIGNED, unsigned)) if marks.any()
+    ]
+    return {one.name: row for one, row in zip(VARIABLES, found, strict=True)}, reasons
+
+
+LEARNER = Learner(
+    name="gradient_flow",
+    summary="errors and accuracy of gradient flow on the squared error, at each value of grid.time",
+    path=TIME,
+    variables=VARIABLES,
+    fit=_fit,
+    extra=1.0,
+)
+register(LEARNER.measure())

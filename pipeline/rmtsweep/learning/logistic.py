@@ -1,0 +1,97 @@
+"""Logistic regression, which minimises Σ log(1 + exp(−y·f(x))) + r‖f‖²/2, of each class against the rest."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.learning import newton
+from rmtsweep.learning.design import Design, design_of
+from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided, width_of
+from rmtsweep.learning.ridge import RIDGE, TEST_ACCURACY, TEST_ERROR, TRAIN_ERROR, UNSOLVED
+from rmtsweep.learning.targets import accuracy
+from rmtsweep.linalg.lapack import call
+from rmtsweep.measures.measure import Results, register
+
+VARIABLES = (
+    replace(
+        TRAIN_ERROR,
+        name="logistic_train_loss",
+        long_name="mean logistic loss on the training samples",
+        label="training loss",
+    ),
+    replace(
+        TEST_ERROR, name="logistic_test_loss", long_name="mean logistic loss on the test samples", label="test loss"
+    ),
+    replace(
+        TEST_ACCURACY, name="logistic_test_accuracy", long_name="accuracy of logistic regression on the test samples"
+    ),
+)
+UNBOUNDED = "logistic regression does not converge at the smallest ridges; at 0, separable samples have no best fit"
+
+
+def _features(design: Design) -> tuple[Array, Callable[[Array], Array]]:
+    """Return nearly orthogonal rows F with FᵀF = K, and the map from their weights to the design's coefficients."""
+    if design.is_narrow:
+        values, vectors = np.linalg.eigh(design.matrix, UPLO="U")
+        basis = vectors[:, values > design.least].T
+        return basis @ design.train, lambda weights: weights @ basis
+    n, factor, (rank, info) = len(design.matrix), design.matrix.copy(), np.zeros((2, 1), np.intc)
+    pivots = np.empty(n, np.intc)
+    call("dpstrf", b"L", n, factor, n, pivots, rank, design.least / n, np.empty(2 * n), info)
+    factor, pivots = np.triu(factor[: rank[0]]), pivots - 1
+    features, probe = np.take(factor, np.argsort(pivots), axis=1), np.cos(np.arange(n) ** 2)
+    if np.abs(design.matrix @ probe - features @ probe @ features).max() > 1e3 * design.least:
+        raise NotApplicableError("the kernel has negative eigenvalues, so the penalised logistic loss has no minimum")
+
+    def coefficients(weights: Array) -> Array:
+        found = np.zeros((len(weights), n))
+        found[:, pivots[: len(factor)]] = scipy.linalg.solve_triangular(
+            factor[:, : len(factor)], weights.T, check_finite=False
+        ).T
+        return found
+
+    return features, coefficients
+
+
+def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]:
+    point, y, ridges = problem.point, problem.y, np.array(path)
+    design, intercept, n = design_of(problem), has_intercept(point.setting), point.population.n
+    features, coefficients = _features(design)
+    count, unsolved = len(features), ridges <= design.least
+    if unsolved.any():
+        unsolved &= count + intercept < min(
+            point.kernel_model.rank(problem.samples.x[0, :n], point.setting), width_of(point)
+        )
+    if not count:
+        raise NotApplicableError("the kernel is so nearly constant that rounding hides the differences between samples")
+    features = np.vstack([features, np.ones((int(intercept), n))])
+    penalties = np.outer(ridges.repeat(len(y)), np.arange(len(features)) < count)
+    weights, shape = newton.minimise(features, np.tile(y, (len(ridges), 1)), penalties), (len(ridges), len(y), -1)
+    solutions = coefficients(weights[:, :count])
+    scores = (solutions @ design.new + weights[:, count:].sum(axis=1, keepdims=True)).reshape(shape)
+
+    unsigned = is_undecided(scores, design.errors(solutions).reshape(shape) + intercept * newton.ROUNDING)
+    margins = (weights @ features).reshape(shape) * y, scores * problem.y_test
+    found = np.array([*(newton.losses(one).mean(axis=(1, 2)) for one in margins), accuracy(scores, problem.y_test)])
+    unbounded = np.isnan(found[0]) & ~unsolved
+    found[2, unsigned] = found[:, unsolved | unbounded] = np.nan
+    reasons = [
+        reason for reason, marks in ((UNSOLVED, unsolved), (UNBOUNDED, unbounded), (UNSIGNED, unsigned)) if marks.any()
+    ]
+    return {one.name: row for one, row in zip(VARIABLES, found, strict=True)}, reasons
+
+
+LEARNER = Learner(
+    name="logistic",
+    summary="losses and accuracy of logistic regression on the classes, at each value of grid.ridge",
+    path=RIDGE,
+    variables=VARIABLES,
+    fit=_fit,
+    of_classes=True,
+    extra=2.0,
+)
+register(LEARNER.measure())

@@ -1,0 +1,75 @@
+"""Many logistic regressions on the same features at once, by Newton's method with conjugate gradients.
+
+Each row is one problem, so every step of a whole path is two matrix products, and no Hessian is formed.
+"""
+
+import numpy as np
+import scipy
+
+from rmtsweep.core.arrays import Array
+
+STEPS, HALVINGS = 200, 40
+# A fit has converged once a step moves no score by more than this share of the largest, or by more than rounding.
+SETTLED, ROUNDING = 1e-6, 1e-14
+# At ridge 0, the least curvature at a minimum, as a share of that at the start. With less, it lies at infinity.
+FLAT = 1e-9
+
+
+def losses(margins: Array) -> Array:
+    return np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))
+
+
+def _steps(features: Array, curvatures: Array, penalties: Array, scales: Array, rest: Array, shares: Array) -> Array:
+    """Solve (F·diag(curvatures)·Fᵀ + diag(penalties))·step = rest, until the residuals have shrunk to these shares."""
+    steps, direction = np.zeros(rest.shape), rest / scales
+    size, tiny = np.vecdot(rest, direction), np.finfo(float).tiny
+    goal = shares**2 * size
+    for _ in range(20 + 4 * len(features)):
+        product = (direction @ features * curvatures) @ features.T + penalties * direction
+        length = ((size > 1e-4 * goal) * size / (np.vecdot(direction, product) + tiny))[:, None]
+        steps += length * direction
+        rest = rest - length * product
+        scaled = rest / scales
+        size, before = np.vecdot(rest, scaled), size
+        if not (size > goal).any():
+            break
+        direction = scaled + (size / (before + tiny))[:, None] * direction
+    return steps
+
+
+def _is_flat(features: Array, margins: Array) -> bool:
+    scaled = features / np.linalg.norm(features, axis=1, keepdims=True) / np.cosh(margins / 2)
+    return bool(np.linalg.eigvalsh(scaled @ scaled.T)[0] < FLAT)
+
+
+def minimise(features: Array, signs: Array, penalties: Array) -> Array:
+    """Return the w that minimises Σ log(1 + exp(−signs·wF)) + Σ penalties·w²/2, for each row of the last two arguments.
+
+    It is NaN where there is no minimum, or none was reached. The rows of F should be nearly orthogonal.
+    """
+    found, squares, rows = np.full(penalties.shape, np.nan), features**2, np.arange(len(signs))
+    weights, margins, shares = np.zeros(penalties.shape), np.zeros(signs.shape), np.full(len(signs), 0.3)
+    objective = losses(margins).sum(axis=1)
+    for _ in range(STEPS):
+        pulls = scipy.special.expit(-margins)
+        curvatures, descent = pulls * (1 - pulls), (signs * pulls) @ features.T - penalties * weights
+        steps = _steps(features, curvatures, penalties, curvatures @ squares.T + penalties, descent, shares)
+        moves, gains, lengths = steps @ features * signs, np.vecdot(steps, descent), np.ones((len(rows), 1))
+        for _ in range(HALVINGS):
+            tried, moved = weights + lengths * steps, margins + lengths * moves
+            reached = losses(moved).sum(axis=1) + np.vecdot(penalties * tried, tried) / 2
+            is_long = reached > objective * (1 + 1e-12) - 0.01 * lengths[:, 0] * gains
+            if not is_long.any():
+                break
+            lengths[is_long] /= 2
+        changes = np.abs(moves).max(axis=1) / (np.abs(moved).max(axis=1) + ROUNDING / SETTLED)
+        is_free, is_done = ~penalties.any(axis=1), changes <= SETTLED
+        for index in np.flatnonzero(is_done):
+            if not (is_free[index] and _is_flat(features, moved[index])):
+                found[rows[index]] = tried[index]
+        going = (changes > SETTLED) & ~(is_free & (moved > 0).all(axis=1))
+        if not going.any():
+            break
+        rows, signs, penalties, weights, margins = (one[going] for one in (rows, signs, penalties, tried, moved))
+        objective, shares = reached[going], np.clip(changes[going], 1e-3, 0.3)
+    return found

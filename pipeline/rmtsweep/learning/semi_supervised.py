@@ -1,0 +1,142 @@
+"""Semi-supervised learning on the centred kernel K̂, whose blocks are u (unlabelled) and l (labelled).
+
+The scores are (I − K̂_uu/α)⁻¹K̂_ul·y for centred targets y, with α = λ_max(K̂_uu)/weight.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import Cost
+from rmtsweep.core.errors import InputError, NotApplicableError
+from rmtsweep.core.parameters import Parameter, real, whole
+from rmtsweep.core.variables import ACCURACY, Variable
+from rmtsweep.data.population import Population, apportioned
+from rmtsweep.learning.design import ROUNDING
+from rmtsweep.learning.learner import UNSIGNED, is_undecided, width_of
+from rmtsweep.learning.regression import path_cost
+from rmtsweep.learning.targets import accuracy, class_codes, require_classes
+from rmtsweep.linalg import tiled
+from rmtsweep.linalg.banded import shifted_solver
+from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
+
+
+def _count(population: Population, labelled: int | str) -> int:
+    return max(round(population.n / 10), population.k) if isinstance(labelled, str) else labelled
+
+
+LABELLED = Parameter(
+    "labelled",
+    "auto",
+    "how many of the n samples have a label; auto is n/10",
+    whole(2, "auto"),
+    automatic=lambda point: _count(point.population, "auto"),
+    label="labelled samples",
+)
+WEIGHT = Parameter(
+    "unlabelled_weight",
+    0.9,
+    "weight of the unlabelled samples: 0 is supervised, and 1 would be spectral clustering",
+    real(least=0, below=1),
+    is_path=True,
+    label="weight of the unlabelled samples",
+)
+VARIABLE = Variable(
+    "semi_supervised_accuracy",
+    "accuracy on the unlabelled samples",
+    (WEIGHT.name,),
+    label="accuracy on unlabelled samples",
+    on_test_set=True,
+    importance=1,
+    **ACCURACY,
+)
+
+
+def labelled_sizes(population: Population, labelled: int | str, **others: Any) -> Array:
+    """Return how many samples of each class have a label. Each class has one at least, and the rest in proportion."""
+    count, k = _count(population, labelled), population.k
+    if not k <= count < population.n:
+        raise InputError(f"grid.labelled={labelled} must be at least the {k} classes, and below n = {population.n}")
+    sizes = apportioned(count, population.sizes)
+    return sizes if sizes.min() else 1 + apportioned(count - k, population.sizes - 1)
+
+
+def require_kernel(point: Point) -> None:
+    """Raise NotApplicableError unless there are classes, and a kernel of their samples to centre."""
+    require_classes(point.population)
+    if point.setting["normalize"] == "laplacian" or point.size != point.population.n:
+        raise NotApplicableError(
+            "semi-supervised learning centres an n × n kernel; set grid.normalize to center or none"
+        )
+
+
+def known_samples(trials: Trials, index: int, sizes: Array) -> Array:
+    """Mark the samples that have a label. More labels add to the same ones."""
+    population = trials.population
+    order = trials.draws.stream(index, "labelled", **population.stream_key).permutation(population.n)
+    known = np.zeros(population.n, bool)
+    for label, size in enumerate(sizes):
+        known[order[population.labels[order] == label][:size]] = True
+    return known
+
+
+def _solutions(matrix: Array, right: Array, weights: Array) -> Array:
+    """Return (I − matrix/α)⁻¹v for each weight and each row v, from one reduction."""
+    reduced = shifted_solver(matrix)
+    top = reduced.eigenvalues.max()
+    if not top > 0:
+        raise NotApplicableError("the centred kernel of the unlabelled samples has no positive eigenvalue")
+    shifts = -top / np.maximum(weights, 1e-30)
+    solutions = reduced.solve(shifts, reduced.rotate(right)) * shifts[:, None, None]
+    return reduced.rotate(solutions.reshape(-1, len(matrix)), back=True).reshape(solutions.shape)
+
+
+def _compute(trials: Trials, labelled: int | str, unlabelled_weight: tuple[float, ...]) -> Results:
+    require_kernel(trials)
+    population, weights = trials.population, np.array(unlabelled_weight)
+    sizes, codes = labelled_sizes(population, labelled), class_codes(population.k)[:, population.labels]
+    is_narrow = width_of(trials) < population.n - sizes.sum()
+    kernels, found = [] if is_narrow else trials.matrices.dense(), np.empty((len(trials.draws), len(weights)))
+    for index in range(len(found)):
+        known = known_samples(trials, index, sizes)
+        y = codes[:, known] - codes[:, known].mean(axis=1, keepdims=True)
+        values = trials.model.features(trials.draws, index, trials.setting) if is_narrow else kernels[index]
+        largest = max(values.max(), -values.min())
+        values = values - values.mean(axis=1, keepdims=True)
+        if is_narrow:
+            others = values[:, ~known]
+            scores = _solutions(tiled.squares(others.T[None])[0], y @ values[:, known].T, weights) @ others
+            largest *= np.abs(others).sum(axis=0).max()
+        else:
+            rows = values[~known] - values.mean(axis=0)
+            scores = _solutions(rows.compress(~known, axis=1), y @ rows[:, known].T, weights)
+        errors = np.full(scores.shape, ROUNDING * y.shape[1] * largest + np.finfo(float).tiny)
+        found[index] = np.where(is_undecided(scores, errors), np.nan, accuracy(scores, codes[:, ~known]))
+    if np.isnan(found).any():
+        raise PartlyApplicableError(UNSIGNED, {VARIABLE.name: found})
+    return {VARIABLE.name: found}
+
+
+def _cost(point: Point, labelled: int | str, unlabelled_weight: tuple[float, ...]) -> Cost:
+    n = point.population.n
+    order = int(min(n, width_of(point)))
+    return path_cost(order, n * order, point.population.k, len(unlabelled_weight)) + Cost(3e-4, 4 * n * order)
+
+
+register(
+    Measure(
+        name="semi_supervised",
+        summary="accuracy on the unlabelled samples, given grid.labelled labels, at each grid.unlabelled_weight",
+        variables=lambda model: (VARIABLE,),
+        compute=_compute,
+        cost=_cost,
+        lengths=lambda point, labelled, unlabelled_weight: {WEIGHT.name: len(unlabelled_weight)},
+        parameters=(LABELLED, WEIGHT),
+        needs="kernel",
+        is_random=True,
+        position=11,
+        on_request=True,
+        check=labelled_sizes,
+    )
+)
