@@ -3,19 +3,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rmtsweep.learning import ridge_theory
+from rmtsweep.learning import operators
 from rmtsweep.models.layers import Expansion
 from rmtsweep.theory import ridge
-from scripts.audit_ridge import RIDGES, compared, source
+from rmtsweep.theory.given_samples import GivenSamples
+from scripts.audit_learners import RIDGES, compared, source
 from tests import reference
 from tests.support import sweep
 
-PREDICTED = [variable.name for variable in ridge_theory.VARIABLES]
+PREDICTED = ["predicted_train_error", "predicted_test_error", "predicted_test_accuracy"]
 
 
 @pytest.fixture
 def small_reference(monkeypatch):
-    monkeypatch.setattr(ridge_theory, "LEAST_REFERENCE", 800)
+    monkeypatch.setattr(operators, "LEAST_REFERENCE", 800)
+
+
+def assert_close(table, share):
+    """Every value is predicted, to 3 points or to this share of the mean of the trials."""
+    allowed = np.where(table.is_accuracy, 0.03, share * (table["mean"] + 0.01 * table.variable.str.contains("train")))
+    assert (abs(table.predicted - table["mean"]) < allowed).all(), table.to_string()
 
 
 @given(st.integers(100, 900), st.integers(20, 500), st.sampled_from([30, 300, 3000, np.inf]), st.floats(0.05, 50))
@@ -44,23 +51,23 @@ def test_least_squares_has_its_known_limits(n, expected):
     ],
 )
 def test_predictions_are_the_means_of_trials(own, small_reference):
-    table = compared({"n": 64, "p": 64, "n_test": 128, "ridge": [0.03, 1, 1000]} | own, 60)
-    assert (table.miss < 0.1).all() and (table.train_miss < 0.1).all()
-    assert (table.points < 3).all() if own.get("k") != 1 else table.predicted_test_accuracy.isna().all()
+    table = compared({"n": 64, "p": 64, "n_test": 128, "ridge": [0.03, 1, 1000]} | own, 60, ["ridge"])
+    assert_close(table, 0.1)
+    assert table.is_accuracy.any() == (own.get("k") != 1)
 
 
 @pytest.mark.slow
 def test_a_linear_teacher_is_predicted_through_the_peak():
     grid = {"n": 256, "p": 128, "k": 1, "target": "linear", "width": [26, 128, 256, 512, "inf"], "ridge": RIDGES}
-    assert (compared(grid, 60).miss < 0.08).all()
+    assert_close(compared(grid, 60, ["ridge"]).query("variable == 'test_error'"), 0.08)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("classes", ["6+8", "3+5", "4+9"])
 def test_mnist_is_predicted(shared_data, classes):
     grid = {"n": 128, "n_test": 512, "classes": classes, "width": [32, 128, 512, "inf"], "ridge": RIDGES}
-    table = compared(grid, 60, data=source("mnist", shared_data))
-    assert (table.miss < 0.12).all() and (table.points < 3).all()
+    table = compared(grid, 60, ["ridge"], data=source("mnist", shared_data))
+    assert_close(table.query("variable != 'train_error'"), 0.12)
 
 
 def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path, small_reference):
@@ -100,3 +107,22 @@ def test_ridge_and_theory_imply_the_predictions_even_if_the_theory_is_finished(t
     assert not set(PREDICTED) & set(before.variables)
     after = sweep(path, "measures=[ridge,theory]", "repeats=1", "grid.ridge=[0.1,1]")
     assert after[PREDICTED].notnull().all().to_array().all() and after.theory_digest == before.theory_digest
+
+
+@given(st.integers(0, 10**6), st.sampled_from([15, 40, 200]), st.floats(0.01, 10))
+def test_given_the_samples_it_is_the_plain_formula(seed, width, value):
+    x = np.random.default_rng(seed).standard_normal((50, 8))
+    kernel, y = reference.kernel("relu", x @ x.T), np.sign(x[None, :, 0])
+    found = GivenSamples(kernel, 30, intercept=False)
+    expected = reference.given_the_data(
+        kernel[:30, :30], kernel[30:, :30], kernel.diagonal()[30:], y[0, :30], y[0, 30:], width + 10, value
+    )
+    np.testing.assert_allclose(found.predict(y[:, :30], y[:, 30:], y[:, 30:], width + 10, value), expected, rtol=1e-8)
+
+
+def test_unequal_leverages_are_predicted_given_the_samples(tmp_path, small_reference):
+    grid = {"n": 96, "p": 8, "mean_gap": 3, "width": [200], "ridge": [0.003]}
+    assert_close(compared(grid | {"n_test": 300}, 150, ["ridge"]), 0.1)
+    found = sweep(tmp_path / "a.zarr", grid=grid | {"width": [200, "inf"]}, measures=["ridge_theory"], repeats=0)
+    narrow, wide = found.ridge_theory_note.values
+    assert "given them, at ridge 0.003" in narrow and "standard error" in narrow and "leverages" in wide

@@ -1,6 +1,6 @@
 """What all learners share: a trial's samples and targets, their cost, and the measure that a learner becomes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -14,9 +14,8 @@ from rmtsweep.core.parameters import Parameter, Values, whole
 from rmtsweep.core.variables import Variable
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
-from rmtsweep.data.pools import SamplePool
 from rmtsweep.data.population import Population, apportioned
-from rmtsweep.data.stored import Stored
+from rmtsweep.data.splits import test_blocks
 from rmtsweep.learning.regression import path_cost
 from rmtsweep.learning.targets import CLASSES, Targets, are_signs, require_classes
 from rmtsweep.linalg.gram import KEPT_PRODUCTS, TrainingGram
@@ -49,19 +48,6 @@ def held_out(population: Population, n_test: int | str) -> Population:
     return Population(population.source, population.values, sizes)
 
 
-def _test_blocks(draws: Draws, index: int, test: Population) -> Iterator[Array]:
-    population, source = draws.population, draws.population.source
-    rng = draws.stream(index, "test", **population.stream_key)
-    if not isinstance(source, Stored) or source.pool_sizes(population.values) is None:
-        yield from test.blocks(rng)
-        return
-    pool, training = source.prepared(population.values), draws.stream(index, "data", **population.stream_key)
-    assert isinstance(pool, SamplePool)
-    for label, x in enumerate(pool.classes):
-        left = np.delete(np.arange(len(x)), pool.rows(label, int(population.sizes[label]), training))
-        yield x[rng.choice(left, test.sizes[label], replace=False)]
-
-
 @dataclass(eq=False)
 class Joined(Draws):
     """Draws whose training samples are followed by others, so that a model gives its values between the two."""
@@ -75,7 +61,7 @@ class Joined(Draws):
 
 def with_test_samples(draws: Draws, index: int, test: Population) -> Array:
     """Return one draw's samples, and below them its test samples."""
-    return np.concatenate([draws.x[index], *_test_blocks(draws, index, test)])
+    return np.concatenate([draws.x[index], *test_blocks(draws, index, test)])
 
 
 def joined(draws: Draws, index: int, samples: Array) -> Joined:
@@ -132,7 +118,7 @@ class Problem:
     @cached_property
     def _clean(self) -> Array:
         draws = self.point.draws
-        return self.targets.clean(self.own, draws.x[self.index], draws.population.labels, draws, self.index)
+        return self.targets.clean(self.own, draws.x[self.index], draws, self.index)
 
     @property
     def x_test(self) -> Array:
@@ -140,7 +126,7 @@ class Problem:
 
     @cached_property
     def _clean_test(self) -> Array:
-        return self.targets.clean(self.own, self.x_test, self.test.labels, self.point.draws, self.index)
+        return self.targets.clean(self.own, self.x_test, self.point.draws, self.index, self.test)
 
     def _noisy(self, part: str, clean: Array) -> Array:
         if not self.own["target_noise"]:

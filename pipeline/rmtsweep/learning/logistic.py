@@ -61,11 +61,11 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     point, y, ridges = problem.point, problem.y, np.array(path)
     design, intercept, n = design_of(problem), has_intercept(point.setting), point.population.n
     features, coefficients = _features(design)
-    count, unsolved = len(features), ridges <= design.least
-    if unsolved.any():
-        unsolved &= count + intercept < min(
-            point.kernel_model.rank(problem.samples.x[0, :n], point.setting), width_of(point)
-        )
+    count, rank = len(features), min(n, width_of(point))
+    if count + intercept < rank:
+        rank = min(rank, point.kernel_model.rank(problem.samples.x[0, :n], point.setting))
+    # The eigenvalues that were left out are null in exact arithmetic, or else each entry of K is off by so much.
+    hidden = design.least / n * (count + intercept < rank)
     if not count:
         raise NotApplicableError("the kernel is so nearly constant that rounding hides the differences between samples")
     features = np.vstack([features, np.ones((int(intercept), n))])
@@ -74,8 +74,11 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     solutions = coefficients(weights[:, :count])
     scores = (solutions @ design.new + weights[:, count:].sum(axis=1, keepdims=True)).reshape(shape)
 
-    unsigned = is_undecided(scores, design.errors(solutions).reshape(shape) + intercept * newton.ROUNDING)
     margins = (weights @ features).reshape(shape) * y, scores * problem.y_test
+    unsolved, errors = ridges < n * hidden, design.errors(solutions).reshape(shape) + intercept * newton.ROUNDING
+    if hidden:
+        errors += hidden * scipy.special.expit(-margins[0]).sum(axis=2, keepdims=True) / ridges[:, None, None]
+    unsigned = is_undecided(scores, errors)
     found = np.array([*(newton.losses(one).mean(axis=(1, 2)) for one in margins), accuracy(scores, problem.y_test)])
     unbounded = np.isnan(found[0]) & ~unsolved
     found[2, unsigned] = found[:, unsolved | unbounded] = np.nan

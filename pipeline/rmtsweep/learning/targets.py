@@ -10,9 +10,10 @@ from rmtsweep.core.errors import InputError, NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, choice, real
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
+from rmtsweep.data.splits import given_targets
 from rmtsweep.user.function import UserFunction, checked_array
 
-BUILT_IN = ("classes", "linear")
+BUILT_IN = ("classes", "linear", "given")
 # The setting of a learner that has no other target.
 CLASSES: dict[str, Any] = {"target": "classes", "target_noise": 0.0}
 NOISE = Parameter(
@@ -23,7 +24,9 @@ NOISE = Parameter(
 def class_codes(k: int) -> Array:
     """Return the targets of each class, in columns: −1 and 1 for two classes, and otherwise one against the rest."""
     if k == 1:
-        raise NotApplicableError("target=classes needs at least two classes; for one, set grid.target=linear")
+        raise NotApplicableError(
+            "target=classes needs at least two classes; for one, set grid.target=linear, or given with data.task=regression"
+        )
     return np.array([[-1.0, 1.0]]) if k == 2 else 2 * np.eye(k) - 1
 
 
@@ -57,7 +60,9 @@ class Targets:
         self._functions = functions
         names = choice([*BUILT_IN, *functions])
         self.parameters = (
-            Parameter("target", "classes", "what is learnt: classes, linear or your own", names, takes_function=True),
+            Parameter(
+                "target", "classes", "what is learnt: classes, linear, given or your own", names, takes_function=True
+            ),
             NOISE,
             *(one for function in functions.values() for one in _parameters(function)),
         )
@@ -66,13 +71,15 @@ class Targets:
         """Say whether a user's target takes `rng`, and so is another function in each repeat."""
         return target in self._functions and bool(self._functions[target].asked({"rng"}))
 
-    def clean(self, setting: Values, x: Array, labels: Array, draws: Draws, index: int) -> Array:
-        """Return the targets of the samples `x` without noise, with a row for each output.
+    def clean(self, setting: Values, x: Array, draws: Draws, index: int, test: Population | None = None) -> Array:
+        """Return the targets of one repeat's samples `x` without noise, with a row for each output.
 
-        A teacher is drawn from the same stream in every call for one repeat of the draws.
+        They are its test samples if `test` is given. A teacher is drawn from the same stream for both.
         """
         if setting["target"] == "classes":
-            return class_codes(labels.max() + 1)[:, labels]
+            return class_codes(draws.population.k)[:, (test or draws.population).labels]
+        if setting["target"] == "given":
+            return given_targets(draws, index, test)[None, -len(x) :]
         p = x.shape[1]
         rng = draws.stream(index, "teacher", p=p)
         if setting["target"] == "linear":

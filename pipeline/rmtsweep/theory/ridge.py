@@ -10,6 +10,7 @@ See Defilippis, Loureiro and Misiakiewicz (2024), and for N = ∞ Bordelon, Cana
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -24,6 +25,8 @@ from rmtsweep.models.layers import Expansion
 LEAST_ROOM = 10
 # The formula takes every sample to have the same leverage. Their variance may be this share of their mean.
 MOST_DISPERSION = 0.15
+# A sample of this size has the spectrum of its population, to rounding.
+ENDLESS = 1e16
 _NODES, _WEIGHTS = special.roots_hermitenorm(16)
 
 
@@ -56,6 +59,33 @@ class Scores:
     constant: float
 
 
+class Spectrum:
+    """The eigenvalues of the kernel of M samples, with their `counts`, for sums at any real or complex shift.
+
+    `powers` has, for each eigenvalue, the products of some targets' coefficients on it. The sums are `Reference`'s.
+    """
+
+    def __init__(self, values: Array, counts: Array, powers: Array) -> None:
+        self.values, self.counts, self.powers = values, counts, powers
+        self.trace = float(values @ counts) or 1.0
+
+    def first(self, shifts: Any) -> tuple[Array, Array, Array, Array]:
+        """Return κ, df₁ and their derivatives in the shift."""
+        inverses = 1 / (self.values + np.asarray(shifts)[..., None])
+        weights = np.array([self.counts, self.counts * self.values]).T
+        once, twice = inverses @ weights, inverses**2 @ weights
+        return 1 / once[..., 0], once[..., 1], twice[..., 0] / once[..., 0] ** 2, -twice[..., 1]
+
+    def bias(self, shifts: Any, power: int = 1) -> Array:
+        """Return Σ b_j·b_jᵀ·e_j, or the same with e_j², as a matrix for each shift."""
+        inverses = (1 / (self.values + np.asarray(shifts)[..., None])) ** power
+        return np.tensordot(inverses / (inverses @ self.counts)[..., None], self.powers, 1)
+
+    def sums(self, shift: float) -> Sums:
+        kappa, df1, slope, fall = self.first(shift)
+        return Sums(float(kappa), float(df1), float(df1 + kappa * fall / slope), self.bias(shift), self.bias(shift, 2))
+
+
 class White:
     """The kernel of white data of variance τ/p, whose classes have these `means` of x, in rows, and `shares`.
 
@@ -65,8 +95,8 @@ class White:
     """
 
     def __init__(self, expansion: Expansion, tau: float, means: Array, shares: Array, codes: Array | None) -> None:
-        p, self.intercept, self._codes, self._shares = means.shape[1], expansion.centred, codes, shares
-        centre = shares @ means
+        p, self.intercept, self._codes, self.shares = means.shape[1], expansion.centred, codes, shares
+        centre, self.has_signs = shares @ means, codes is not None
         left, singular, _ = np.linalg.svd(np.sqrt(shares)[:, None] * (means - centre), full_matrices=False)
         variances, pairs = tau / p + singular**2, p * (p + 1) / 2
         quadratic = min(2 * expansion.d3 * tau**2, expansion.d0)
@@ -100,12 +130,23 @@ class White:
             return None
         learnt = 1 - self._left(shift)[: len(self._functions)]
         means = self._coefficients * learnt @ self._functions
-        between = (means - self._codes) ** 2 @ self._shares
+        between = (means - self._codes) ** 2 @ self.shares
         within = np.maximum(self.sums(shift).bias2 - between, 0)
-        return Scores(means, self._codes, self._shares, between, within, within, float(learnt[0] ** 2))
+        return Scores(means, self._codes, self.shares, between, within, within, float(learnt[0] ** 2))
 
     def leverages(self, shift: float) -> Array:
         return np.ones(1)
+
+    def spectrum(self, *, of_classes: bool) -> Spectrum:
+        """Return the spectrum with the powers of the target, or with those of the classes' indicators."""
+        powers = self._powers.mean(axis=0)[:, None, None]
+        if of_classes:
+            coefficients, powers = self._functions * self.shares, np.zeros((len(powers), *[len(self.shares)] * 2))
+            powers[: len(coefficients)] = coefficients[:, None] * coefficients[..., None]
+            powers[-1] = np.diag(self.shares) - powers.sum(axis=0)
+        counts, own = np.append(self._counts[:-1], ENDLESS - self._counts.sum()), slice(self.intercept, None)
+        values = ENDLESS * self._values + self._tail
+        return Spectrum(values[own], counts[own], ENDLESS * powers[own])
 
 
 class ReferenceKernel:
@@ -142,8 +183,8 @@ class Reference:
     """
 
     def __init__(self, kernel: ReferenceKernel, targets: Array, sizes: Array, *, summed: bool, signs: bool) -> None:
-        self._kernel, self._targets, self._sizes, self._signs = kernel, targets, sizes, signs
-        self.intercept, self.trace = kernel.intercept, kernel.trace
+        self._kernel, self._targets, self._sizes, self.has_signs = kernel, targets, sizes, signs
+        self.intercept, self.trace, self.shares = kernel.intercept, kernel.trace, sizes / sizes.sum()
         self._coefficients = targets @ kernel.vectors
         self._powers = np.sum(self._coefficients**2, axis=0, keepdims=True) if summed else self._coefficients**2
 
@@ -159,7 +200,7 @@ class Reference:
 
         Return None unless the targets are ±1.
         """
-        if not self._signs:
+        if not self.has_signs:
             return None
         kernel, count, sums = self._kernel, self._targets.shape[1], self.sums(shift)
         inverses = 1 / (kernel.values + shift)
@@ -179,14 +220,40 @@ class Reference:
         own = self._kernel.squares @ (self._kernel.values * inverses) / (self._kernel.squares @ inverses)
         return own / own.mean() if own.any() else np.ones(1)
 
+    def spectrum(self, *, of_classes: bool) -> Spectrum:
+        """Return the spectrum with the powers of the target, or with those of the classes' indicators."""
+        kernel, count = self._kernel, self._sizes.sum()
+        if not of_classes:
+            powers = self._powers.mean(axis=0)[:, None, None] * len(kernel.values) / count
+            return Spectrum(kernel.values, np.ones(len(powers)), powers)
+        own = np.add.reduceat(kernel.vectors, np.cumsum(self._sizes) - self._sizes).T
+        centred, spread = (
+            own - np.outer(kernel.sums, self.shares),
+            np.diag(self.shares) - np.outer(self.shares, self.shares),
+        )
+        # The sums hold for independent samples, whose class sizes would vary, and move some power to the constant.
+        moved = kernel.sums[:, None, None] ** 2 * spread - centred[:, None] * centred[..., None]
+        return Spectrum(kernel.values, np.ones(len(own)), own[:, None] * own[..., None] + moved / count)
+
+    def scatter(self, shift: float, targets: Array) -> tuple[Array, Array, Array]:
+        """Score each sample by the regression on all others, of one target for each class.
+
+        Return each sample's class, each class's mean score, and each score's distance from that.
+        """
+        kernel, labels = self._kernel, np.arange(len(targets)).repeat(self._sizes)
+        inverses, y = 1 / (kernel.values + shift), targets[labels]
+        residuals = kernel.vectors @ (y @ kernel.vectors * inverses) / (kernel.squares @ inverses)
+        scores = y - residuals * len(inverses) / len(y)
+        means = np.bincount(labels, scores) / self._sizes
+        return labels, means, scores - means[labels]
+
 
 # A kernel's operator and a target. Its sums are given at a `shift`, which grows with κ.
 Operator = White | Reference
 
 
-def _accuracy(scores: Scores, variances: Array) -> float:
+def gaussian_accuracy(means: Array, variances: Array, targets: Array, weights: Array) -> float:
     """Return the accuracy of independent Gaussian scores that have these variances about their means."""
-    means, targets, weights = scores.means, scores.targets, scores.weights
     deviations = np.broadcast_to(np.sqrt(np.maximum(variances, 1e-30)), means.shape)
     if len(means) == 1:
         return float(special.ndtr(means[0] * targets[0] / deviations[0]) @ weights)
@@ -196,29 +263,47 @@ def _accuracy(scores: Scores, variances: Array) -> float:
     return float(_WEIGHTS @ beaten.prod(axis=1) @ weights / _WEIGHTS.sum())
 
 
+def shift_of(operator: Operator | Spectrum, count: float, width: float, ridge: float) -> float:
+    """Return the shift at which κ·(count − df₁)·(1 − df₁/N) is the ridge."""
+    scale = operator.trace or 1.0
+
+    def balance(logarithm: float) -> float:
+        sums = operator.sums(scale * np.exp(logarithm))
+        return sums.kappa * max(count - sums.df1, 0) * max(1 - sums.df1 / width, 0) - least
+
+    if count < LEAST_ROOM:
+        raise NotApplicableError("there are too few samples for the theory of learning")
+    least = max(ridge, 1e-18 * scale / (operator.counts.sum() if isinstance(operator, Spectrum) else 1))
+    return scale * np.exp(optimize.brentq(balance, -80, np.log(1e6 * (1 + ridge / scale) * ENDLESS), xtol=1e-13))
+
+
+def with_width(sums: Sums, width: float) -> tuple[float, float]:
+    """Return w, and the degrees of freedom w·df₂ + (1 − w)·df₁ that the noise of the samples meets."""
+    share = 1 - (sums.df1 - sums.df2) / (width - sums.df2) if width > sums.df1 else 0.0
+    return share, share * sums.df2 + (1 - share) * sums.df1
+
+
+def trusted_leverages(operator: Operator, shift: float, n: int, width: float) -> Array:
+    """Return the leverages at a shift, or raise NotApplicableError if the formula does not hold there."""
+    sums = operator.sums(shift)
+    if n - operator.intercept - with_width(sums, width)[1] < LEAST_ROOM:
+        raise NotApplicableError("so near to interpolation, a few draws decide the mean error")
+    leverages = operator.leverages(shift)
+    if leverages.var() * sums.df1 / n > MOST_DISPERSION:
+        raise NotApplicableError("in so close a fit the samples' leverages are too unequal, as with heavy tails")
+    return leverages
+
+
 def predict(operator: Operator, n: int, width: float, ridge: float, noise: float) -> tuple[float, float, float]:
     """Predict the training error, the test error and the accuracy, which is NaN for a target that is not ±1.
 
     Raises NotApplicableError where they cannot be trusted.
     """
     # An intercept uses up one sample.
-    count, scale = n - operator.intercept, operator.trace or 1.0
-
-    def balance(logarithm: float) -> float:
-        sums = operator.sums(scale * np.exp(logarithm))
-        return sums.kappa * max(count - sums.df1, 0) * max(1 - sums.df1 / width, 0) - max(ridge, 1e-18 * scale)
-
-    if count < LEAST_ROOM:
-        raise NotApplicableError("there are too few samples for the theory of ridge regression")
-    shift = scale * np.exp(optimize.brentq(balance, -80, np.log(1e6 * (1 + ridge / scale)), xtol=1e-13))
-    sums = operator.sums(shift)
-    share = 1 - (sums.df1 - sums.df2) / (width - sums.df2) if width > sums.df1 else 0.0
-    used = share * sums.df2 + (1 - share) * sums.df1
-    if count - used < LEAST_ROOM:
-        raise NotApplicableError("at a small ridge so near to interpolation, a few draws decide the mean error")
-    leverages = operator.leverages(shift)
-    if leverages.var() * sums.df1 / n > MOST_DISPERSION:
-        raise NotApplicableError("at a small ridge the samples' leverages are too unequal, as with heavy tails")
+    count = n - operator.intercept
+    shift = shift_of(operator, count, width, ridge)
+    sums, leverages = operator.sums(shift), trusted_leverages(operator, shift, n, width)
+    share, used = with_width(sums, width)
     growth, bias, accuracy = n / (count - used), share * sums.bias2 + (1 - share) * sums.bias1, np.nan
     if scores := operator.scores(shift):
         # Every draw has the same class sizes, so the error between the classes does not make the constant vary.
@@ -229,6 +314,7 @@ def predict(operator: Operator, n: int, width: float, ridge: float, noise: float
         varying = of_samples + larger * (1 - share) * (sums.bias1 - sums.bias2)
         # The constant varies alike at all samples, and the rest in proportion to a sample's leverage.
         of_constant = scores.constant * (larger * scores.within + noise**2 + varying) / n
-        accuracy = _accuracy(scores, np.outer(varying + larger * scores.spread, leverages) + of_constant[:, None])
+        variances = np.outer(varying + larger * scores.spread, leverages) + of_constant[:, None]
+        accuracy = gaussian_accuracy(scores.means, variances, scores.targets, scores.weights)
     test = float(bias.mean() + noise**2) * growth
     return test * (max(count - sums.df1, 0) / n) ** 2, test, accuracy

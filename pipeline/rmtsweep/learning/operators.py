@@ -1,0 +1,130 @@
+"""The operator of a point's kernel on its data, from which every learner is predicted.
+
+The solvers are imported on use: they need scipy.optimize, which most sweeps do without.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import PER_FLOP, Cost
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.parameters import Values
+from rmtsweep.data.draws import Draws
+from rmtsweep.data.memo import Memo
+from rmtsweep.learning.learner import has_intercept, width_of
+from rmtsweep.learning.targets import Targets, are_signs, class_codes
+from rmtsweep.measures.measure import Point, Trials
+from rmtsweep.models.layers import differentiate
+from rmtsweep.models.model import GivenKernel, KernelModel
+
+if TYPE_CHECKING:
+    from rmtsweep.theory.ridge import Operator
+
+# The reference sample has twice as many samples as a trial, within these bounds.
+LEAST_REFERENCE, MOST_REFERENCE = 2048, 4096
+# In the closed form, the standard deviation of ‖x‖² and the squared norm of a class mean may be these shares of τ.
+NORM_SPREAD, MEAN_SIZE = 0.2, 0.1
+# It has the classes apart in the first degree alone, so in the second they may be apart by this share of that.
+SECOND_DEGREE = 0.05
+# A target that takes `rng` is predicted for so many of its teachers.
+TEACHERS = 16
+
+
+def _may_be_white(point: Point, target: str) -> bool:
+    population, has_layers = point.population, not isinstance(point.model, GivenKernel)
+    return has_layers and target in ("classes", "linear") and population.source.structure(population.values) == "white"
+
+
+def _is_white(point: Point, target: str) -> bool:
+    """Say whether the closed form holds: all classes have one white covariance, and no third degree is learnt."""
+    if not _may_be_white(point, target):
+        return False
+    population = point.population
+    mixture, p = population.mixture, population.p
+    tau = mixture.tau(population.sizes)
+    return bool(
+        np.ptp(mixture.traces) == 0
+        and mixture.phi_variances.max() <= (NORM_SPREAD * tau) ** 2
+        and np.sum(mixture.means**2, axis=1).max() <= MEAN_SIZE * tau * p
+        and population.n <= p**2 / 4
+    )
+
+
+def _white(trials: Trials, target: str) -> "Operator | None":
+    from rmtsweep.theory.ridge import White
+
+    population, layers = trials.population, trials.model.layers(trials.setting)
+    tau, shares = population.mixture.tau(population.sizes), population.sizes / population.n
+    means = population.mixture.means / np.sqrt(population.p)
+    # This raises for a kernel that has no expansion.
+    layers[0].coefficients(tau)
+    found = differentiate(layers, tau + float(shares @ np.sum(means**2, axis=1)))
+    rounding = 1e-7 * (abs(found.d0) + abs(found.d1) * tau)
+    if min(found.d0, found.d1 * tau, found.d3 * tau**2) < -rounding:
+        return None
+    centred, gram = np.eye(len(shares)) - shares, means @ means.T
+    second = 2 * abs(found.d3) * gram**2 + abs(found.d2) * np.outer(gram.diagonal(), gram.diagonal())
+    first, second = (shares @ (centred @ one @ centred.T).diagonal() for one in (found.d1 * gram, second))
+    if target == "classes" and second > SECOND_DEGREE * first + 1e-6 * rounding:
+        return None
+    d0, d1, d3 = found.d0 * (found.d0 > rounding), max(found.d1, 0), max(found.d3, 0)
+    found = replace(found, d0=d0, d1=d1, d3=d3, centred=has_intercept(trials.setting))
+    return White(found, tau, means, shares, class_codes(population.k) if target == "classes" else None)
+
+
+def _reference_size(n: int) -> int:
+    return min(max(2 * n, LEAST_REFERENCE), MOST_REFERENCE)
+
+
+def _references(trials: Trials, targets: Targets, own: Values) -> list["Operator"]:
+    from rmtsweep.theory.ridge import Reference, ReferenceKernel
+
+    model, population = trials.kernel_model, trials.population.resized(_reference_size(trials.population.n))
+    if population.n < 1.25 * trials.population.n:
+        raise NotApplicableError(f"the theory's reference sample of {population.n:,} is too small for so large an n")
+    # No trial has this repeat, so the sample is none of theirs.
+    draws = trials.draws.shared("reference", lambda: Draws(population, trials.draws.seed, [-1]))
+    x, setting, is_linear = draws.x[0], model.expected(trials.setting, draws), own["target"] == "linear"
+    teachers = Draws(population, draws.seed, range(-1, -1 - (TEACHERS if targets.is_random(own["target"]) else 1), -1))
+    values: list[Array] = [
+        x.T if is_linear else targets.clean(own, x, teachers, index) for index in range(len(teachers))
+    ]
+
+    def decompose() -> ReferenceKernel:
+        if isinstance(model, GivenKernel):
+            kernel = model.between(trials.draws, 0, setting, x, x)
+        else:
+            kernel = model.kernel(draws, setting).dense()[0]
+        return ReferenceKernel(kernel, intercept=has_intercept(setting))
+
+    kernel = draws.shared("eigenpairs", Memo).get(setting["normalize"], tuple(setting.items()), decompose)
+    return [
+        Reference(kernel, y, population.sizes, summed=is_linear, signs=not is_linear and are_signs(y)) for y in values
+    ]
+
+
+def require_theory(point: Point) -> None:
+    """Raise NotApplicableError for a model that no theory of learning covers."""
+    if not isinstance(point.model, KernelModel):
+        raise NotApplicableError(f"{point.model.name} has no values at new samples; a kernel is a function of x and z")
+    has_intercept(point.setting)
+    if np.isfinite(width_of(point)) and point.setting["depth"] > 1:
+        raise NotApplicableError("the theory of learning covers a finite width at depth 1 only")
+
+
+def operators(trials: Trials, targets: Targets, own: Values) -> list["Operator"]:
+    """Return the operator with the point's target, or one for each of several teachers."""
+    require_theory(trials)
+    white = _white(trials, own["target"]) if _is_white(trials, own["target"]) else None
+    return [white] if white else _references(trials, targets, own)
+
+
+def theory_cost(point: Point, target: str, count: int) -> Cost:
+    """Estimate the cost of predicting a path of `count` values."""
+    population, size = point.population, _reference_size(point.population.n)
+    # Whether the closed form holds is known only with the moments, so there is always room for a reference sample.
+    reference = 0 if _may_be_white(point, target) else size**2 * PER_FLOP * (8 * size + population.p + 100 * count)
+    return Cost(0.01 * (1 + count) + reference, 8 * size**2 + 4 * size * population.p)

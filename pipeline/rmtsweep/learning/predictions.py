@@ -1,0 +1,132 @@
+"""The predictions of each learner, as a measure that is computed once a point."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.parameters import Values
+from rmtsweep.learning import gradient_flow, logistic, ridge, semi_supervised  # noqa: F401
+from rmtsweep.learning.given_samples import over_draws
+from rmtsweep.learning.learner import N_TEST, width_of
+from rmtsweep.learning.operators import operators, theory_cost
+from rmtsweep.learning.targets import CLASSES, Targets, class_codes, require_classes
+from rmtsweep.measures.measure import MEASURES, Measure, PartlyApplicableError, Results, Trials, register
+from rmtsweep.user.function import UserFunction
+
+# It gives a learner's variables at one value of its path, or raises NotApplicableError. It may add a note to a list.
+Predictor = Callable[[float, list[str]], Any]
+# A mean over teachers is given if its standard error is within this share of it.
+MOST_ERROR = 0.05
+
+
+def _over_teachers(found: list[Any]) -> Array:
+    values = np.array(found)
+    if values[:, 1].std() > MOST_ERROR * np.sqrt(len(values)) * values[:, 1].mean():
+        raise NotApplicableError("the test error differs too much between the teachers that the target draws")
+    return values.mean(axis=0)
+
+
+def _ridge(trials: Trials, targets: Targets, own: Values) -> Predictor:
+    from rmtsweep.theory.ridge import predict
+
+    n, width = trials.population.n, width_of(trials)
+    given = over_draws(trials, targets, own) if np.isfinite(width) else None
+    try:
+        found = operators(trials, targets, own)
+    except NotApplicableError:
+        if not given:
+            raise
+        return given
+
+    def at(value: float, notes: list[str]) -> Array:
+        try:
+            return _over_teachers([predict(one, n, width, value, own["target_noise"]) for one in found])
+        except NotApplicableError:
+            if not given:
+                raise
+        return given(value, notes)
+
+    return at
+
+
+def _flow(trials: Trials, targets: Targets, own: Values) -> Predictor:
+    from rmtsweep.theory.learners import flow
+
+    n, width, found = trials.population.n, width_of(trials), operators(trials, targets, own)
+    codes = class_codes(trials.population.k) if own["target"] == "classes" else None
+
+    def at(time: float, notes: list[str]) -> Array:
+        if codes is None and any(one.has_signs for one in found):
+            notes.append("the accuracy of gradient flow is predicted for target=classes only")
+        return _over_teachers([flow(one, n, width, time, own["target_noise"], codes, notes) for one in found])
+
+    return at
+
+
+def _logistic(trials: Trials, targets: Targets, own: Values) -> Predictor:
+    from rmtsweep.theory.learners import Logistic, logistic
+
+    require_classes(trials.population)
+    [operator], codes = operators(trials, targets, own), class_codes(trials.population.k)
+    outputs = [Logistic(operator, trials.population.n, width_of(trials), signs) for signs in codes]
+    return lambda value, notes: logistic(operator, outputs, codes, value, notes)
+
+
+def _semi_supervised(trials: Trials, targets: Targets, own: Values) -> Predictor:
+    from rmtsweep.theory.learners import semi_supervised as predict
+
+    semi_supervised.require_kernel(trials)
+    population, sizes = trials.population, semi_supervised.labelled_sizes(trials.population, own["labelled"])
+    [operator] = operators(replace(trials, setting={**trials.setting, "normalize": "center"}), targets, own)
+    others, codes = population.n - sizes.sum(), class_codes(population.k)
+    return lambda weight, notes: predict(operator, sizes, others, width_of(trials), weight, codes, notes)
+
+
+_PREDICTORS = {"ridge": _ridge, "logistic": _logistic, "gradient_flow": _flow, "semi_supervised": _semi_supervised}
+
+
+def _compute(learner: str, names: list[str], path: str, targets: Targets, trials: Trials, /, **own: Any) -> Results:
+    predictor = _PREDICTORS[learner](trials, targets, CLASSES | own)
+    values, notes = np.full((len(names), 1, len(own[path])), np.nan), list[str]()
+    for position, value in enumerate(own[path]):
+        try:
+            values[:, 0, position] = predictor(value, notes)
+        except NotApplicableError as error:
+            notes.append(str(error))
+    results = dict(zip(names, values, strict=True))
+    if notes:
+        raise PartlyApplicableError("; ".join(dict.fromkeys(notes)), results)
+    return results
+
+
+def _theory(name: str, functions: Mapping[str, UserFunction]) -> Measure:
+    """Return the measure that predicts a learner. `functions` are the user's targets."""
+    learner = given(functions) if (given := MEASURES[name].given) else MEASURES[name]
+    [path] = (one.name for one in learner.parameters if one.is_path)
+    variables = tuple(one.prediction(tolerance=1e-6) for one in learner.variables(None))  # type: ignore[arg-type]
+    return Measure(
+        name=f"{name}_theory",
+        summary=f"the predictions of {name}, once a point; {name} and theory imply it",
+        variables=lambda model: variables,
+        compute=partial(_compute, name, [one.name for one in variables], path, Targets(functions)),
+        cost=lambda point, target="classes", **own: theory_cost(point, target, len(own[path])),
+        lengths=lambda point, **own: {path: len(own[path])},
+        parameters=tuple(one for one in learner.parameters if one != N_TEST),
+        needs=learner.needs,
+        per_point=True,
+        position=12,
+        version=2 if name == "ridge" else 1,
+        on_request=True,
+        implied_by=(name, "theory"),
+        given=partial(_theory, name),
+        check=semi_supervised.labelled_sizes if name == "semi_supervised" else None,
+    )
+
+
+for _name in _PREDICTORS:
+    register(_theory(_name, {}))

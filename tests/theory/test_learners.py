@@ -1,0 +1,90 @@
+"""The predictions of logistic regression, gradient flow and semi-supervised learning."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rmtsweep.models.layers import Expansion
+from rmtsweep.theory import learners
+from rmtsweep.theory.ridge import White
+from scripts.audit_learners import compared
+from tests import reference
+from tests.support import sweep
+from tests.theory.test_ridge import small_reference  # noqa: F401
+
+CODES = np.array([[-1.0, 1.0]])
+NEW = ["logistic", "gradient_flow", "semi_supervised"]
+WIDTHS = st.sampled_from([3000, 30000, np.inf])
+
+
+def two_classes(p, square):
+    """Two white classes at ±μ/√p with ‖μ‖² = square: the operator, and the reference's eigenvalues and powers."""
+    means = np.outer([-1, 1], np.eye(p)[0]) * np.sqrt(square / p)
+    operator = White(Expansion(0.1, 0.3, 0, 0, centred=False), 1.0, means, np.full(2, 0.5), CODES)
+    return operator, np.full(p, 0.3 / p), square * np.eye(p)[0]
+
+
+@given(st.integers(100, 900), st.integers(20, 300), st.sampled_from([50, 2000, np.inf]), st.floats(0.01, 300))
+@settings(max_examples=8)
+def test_gradient_flow_is_the_plain_formula(n, p, width, time):
+    operator = White(Expansion(0.1, 0.3, 0, 0, centred=False), 1.0, np.zeros((1, p)), np.ones(1), None)
+    expected = reference.flow_curve(np.full(p, 0.3 / p), np.full(p, 1 / p), n, width, time, tail=0.1, unlearnt=0.04)
+    found = learners.flow(operator, n, width, time, 0.2, None, [])
+    np.testing.assert_allclose(found[:2], expected, rtol=1e-6, atol=1e-8)
+
+
+# The plain formulas leave out terms of order 1/n, so these sizes are large.
+@given(st.integers(4000, 9000), st.integers(2000, 5000), WIDTHS, st.floats(1, 6), st.floats(0.05, 20))
+@settings(max_examples=5)
+def test_logistic_regression_is_the_plain_formula(n, p, width, square, ridge):
+    operator, *plain = two_classes(p, square)
+    found = learners.logistic(operator, [learners.Logistic(operator, n, width, CODES[0])], CODES, ridge, [])
+    np.testing.assert_allclose(found, reference.logistic_limits(*plain, n, width, ridge, tail=0.1), rtol=2e-3)
+
+
+@given(st.integers(4000, 9000), st.integers(1000, 3000), st.floats(2, 6), st.floats(0.1, 0.9))
+@settings(max_examples=3)
+def test_semi_supervised_learning_is_the_plain_formula(n, p, square, weight):
+    operator, *plain = two_classes(p, square)
+    top = 0.1 + 0.3 * reference.two_class_limits(2 * np.sqrt(square), p / n)[0]
+    expected = reference.semi_supervised_limit(*plain, 1000, n, top / weight, tail=0.1)
+    found = learners.semi_supervised(operator, np.array([500, 500]), n, np.inf, weight, CODES, [])
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.usefixtures("small_reference")
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"mean_gap": 3, "width": [40, "inf"], "target_noise": 0.5},
+        {"mean_gap": 4, "k": 3, "normalize": "none"},
+        {"mean_gap": 3, "imbalance": 2, "correlation": 0.2, "activation": "erf", "normalize": "none"},
+    ],
+)
+def test_predictions_are_the_means_of_trials(own):
+    paths = {"ridge": [0.1, 10], "time": [0.02, 2], "unlabelled_weight": [0, 0.6], "labelled": 24}
+    table = compared({"n": 96, "p": 64, "n_test": 200} | paths | own, 40, NEW)
+    assert table.predicted.notna().all() and (table.miss < np.where(table.is_accuracy, 1.5, 5)).all()
+
+
+@pytest.mark.usefixtures("small_reference")
+def test_classes_that_differ_in_the_second_degree_alone_are_predicted_above_chance():
+    grid = {"n": 96, "p": 128, "k": 4, "mean_gap": 5, "activation": "abs", "ridge": [0.1], "n_test": 200}
+    table = compared(grid, 20, ["ridge", "logistic"]).query("is_accuracy")
+    assert (table.predicted > 0.35).all() and table.is_close.all()
+
+
+@pytest.mark.usefixtures("small_reference")
+def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path):
+    def found(name, measure, grid):
+        return sweep(tmp_path / f"{name}.zarr", grid=grid, measures=[f"{measure}_theory"], repeats=0)
+
+    apart = found("apart", "logistic", {"n": 400, "p": 50, "activation": "linear", "mean_gap": [1, 6], "ridge": [0, 1]})
+    assert apart.predicted_logistic_test_loss.notnull().values.tolist() == [[True, True], [False, True]]
+    assert "ridge" in apart.logistic_theory_note.values[1]
+    unequal = found("unequal", "logistic", {"n": 100, "p": 16, "activation": "abs", "trace_gap": 12, "ridge": 10})
+    assert unequal.predicted_logistic_test_accuracy.isnull() and "not Gaussian" in unequal.logistic_theory_note.item()
+    spiked = found("spiked", "semi_supervised", {"n": 200, "p": 64, "mean_gap": 0.5, "decay": 2})
+    assert spiked.predicted_semi_supervised_accuracy.isnull()
+    assert "a few directions" in spiked.semi_supervised_theory_note.item()
