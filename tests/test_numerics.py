@@ -33,6 +33,9 @@ CASES = [
     f"{GAPS} grid.k=3 grid.width=30 grid.target_noise=0.5 grid.ridge=[0.01,1] measures=ridge",
     "data=digits grid.classes=3+8 grid.target=linear grid.normalize=none grid.ridge=1 measures=[ridge,ridge_theory]",
     "grid.mean_gap=3 grid.p=64 grid.width=100 grid.ridge=[0.01,1] measures=ridge_theory",
+    f"{GAPS} grid.k=3 grid.width=30 grid.ridge=[0.01,1] measures=[logistic,gradient_flow,semi_supervised]",
+    "grid.mean_gap=3 grid.p=64 measures=[logistic_theory,gradient_flow_theory,semi_supervised_theory] "
+    "grid.labelled=12 grid.unlabelled_weight=0.5",
     f"{GAPS} model=inner_product grid.activation=tanh measures=[spectrum,clustering,theory]",
     f"{GAPS} model=distance_kernel grid.profile=cauchy measures=[spectrum,statistics,theory]",
     "model=sample_covariance grid.decay=0.5 grid.spike=9 measures=[spectrum,overlap,tracy_widom,theory]",

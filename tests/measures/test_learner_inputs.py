@@ -109,13 +109,16 @@ def test_a_teacher_is_the_same_for_training_and_test_and_is_predicted(tmp_path):
     grid = {"n": 40, "p": 20, "k": 1, "activation": "linear", "target": random_linear, "ridge": [0, 1e9]}
     errors = sweep(tmp_path / "a.zarr", grid=grid, measures=["ridge"], repeats=3).test_error
     assert errors.sel(ridge=0).max() < 1e-20 and errors.sel(ridge=1e9).min() > 0.1
-    table = compared(grid | {"p": 100, "target": teacher, "ridge": [0.1], "activation": "erf"}, 60, ["ridge", "gradient_flow"])
+    table = compared(
+        grid | {"p": 100, "target": teacher, "ridge": [0.1], "activation": "erf"}, 60, ["ridge", "gradient_flow"]
+    )
     assert table.is_close.all()
 
 
 @pytest.mark.usefixtures("small_reference")
 def test_real_targets_are_learnt_and_predicted(tmp_path):
     x = np.random.default_rng(0).standard_normal((900, 30))
-    data = {"name": "array", "x": x, "labels": x[:, 0] + 2, "task": "regression"}
+    data = {"name": "file", "path": str(tmp_path / "a.npz"), "task": "regression"}
+    np.savez(data["path"], X=x, y=x[:, 0] + 2)
     table = compared({"n": 100, "ridge": [0.1], "time": [3]}, 30, ["ridge", "gradient_flow"], data=data)
     assert table.is_close.all() and table["mean"].max() < 0.3

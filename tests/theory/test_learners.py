@@ -77,13 +77,14 @@ def test_classes_that_differ_in_the_second_degree_alone_are_predicted_above_chan
 
 @pytest.mark.usefixtures("small_reference")
 def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path):
-    def found(name, measure, grid):
-        return sweep(tmp_path / f"{name}.zarr", grid=grid, measures=[f"{measure}_theory"], repeats=0)
+    def found(name, measure, grid, **settings):
+        return sweep(tmp_path / f"{name}.zarr", grid=grid, measures=[f"{measure}_theory"], repeats=0, **settings)
 
     apart = found("apart", "logistic", {"n": 400, "p": 50, "activation": "linear", "mean_gap": [1, 6], "ridge": [0, 1]})
     assert apart.predicted_logistic_test_loss.notnull().values.tolist() == [[True, True], [False, True]]
     assert "ridge" in apart.logistic_theory_note.values[1]
-    unequal = found("unequal", "logistic", {"n": 100, "p": 16, "activation": "abs", "trace_gap": 12, "ridge": 10})
+    grid = {"n": 192, "p": 32, "mean_gap": 6, "trace_gap": 2, "imbalance": 3, "correlation": 0.5, "bandwidth": 0.5}
+    unequal = found("unequal", "logistic", grid | {"ridge": 1, "normalize": "none"}, model="distance_kernel")
     assert unequal.predicted_logistic_test_accuracy.isnull() and "not Gaussian" in unequal.logistic_theory_note.item()
     spiked = found("spiked", "semi_supervised", {"n": 200, "p": 64, "mean_gap": 0.5, "decay": 2})
     assert spiked.predicted_semi_supervised_accuracy.isnull()

@@ -109,15 +109,15 @@ def test_ridge_and_theory_imply_the_predictions_even_if_the_theory_is_finished(t
     assert after[PREDICTED].notnull().all().to_array().all() and after.theory_digest == before.theory_digest
 
 
-@given(st.integers(0, 10**6), st.sampled_from([15, 40, 200]), st.floats(0.01, 10))
+@given(st.integers(0, 10**6), st.sampled_from([40, 70, 200]), st.floats(0.01, 10))
 def test_given_the_samples_it_is_the_plain_formula(seed, width, value):
     x = np.random.default_rng(seed).standard_normal((50, 8))
     kernel, y = reference.kernel("relu", x @ x.T), np.sign(x[None, :, 0])
     found = GivenSamples(kernel, 30, intercept=False)
     expected = reference.given_the_data(
-        kernel[:30, :30], kernel[30:, :30], kernel.diagonal()[30:], y[0, :30], y[0, 30:], width + 10, value
+        kernel[:30, :30], kernel[30:, :30], kernel.diagonal()[30:], y[0, :30], y[0, 30:], width, value
     )
-    np.testing.assert_allclose(found.predict(y[:, :30], y[:, 30:], y[:, 30:], width + 10, value), expected, rtol=1e-8)
+    np.testing.assert_allclose(found.predict(y[:, :30], y[:, 30:], y[:, 30:], width, value), expected, rtol=1e-8)
 
 
 def test_unequal_leverages_are_predicted_given_the_samples(tmp_path, small_reference):

@@ -79,7 +79,10 @@ def _departures(
     def scored(centres: Array, noises: Array, signs: Array, weights: Array) -> Array:
         margins = (centres * signs)[..., None] + np.sqrt(noises)[..., None] * _NODES[::4]
         loss = np.logaddexp(0, -margins).mean(axis=0) @ _WEIGHTS[::4] @ weights / _WEIGHTS[::4].sum()
-        return np.array([gaussian_accuracy(centres, noises, signs, weights), loss])
+        # k outputs have a fixed sum, so they differ as independent ones of a larger variance would.
+        return np.array(
+            [gaussian_accuracy(centres, noises * len(means) / max(len(means) - 1, 1), signs, weights), loss]
+        )
 
     real = scored(np.array(centres), np.array(noises), codes[:, labels], np.full(len(labels), 1 / len(labels)))
     return np.abs(real - scored(means, variances[:, None], codes, operator.shares))
