@@ -185,15 +185,16 @@ def learning_curve(eigenvalues, powers, n, width, ridge, *, tail=0.0, unlearnt=0
 
 
 def _sums(kappa, eigenvalues, powers, width, tail):
-    """(df1, the second moment of the filter, sum b^2 e, sum b^2 e^2), the second and last with the width's variance."""
+    """(df1, the filter's second moment, sum b^2 e, sum b^2 e^2), the second and last with the width's variance."""
     left = kappa / (eigenvalues + kappa)
     df1, df2 = np.sum(1 - left) + tail / kappa, np.sum((1 - left) ** 2)
     share = 1 / (1 + (df1 - df2) / (width - df1))
-    return df1, share * df2 + (1 - share) * df1, powers @ left, share * (powers @ left**2) + (1 - share) * (powers @ left)
+    missed = powers @ left
+    return df1, share * df2 + (1 - share) * df1, missed, share * (powers @ left**2) + (1 - share) * missed
 
 
 def flow_scores(train, cross, targets, time):
-    """Scores at the rows of `cross` after gradient flow from zero on half the summed squared error, with no intercept."""
+    """Scores at the rows of `cross` after gradient flow from zero on half the summed squared error."""
     values, vectors = np.linalg.eigh(train)
     return cross @ vectors @ (time * special.exprel(-time * values) * (vectors.T @ targets))
 
@@ -228,7 +229,10 @@ def given_the_data(train, cross, test_diagonal, targets, wanted, width, ridge):
     """(train error, test error, test accuracy) at a finite width, from the expected kernel of these very samples."""
     values, vectors = np.linalg.eigh(train)
     values = np.maximum(values, 0)
-    balance = lambda log: np.exp(log) * (1 - np.sum(values / (values + np.exp(log))) / width) - ridge
+
+    def balance(log):
+        return np.exp(log) * (1 - np.sum(values / (values + np.exp(log))) / width) - ridge
+
     effective = np.exp(optimize.brentq(balance, np.log(ridge) - 1, np.log(ridge + values.sum()) + 1))
     y, rows, inverse = vectors.T @ targets, cross @ vectors, 1 / (values + effective)
     spread = np.sum(values * (y * inverse) ** 2) / (width - np.sum((values * inverse) ** 2))
@@ -256,31 +260,42 @@ def logistic_limits(eigenvalues, powers, n, width, ridge, *, tail=0.0):
             low, high = np.where(above, low, fitted), np.where(above, fitted, high)
         pull = special.expit(-fitted)
         bend = n * weights @ (pull * (1 - pull) / (1 + freedom * pull * (1 - pull)))
-        first = lambda kappa: np.sum(eigenvalues / (eigenvalues + kappa)) + tail / kappa
-        balance = lambda log: np.exp(log) * (1 - first(np.exp(log)) / width) - ridge / bend
+
+        def balance(log, bend=bend):
+            kappa = np.exp(log)
+            return kappa * (1 - (np.sum(eigenvalues / (eigenvalues + kappa)) + tail / kappa) / width) - ridge / bend
+
         df1, df2, missed, missed2 = _sums(np.exp(optimize.brentq(balance, -60, 30)), eigenvalues, powers, width, tail)
         gain, total = n * (weights @ pull) / bend, powers.sum()
         second = gain**2 * (total - 2 * missed + missed2) + n * (weights @ pull**2) * df2 / bend**2
         old, new = np.array([mean, variance, freedom]), np.array([gain * (total - missed), second, df1 / bend])
         if np.allclose(old, new, rtol=1e-7, atol=1e-10):
-            return weights @ np.logaddexp(0, -fitted), weights @ np.logaddexp(0, -margin), stats.norm.cdf(mean / np.sqrt(variance))
+            return (
+                weights @ np.logaddexp(0, -fitted),
+                weights @ np.logaddexp(0, -margin),
+                stats.norm.cdf(mean / np.sqrt(variance)),
+            )
         mean, variance, freedom = old + 0.2 * (new - old) / max(1, (np.abs(new - old) / (1 + np.abs(old))).max())
     raise RuntimeError("the fixed point did not converge")
 
 
 def semi_supervised_scores(centred, known, targets, weight):
-    """Scores of the samples that are not `known`, by centred regularisation. `weight` is from 0 (supervised) to below 1."""
+    """Scores of the samples that are not `known`, by centred regularisation. `weight` is from 0 to below 1."""
     block, pull = centred[~known][:, ~known], centred[~known][:, known] @ (targets - targets.mean())
     return np.linalg.solve(np.eye(len(block)) - weight / np.linalg.eigvalsh(block)[-1] * block, pull)
 
 
 def semi_supervised_limit(eigenvalues, powers, labelled, unlabelled, alpha, *, tail=0.0):
-    """Its accuracy at infinite width, for classes as in `logistic_limits`; alpha is the block's top eigenvalue / weight."""
+    """Its accuracy at infinite width, for classes as in `logistic_limits`; alpha is the top eigenvalue / weight."""
     freedom = 0.0
     for _ in range(20000):
         inverse = 1 / (alpha - unlabelled / (1 - freedom) * eigenvalues)
         freedom = eigenvalues @ inverse + tail / alpha
-    signal, spread, noise = powers @ (eigenvalues * inverse), powers @ (eigenvalues * inverse) ** 2, np.sum((eigenvalues * inverse) ** 2)
+    signal, spread, noise = (
+        powers @ (eigenvalues * inverse),
+        powers @ (eigenvalues * inverse) ** 2,
+        np.sum((eigenvalues * inverse) ** 2),
+    )
     mean = labelled * signal / (1 - unlabelled * signal / (1 - freedom))
     echo = unlabelled * noise / (1 - freedom) ** 2
     return stats.norm.cdf(mean / np.sqrt((mean**2 * (spread / signal**2 + echo) + labelled * noise) / (1 - echo)))

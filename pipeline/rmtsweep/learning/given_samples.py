@@ -58,8 +58,8 @@ def over_draws(trials: Trials, targets: Targets, own: Values) -> Callable[[float
         if n_test * population.sizes.min() < 10 * n:
             raise NotApplicableError("the data leaves too few test samples for the theory")
         found = []
-        for kernel, ys in map(drawn, range(most)):
-            found.append(kernel.predict(*ys, width_of(trials), ridge))
+        for kernel, (y, y_test, classes) in map(drawn, range(most)):
+            found.append(kernel.predict(y, y_test, classes, width_of(trials), ridge))
             errors = np.array(found)[:, 1]
             if len(found) % LEAST_DRAWS == 0 or len(found) == most:
                 error = errors.std(ddof=1) / np.sqrt(len(found)) / (errors.mean() + 1e-12)

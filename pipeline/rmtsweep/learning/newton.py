@@ -63,7 +63,7 @@ def minimise(features: Array, signs: Array, penalties: Array) -> Array:
                 break
             lengths[is_long] /= 2
         changes = np.abs(moves).max(axis=1) / (np.abs(moved).max(axis=1) + ROUNDING / SETTLED)
-        is_free, is_done = ~penalties.any(axis=1), changes <= SETTLED
+        is_free, is_done = penalties.max(axis=1) == 0, changes <= SETTLED
         for index in np.flatnonzero(is_done):
             if not (is_free[index] and _is_flat(features, moved[index])):
                 found[rows[index]] = tried[index]

@@ -10,6 +10,8 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
+
+# Importing a learner registers it, and its predictions are made from that entry.
 from rmtsweep.learning import gradient_flow, logistic, ridge, semi_supervised  # noqa: F401
 from rmtsweep.learning.given_samples import over_draws
 from rmtsweep.learning.learner import N_TEST, width_of
@@ -69,12 +71,13 @@ def _flow(trials: Trials, targets: Targets, own: Values) -> Predictor:
 
 
 def _logistic(trials: Trials, targets: Targets, own: Values) -> Predictor:
-    from rmtsweep.theory.learners import Logistic, logistic
+    from rmtsweep.theory.learners import Logistic
+    from rmtsweep.theory.learners import logistic as predict
 
     require_classes(trials.population)
     [operator], codes = operators(trials, targets, own), class_codes(trials.population.k)
     outputs = [Logistic(operator, trials.population.n, width_of(trials), signs) for signs in codes]
-    return lambda value, notes: logistic(operator, outputs, codes, value, notes)
+    return lambda value, notes: predict(operator, outputs, codes, value, notes)
 
 
 def _semi_supervised(trials: Trials, targets: Targets, own: Values) -> Predictor:

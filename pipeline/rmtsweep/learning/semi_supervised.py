@@ -97,7 +97,8 @@ def _compute(trials: Trials, labelled: int | str, unlabelled_weight: tuple[float
     population, weights = trials.population, np.array(unlabelled_weight)
     sizes, codes = labelled_sizes(population, labelled), class_codes(population.k)[:, population.labels]
     is_narrow = width_of(trials) < population.n - sizes.sum()
-    kernels, found = [] if is_narrow else trials.matrices.dense(), np.empty((len(trials.draws), len(weights)))
+    kernels = np.empty(0) if is_narrow else trials.matrices.dense()
+    found = np.empty((len(trials.draws), len(weights)))
     for index in range(len(found)):
         known = known_samples(trials, index, sizes)
         y = codes[:, known] - codes[:, known].mean(axis=1, keepdims=True)

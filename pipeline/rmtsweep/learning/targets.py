@@ -25,7 +25,7 @@ def class_codes(k: int) -> Array:
     """Return the targets of each class, in columns: −1 and 1 for two classes, and otherwise one against the rest."""
     if k == 1:
         raise NotApplicableError(
-            "target=classes needs at least two classes; for one, set grid.target=linear, or given with data.task=regression"
+            "target=classes needs two classes; set grid.target=linear, or given with data.task=regression"
         )
     return np.array([[-1.0, 1.0]]) if k == 2 else 2 * np.eye(k) - 1
 

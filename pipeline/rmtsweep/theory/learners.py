@@ -122,7 +122,7 @@ def _contour(spectrum: Spectrum, count: int, width: float, nodes: int, time: flo
 def flow(
     operator: Operator, n: int, width: float, time: float, noise: float, codes: Array | None, notes: list[str]
 ) -> Sequence[float]:
-    """Predict the training error, the test error and, given the classes' targets `codes`, the accuracy of gradient flow.
+    """Predict gradient flow's training error, test error and, given the classes' targets `codes`, accuracy.
 
     Its Laplace transform in time is ridge regression at r = s, over s. With ν = κ·(1 − df₁/N) and C = Σ b_j²·e_j +
     noise², the errors at two ridges have the mean product n·(ν′C − νC′)/(s′ − s).
@@ -232,7 +232,7 @@ class Logistic:
         return found.x
 
     def _state(self, ridge: float) -> Array:
-        """Follow the solution down the same ladder of ridges for any path, from one at which the fit is nearly linear."""
+        """Follow the solution down a fixed ladder of ridges, from one at which the fit is nearly linear."""
         rung, state = 0, None
         while (above := self._unit / 5**rung) > ridge and rung < RUNGS:
             if rung > 1:
@@ -245,7 +245,7 @@ class Logistic:
     def at(self, ridge: float) -> tuple[float, float, Array, Array]:
         """Return the training loss, the test loss, the mean score of each class, and the state."""
         state, shares = self._state(ridge), self._operator.shares
-        sums, means, margins, step = self._scores(state)
+        _, means, margins, step = self._scores(state)
         train, test = (shares @ np.logaddexp(0, -one) @ _WEIGHTS for one in (_proximal(margins, step), margins))
         if ridge < self._unit / 5**RUNGS and train < LEAST_LOSS:
             raise NotApplicableError("at ridge 0 some draws are separable, and have no best fit")
