@@ -82,14 +82,14 @@ def _written(value: Any) -> str:
 
 def _not_typed(sweep: Sweep, arguments: Arguments) -> list[str]:
     """Write, as overrides, the settings of a sweep that were not typed and are not defaults."""
-    config, defaults = sweep.config, parse().compose() | {"measures": ["spectrum", "clustering"]}
+    config, defaults = sweep.config, parse().compose()
+    defaults["measures"] = ["spectrum", "clustering"]
     parameters = {name: one for name, (one, _) in built_in().items()} | sweep.parameters
     found: dict[str, Any] = {}
     for group in ("data", "model"):
-        if isinstance(config[group], list):
+        if isinstance(section := config[group], list):
             found[group] = list(dict.fromkeys(sweep.grid.values[group]))
             continue
-        section = config[group]
         found |= {group: section["name"]} if section["name"] not in (defaults[group]["name"], "function") else {}
         usual = packaged.section(group, section["name"])
         found |= {f"{group}.{key}": one for key, one in section.items() if one != usual.get(key)}
