@@ -29,6 +29,8 @@ LEAST_REFERENCE, MOST_REFERENCE = 2048, 4096
 NORM_SPREAD, MEAN_SIZE = 0.2, 0.1
 # It has the classes apart in the first degree alone, so in the second they may be apart by this share of that.
 SECOND_DEGREE = 0.05
+# It has two degrees. On so many samples, the kernel's mean square may be at most this multiple of theirs.
+PROBE, HIGHER_DEGREES = 200, 1.5
 # A target that takes `rng` is predicted for so many of its teachers.
 TEACHERS = 16
 
@@ -72,7 +74,19 @@ def _white(trials: Trials, target: str) -> "Operator | None":
         return None
     d0, d1, d3 = found.d0 * (found.d0 > rounding), max(found.d1, 0), max(found.d3, 0)
     found = replace(found, d0=d0, d1=d1, d3=d3, centred=has_intercept(trials.setting))
-    return White(found, tau, means, shares, class_codes(population.k) if target == "classes" else None)
+    white = White(found, tau, means, shares, class_codes(population.k) if target == "classes" else None)
+    return white if _mean_square(trials) <= HIGHER_DEGREES * white.square else None
+
+
+def _mean_square(trials: Trials) -> float:
+    """Estimate the mean square of the centred kernel between two samples, without bias."""
+    draws = trials.draws.shared("probe", lambda: Draws(trials.population.resized(PROBE), trials.draws.seed, [-1]))
+    kernel = trials.kernel_model.kernel(draws, trials.model.expected(trials.setting, draws)).dense()[0]
+    np.fill_diagonal(kernel, 0)
+    count, means = len(kernel), kernel.sum(axis=0) / (len(kernel) - 2)
+    kernel += means.sum() / (count - 1) - means - means[:, None]
+    np.fill_diagonal(kernel, 0)
+    return float(np.sum(kernel**2)) / (count * (count - 3))
 
 
 def _reference_size(n: int) -> int:

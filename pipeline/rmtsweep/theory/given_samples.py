@@ -37,11 +37,16 @@ class GivenSamples:
         if room < LEAST_ROOM:
             raise NotApplicableError("so near to interpolation, a few draws decide the mean error")
         spread, means = solutions**2 @ values / room, solutions @ self._rows.T + offsets
-        variances = np.outer(
-            spread, np.maximum(self._diagonal - self._rows**2 @ (inverses + effective * inverses**2), 0)
-        )
+        reach = np.maximum(self._diagonal - self._rows**2 @ (inverses + effective * inverses**2), 0)
         train = effective**2 * np.mean(np.sum(solutions**2, axis=1) + spread * (values @ inverses**2)) / len(values)
-        # k outputs have a fixed sum, so they differ as independent ones of a larger variance would.
-        larger, weights = len(y) / max(len(y) - 1, 1), np.full(means.shape[1], 1 / means.shape[1])
-        accuracy = np.nan if classes is None else gaussian_accuracy(means, larger * variances, classes, weights)
-        return [train, np.mean((means - y_test) ** 2 + variances), accuracy]
+        test = np.mean((means - y_test) ** 2) + spread.mean() * reach.mean()
+        if classes is None:
+            return [train, test, np.nan]
+        if len(y) > 1:
+            # Only the differences between k outputs count, and independent ones of this variance have the same.
+            spread = (solutions - solutions.mean(axis=0)) ** 2 @ values / room * len(y) / (len(y) - 1)
+        return [
+            train,
+            test,
+            gaussian_accuracy(means, np.outer(spread, reach), classes, np.ones(len(reach)) / len(reach)),
+        ]

@@ -6,7 +6,7 @@ by D⁻¹B₁u on average, and uᵀB₂u in the square. Within a class the score
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import linalg, optimize, special, stats
@@ -35,6 +35,8 @@ MOST_SINGLE, MOST_WOBBLE = 0.15, 0.5
 LEAST_WEIGHT = 0.01
 # Logistic regression is followed down so many ridges, each a fifth of the last. Ridge 0 needs this training loss.
 RUNGS, LEAST_LOSS = 16, 0.15
+# Scores of a larger variance belong to a fit that all but separates the samples.
+LONG_FIT = 30
 NOT_GAUSSIAN = "the scores of a reference sample are not Gaussian with one variance in all classes"
 _NODES = np.linspace(-6, 6, 241)
 _WEIGHTS = special.softmax(-(_NODES**2) / 2)
@@ -97,6 +99,14 @@ def _if_gaussian(value: float, holds: bool, notes: list[str]) -> float:
 def _within(sums: Sums, share: float, shares: Array) -> Array:
     """Return the form in u of the scores' variance within the classes, with what the features' own noise adds."""
     return share * sums.bias2 + (1 - share) * sums.bias1 - sums.bias1 / shares @ sums.bias1
+
+
+def _along(sums: Sums, shares: Array) -> Array:
+    """Return each class's share of the degrees of freedom that lie along its mean.
+
+    Every draw has the same class sizes, so the mean miss of a class adds no noise there.
+    """
+    return 1 - (2 * sums.bias1 - sums.bias2).diagonal() / shares
 
 
 def _contour(spectrum: Spectrum, count: int, width: float, nodes: int, time: float) -> tuple[Array, ...]:
@@ -205,9 +215,9 @@ class Logistic:
         pulls = special.expit(-_proximal(margins, step))
         curvatures, slopes = pulls * (1 - pulls), pulls @ _WEIGHTS / bend
         share, used = with_width(sums, max(self._width, sums.df1 + 1e-9))
-        # Every draw has the same class sizes, so the mean slope of a class adds no noise along that class's mean.
-        along = 1 - (2 * sums.bias1 - sums.bias2).diagonal() / shares
-        noise = shares @ pulls**2 @ _WEIGHTS / bend**2 * (used + self._operator.intercept) - slopes**2 @ along
+        noise = shares @ pulls**2 @ _WEIGHTS / bend**2 * (used + self._operator.intercept) - slopes**2 @ _along(
+            sums, shares
+        )
         variance = targets @ _within(sums, share, shares) @ targets + noise / n
         return np.array(
             [
@@ -242,25 +252,47 @@ class Logistic:
             rung, state = rung + 1, self._states[rung]
         return self._solved(state, max(ridge, self._unit / 5**RUNGS))
 
-    def at(self, ridge: float) -> tuple[float, float, Array, Array]:
-        """Return the training loss, the test loss, the mean score of each class, and the state."""
-        state, shares = self._state(ridge), self._operator.shares
-        _, means, margins, step = self._scores(state)
-        train, test = (shares @ np.logaddexp(0, -one) @ _WEIGHTS for one in (_proximal(margins, step), margins))
-        if ridge < self._unit / 5**RUNGS and train < LEAST_LOSS:
+    @cached_property
+    def _neighbours(self) -> list["Logistic"]:
+        step = round(np.sqrt(self._n))
+        return [Logistic(self._operator, self._n + change, self._width, self._signs) for change in (-step, step)]
+
+    def _losses(self, state: Array) -> Array:
+        *_, margins, step = self._scores(state)
+        return np.logaddexp(0, -np.array([_proximal(margins, step), margins])) @ _WEIGHTS @ self._operator.shares
+
+    def at(self, ridge: float) -> tuple[Array, Array, Array]:
+        """Return the training and the test loss, the mean score of each class, and the state."""
+        state = self._state(ridge)
+        losses = self._losses(state)
+        if ridge < self._unit / 5**RUNGS and losses[0] < LEAST_LOSS:
             raise NotApplicableError("at ridge 0 some draws are separable, and have no best fit")
-        return train, test, means, state
+        # The number of samples that a draw can separate varies by about √n, and so long a fit may turn on it.
+        if _variance(state[-1]) > LONG_FIT:
+            mean = np.mean([one._losses(one._state(ridge)) for one in self._neighbours], axis=0)
+            if not np.allclose(mean, losses, rtol=MOST_LOSS / 2, atol=1e-3):
+                raise NotApplicableError("so near to where the samples become separable, a few draws decide the loss")
+        return losses, self._scores(state)[1], state
+
+    def covariance(self, targets: Array, shift: float) -> Array:
+        """Return the covariance of the scores of ridge regression, for these targets of each class in rows."""
+        sums, shares = self._spectrum.sums(shift), self._operator.shares
+        share, used = with_width(sums, self._width)
+        within, misses = targets @ _within(sums, share, shares) @ targets.T, targets @ sums.bias1 / shares
+        used += self._operator.intercept
+        return within + (within * used + misses * (shares * used - _along(sums, shares)) @ misses.T) / (self._n - used)
 
 
 def logistic(
     operator: Operator, outputs: Sequence[Logistic], codes: Array, ridge: float, notes: list[str]
 ) -> Sequence[float]:
-    """Predict the training loss, the test loss and the accuracy. Outputs are correlated as their targets are."""
-    train, test, means, states = map(np.array, zip(*(one.at(ridge) for one in outputs), strict=True))
-    covariance, variances = np.atleast_2d(np.cov(codes, aweights=operator.shares)), _variance(states[:, -1])
-    scales = np.sqrt(variances / covariance.diagonal())
+    """Predict the training loss, the test loss and the accuracy. Outputs are correlated as in ridge regression."""
+    both, means, states = map(np.array, zip(*(one.at(ridge) for one in outputs), strict=True))
+    (train, test), shift, variances = both.T, np.exp(states[:, -2].mean()), _variance(states[:, -1])
+    covariance = outputs[0].covariance(states[:, :-3], shift) if len(codes) > 1 else np.ones((1, 1))
+    scales = np.sqrt(variances / np.maximum(covariance.diagonal(), LEAST_VARIANCE))
     accuracy = _accuracy(means, covariance * np.outer(scales, scales), operator.shares, notes)
-    points, loss = _departures(operator, np.exp(states[:, -2].mean()), states[:, :-3], means, variances, codes)
+    points, loss = _departures(operator, shift, states[:, :-3], means, variances, codes)
     losses = (_if_gaussian(one.mean(), loss <= MOST_LOSS * test.mean(), notes) for one in (train, test))
     return *losses, _if_gaussian(accuracy, points <= MOST_POINTS, notes)
 
@@ -307,7 +339,7 @@ def semi_supervised(
     if not (used < n and sums.df2 < width) or largest * np.trace(of_labels) > MOST_SINGLE * np.trace(covariance):
         raise NotApplicableError("a few directions decide the scores, which are then not Gaussian")
     # One spike only scales the scores, but several set the outputs against each other.
-    if len(spikes) > 1 and -gains[spikes[0]] * np.sqrt(1 / n + 2 / width) > MOST_WOBBLE:
+    if len(spikes) > 1 and -gains[spikes[0]] * np.sqrt(len(spikes) * (0.5 / n + 1 / width)) > MOST_WOBBLE:
         raise NotApplicableError("at so large a weight, chance decides which of the top eigenvectors leads")
     points, _ = _departures(operator, -shift, targets, means, covariance.diagonal(), codes)
     return _if_gaussian(_accuracy(means, covariance, shares, notes), points <= MOST_POINTS, notes)

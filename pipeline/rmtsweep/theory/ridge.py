@@ -8,6 +8,7 @@ With λ_j its eigenvalues, b_j² the target's power on each eigenfunction and e_
 See Defilippis, Loureiro and Misiakiewicz (2024), and for N = ∞ Bordelon, Canatar and Pehlevan (2020).
 """
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -107,12 +108,23 @@ class White:
         self.trace = float(self._values @ self._counts + self._tail)
         # The mean of the constant, and of each eigenfunction along the means, in each class.
         self._functions = np.vstack([np.ones(len(shares)), (left * singular / np.sqrt(variances)).T / np.sqrt(shares)])
-        if codes is None:
-            powers = [[centre @ centre, *variances, (p - len(variances)) * tau / p, 0, 0]]
-        else:
-            self._coefficients = codes * shares @ self._functions.T
-            powers = [[*row, 0, 0, 1 - row.sum()] for row in self._coefficients**2]
-        self._powers = np.array(powers)
+        # This is the mean square of the centred kernel between two samples.
+        self.square = float(self._values[1:] ** 2 @ self._counts[1:])
+        self._powers = np.array([[centre @ centre, *variances, (p - len(variances)) * tau / p, 0, 0]])
+        if codes is not None:
+            self._learn(codes)
+
+    def _learn(self, codes: Array) -> None:
+        self._codes, self._coefficients = codes, codes * self.shares @ self._functions.T
+        rows = zip(self._coefficients**2, codes**2 @ self.shares, strict=True)
+        self._powers = np.array([[*row, 0, 0, whole - row.sum()] for row, whole in rows])
+
+    def contrasted(self) -> "White":
+        """Return this operator with the mean over the outputs taken from its targets."""
+        assert self._codes is not None
+        other = copy(self)
+        other._learn(self._codes - self._codes.mean(axis=0))
+        return other
 
     def _left(self, kappa: float) -> Array:
         left = kappa / (self._values + kappa)
@@ -187,6 +199,12 @@ class Reference:
         self.intercept, self.trace, self.shares = kernel.intercept, kernel.trace, sizes / sizes.sum()
         self._coefficients = targets @ kernel.vectors
         self._powers = np.sum(self._coefficients**2, axis=0, keepdims=True) if summed else self._coefficients**2
+
+    def contrasted(self) -> "Reference":
+        """Return this operator with the mean over the outputs taken from its targets."""
+        return Reference(
+            self._kernel, self._targets - self._targets.mean(axis=0), self._sizes, summed=False, signs=True
+        )
 
     def sums(self, shift: float) -> Sums:
         inverses = 1 / (self._kernel.values + shift)
@@ -304,17 +322,26 @@ def predict(operator: Operator, n: int, width: float, ridge: float, noise: float
     shift = shift_of(operator, count, width, ridge)
     sums, leverages = operator.sums(shift), trusted_leverages(operator, shift, n, width)
     share, used = with_width(sums, width)
-    growth, bias, accuracy = n / (count - used), share * sums.bias2 + (1 - share) * sums.bias1, np.nan
-    if scores := operator.scores(shift):
-        # Every draw has the same class sizes, so the error between the classes does not make the constant vary.
-        bias -= scores.constant * scores.between / n
-        # But for the noise, k outputs have a fixed sum, so they differ as independent ones of a larger variance would.
-        larger = len(bias) / max(len(bias) - 1, 1)
-        of_samples = (larger * bias + noise**2) * growth * (used + operator.intercept - scores.constant) / n
-        varying = of_samples + larger * (1 - share) * (sums.bias1 - sums.bias2)
-        # The constant varies alike at all samples, and the rest in proportion to a sample's leverage.
-        of_constant = scores.constant * (larger * scores.within + noise**2 + varying) / n
-        variances = np.outer(varying + larger * scores.spread, leverages) + of_constant[:, None]
-        accuracy = gaussian_accuracy(scores.means, variances, scores.targets, scores.weights)
-    test = float(bias.mean() + noise**2) * growth
+    growth = n / (count - used)
+
+    def errors(own: Operator) -> tuple[float, float]:
+        sums = own.sums(shift)
+        bias, accuracy = share * sums.bias2 + (1 - share) * sums.bias1, np.nan
+        if scores := own.scores(shift):
+            # Every draw has the same class sizes, so the error between the classes does not make the constant vary.
+            bias -= scores.constant * scores.between / n
+            # But for the noise, k outputs have a fixed sum, so they differ as independent ones of a larger variance do.
+            larger = len(bias) / max(len(bias) - 1, 1)
+            of_samples = (larger * bias + noise**2) * growth * (used + own.intercept - scores.constant) / n
+            varying = of_samples + larger * (1 - share) * (sums.bias1 - sums.bias2)
+            # The constant varies alike at all samples, and the rest in proportion to a sample's leverage.
+            of_constant = scores.constant * (larger * scores.within + noise**2 + varying) / n
+            variances = np.outer(varying + larger * scores.spread, leverages) + of_constant[:, None]
+            accuracy = gaussian_accuracy(scores.means, variances, scores.targets, scores.weights)
+        return float(bias.mean() + noise**2) * growth, accuracy
+
+    test, accuracy = errors(operator)
+    if operator.has_signs and len(sums.bias1) > 1 and not operator.intercept:
+        # Without an intercept the sum of the outputs varies too, but moves them all alike.
+        accuracy = errors(operator.contrasted())[1]
     return test * (max(count - sums.df1, 0) / n) ** 2, test, accuracy
