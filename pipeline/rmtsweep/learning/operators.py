@@ -80,7 +80,9 @@ def _white(trials: Trials, target: str) -> "Operator | None":
 
 def _mean_square(trials: Trials) -> float:
     """Estimate the mean square of the centred kernel between two samples, without bias."""
-    draws = trials.draws.shared("probe", lambda: Draws(trials.population.resized(PROBE), trials.draws.seed, [-1]))
+    draws = trials.draws.shared(
+        "learning probe", lambda: Draws(trials.population.resized(PROBE), trials.draws.seed, [-1])
+    )
     kernel = trials.kernel_model.kernel(draws, trials.model.expected(trials.setting, draws)).dense()[0]
     np.fill_diagonal(kernel, 0)
     count, means = len(kernel), kernel.sum(axis=0) / (len(kernel) - 2)
@@ -100,7 +102,7 @@ def _references(trials: Trials, targets: Targets, own: Values) -> list["Operator
     if population.n < 1.25 * trials.population.n:
         raise NotApplicableError(f"the theory's reference sample of {population.n:,} is too small for so large an n")
     # No trial has this repeat, so the sample is none of theirs.
-    draws = trials.draws.shared("reference", lambda: Draws(population, trials.draws.seed, [-1]))
+    draws = trials.draws.shared("learning reference", lambda: Draws(population, trials.draws.seed, [-1]))
     x, setting, is_linear = draws.x[0], model.expected(trials.setting, draws), own["target"] == "linear"
     teachers = Draws(population, draws.seed, range(-1, -1 - (TEACHERS if targets.is_random(own["target"]) else 1), -1))
     values: list[Array] = [
