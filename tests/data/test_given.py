@@ -155,3 +155,11 @@ def test_what_a_graph_cannot_give(tmp_path):
     measures = ["bayes", "distances", "equivalent", "statistics", "theory", "width"]
     results = sweep(tmp_path / "a.zarr", data=(graph, blocks), model="precomputed", measures=measures, repeats=1)
     assert {name: results[f"{name}_status"].item() for name in measures} == dict.fromkeys(measures, 3)
+
+
+def test_the_prediction_for_real_targets_is_near_and_the_same_beside_the_other_theory(tmp_path):
+    settings = {"data": DIABETES, "grid": {"n": 100, "n_test": 342, "ridge": 1}}
+    alone = sweep(tmp_path / "a.zarr", measures=["ridge", "ridge_theory"], repeats=10, **settings)
+    beside = sweep(tmp_path / "b.zarr", measures=["ridge", "theory"], repeats=1, **settings)
+    assert beside.predicted_test_error.item() == alone.predicted_test_error.item()
+    assert alone.predicted_test_error.item() == pytest.approx(alone.test_error.mean().item(), rel=0.05)
