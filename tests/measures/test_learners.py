@@ -165,3 +165,15 @@ def test_every_sample_of_stored_data_can_be_used_with_other_labels_in_each_repea
 def test_bad_input_is_named(words, said):
     with pytest.raises(InputError, match=said):
         defined(*words.split())
+
+
+def test_paths_that_learners_share_can_be_extended(tmp_path):
+    grid, measures = {"n": 24, "p": 8, "mean_gap": 2}, ["ridge", "logistic", "gradient_flow"]
+    paths = {"ridge": [0.01, 1], "time": [0.1, 10]}
+    sweep(tmp_path / "a.zarr", grid=grid | {"ridge": 1}, measures=["ridge"], repeats=2)
+    sweep(tmp_path / "a.zarr", grid=grid | {"ridge": 0.01, "time": 10}, measures=measures[1:], repeats=2)
+    grown, fresh = (
+        sweep(tmp_path / name, grid=grid | paths, measures=measures, repeats=2) for name in ("a.zarr", "b.zarr")
+    )
+    for name in ("test_error", *LOGISTIC, *FLOW):
+        np.testing.assert_allclose(grown[name], fresh[name], rtol=1e-7, equal_nan=False)

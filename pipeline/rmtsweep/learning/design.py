@@ -1,11 +1,12 @@
 """A trial's kernel on its smaller side, centred if there is an intercept."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.learning.learner import Problem, has_intercept, width_of
+from rmtsweep.learning.learner import Problem, has_intercept
 from rmtsweep.learning.regression import LEAST, LEAST_NUMERICAL
 from rmtsweep.linalg import tiled, triangle
 
@@ -14,52 +15,58 @@ ROUNDING = 4 * np.finfo(float).eps
 
 @dataclass(frozen=True)
 class Design:
-    """A linear model whose coefficients, in rows, times `train` and `new` are its scores at those samples.
+    """A linear model, whose coefficients in rows times `train` are its scores at the training samples.
 
-    If it `is_narrow`, the two are fewer features than samples, and `matrix` is their second moment, held as in
-    `triangle`. Otherwise they are kernels, and `matrix` is `train`. Rounding hides eigenvalues below `least`, and
-    `sizes` has the largest entry of each column of `new` before centring.
+    If it `is_narrow`, `train` has fewer features than samples, and `matrix` is their second moment, held as in
+    `triangle`. Otherwise both are the kernel. `new` has the factors of the same map to the new samples, and `sizes`
+    bounds the entries of each of its columns before centring. Rounding hides eigenvalues below `least`.
     """
 
     matrix: Array
     train: Array
-    new: Array
+    new: tuple[Array, ...]
     is_narrow: bool
     least: float
     sizes: Array
+
+    def scores(self, coefficients: Array) -> Array:
+        """Return the scores at the new samples."""
+        return reduce(np.matmul, self.new, coefficients)
 
     def errors(self, coefficients: Array) -> Array:
         """Bound the rounding errors of the scores at the new samples. A score that has underflowed has no sign."""
         return ROUNDING * np.abs(coefficients).sum(axis=-1, keepdims=True) * self.sizes + np.finfo(float).tiny
 
 
-def centre(kernel: Array, cross: Array) -> None:
-    """Move the origin of the feature space to the mean of the training samples, in place."""
-    means = kernel.mean(axis=1, keepdims=True)
-    for values in (kernel, cross):
+def _of_features(features: Array, n: int, intercept: bool) -> Design:
+    features = features / np.sqrt(len(features))
+    train, new, squares = features[:, :n], features[:, n:], np.einsum("ij,ij->j", features, features)
+    least, norms = LEAST * float(squares[:n].sum()), np.sqrt(squares[n:] + intercept * squares[:n].mean())
+    if intercept:
+        features -= train.mean(axis=1, keepdims=True)
+    if len(features) < n - intercept:
+        return Design(tiled.squares(train.T[None])[0], train, (new,), True, least, norms)
+    kernel = triangle.full(tiled.squares(train[None])[0])
+    return Design(kernel, kernel, (train.T, new), False, least, norms * np.sqrt(squares[:n].max()))
+
+
+def _of_kernels(upper: Array, cross: Array, intercept: bool, least: float) -> Design:
+    kernel = triangle.full(upper)
+    scale, means = float(np.abs(kernel.diagonal()).sum() or np.linalg.norm(kernel)), kernel.mean(axis=1, keepdims=True)
+    sizes = np.maximum(cross.max(axis=0), -cross.min(axis=0)) + intercept * scale / len(kernel)
+    for values in (kernel, cross) if intercept else ():
         values -= means
         values -= values.mean(axis=0)
+    return Design(kernel, kernel, (cross,), False, least * scale, sizes)
 
 
 def design_of(problem: Problem) -> Design:
-    point, features = problem.point, problem.features()
-    n, intercept = point.population.n, has_intercept(point.setting)
-    if features is not None and len(features) < n - intercept:
-        features = features / np.sqrt(len(features))
-        train, new = features[:, :n], features[:, n:]
-        trace, sizes = float(np.einsum("ij,ij", train, train)), np.abs(new).max(axis=0)
-        if not np.isfinite(trace + sizes.sum()):
-            raise FloatingPointError("the features hold NaN or infinity")
-        if intercept:
-            features -= train.mean(axis=1, keepdims=True)
-        return Design(tiled.squares(train.T[None])[0], train, new, True, LEAST * trace, sizes)
-    upper, cross = problem.kernels()
-    kernel = triangle.full(upper)
-    scale = float(np.abs(kernel.diagonal()).sum() or np.linalg.norm(kernel))
-    sizes = np.maximum(cross.max(axis=0), -cross.min(axis=0)) + intercept * scale / n
-    if not np.isfinite(scale + sizes.sum()):
+    point, intercept = problem.point, has_intercept(problem.point.setting)
+    if (features := problem.features()) is None:
+        least = LEAST_NUMERICAL if point.kernel_model.is_numerical(point.setting) else LEAST
+        design = _of_kernels(*problem.kernels(), intercept, least)
+    else:
+        design = _of_features(features, point.population.n, intercept)
+    if not np.isfinite(design.least + design.sizes.sum()):
         raise FloatingPointError("the matrix holds NaN or infinity")
-    if intercept:
-        centre(kernel, cross)
-    is_numerical = np.isinf(width_of(point)) and point.kernel_model.is_numerical(point.setting)
-    return Design(kernel, kernel, cross, False, (LEAST_NUMERICAL if is_numerical else LEAST) * scale, sizes)
+    return design

@@ -13,7 +13,7 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
 from rmtsweep.learning.learner import Problem, has_intercept, width_of
-from rmtsweep.learning.operators import require_theory
+from rmtsweep.learning.operators import KEPT_FLOATS, require_theory
 from rmtsweep.learning.targets import Targets
 from rmtsweep.measures.measure import Trials
 
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 TEST_SAMPLES = 512
 # Draws are added, up to the most, until the test error has a standard error of this share. Twice it is accepted.
 LEAST_DRAWS, MOST_DRAWS, WANTED_ERROR = 8, 64, 0.02
-# The draws that are kept take at most this many doubles, beyond the least number of them.
-KEPT_FLOATS = 2**25
+# Beyond so many samples, the least number of draws would take too long.
+MOST_SAMPLES = 2048
 NOTE = "the prediction is a mean over draws of the samples, by the formula given them, at ridge"
 
 

@@ -44,7 +44,7 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     filters = times[:, None] * scipy.special.exprel(-np.outer(times, values))
     filtered = (filters[:, None] * (reduced.rotate(right) @ vectors)).reshape(-1, len(values))
     solutions, shape = reduced.rotate(filtered @ vectors.T, back=True), (len(times), len(right), -1)
-    fitted, scores = ((solutions @ side).reshape(shape) + offsets for side in (design.train, design.new))
+    fitted, scores = (one.reshape(shape) + offsets for one in (solutions @ design.train, design.scores(solutions)))
 
     found = np.full((3, len(times)), np.nan)
     found[0], found[1] = (

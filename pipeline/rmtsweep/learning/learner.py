@@ -174,8 +174,8 @@ class Problem:
             between = partial(model.between, self.point.draws, self.index, setting, x)
             return between(x), between(self.x_test)
         if (features := self.features()) is not None:
-            training = features[:, :n] / len(features)
-            return training.T @ features[:, :n], training.T @ features[:, n:]
+            features = features / np.sqrt(len(features))
+            return features[:, :n].T @ features[:, :n], features[:, :n].T @ features[:, n:]
         gram = samples.shared(("training", model.name), lambda: TrainingGram(model.samples(samples)[0], n))
         return gram.kernels(partial(Composition, model.layers(setting)))
 

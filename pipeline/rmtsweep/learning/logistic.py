@@ -72,7 +72,7 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     penalties = np.outer(ridges.repeat(len(y)), np.arange(len(features)) < count)
     weights, shape = newton.minimise(features, np.tile(y, (len(ridges), 1)), penalties), (len(ridges), len(y), -1)
     solutions = coefficients(weights[:, :count])
-    scores = (solutions @ design.new + weights[:, count:].sum(axis=1, keepdims=True)).reshape(shape)
+    scores = (design.scores(solutions) + weights[:, count:].sum(axis=1, keepdims=True)).reshape(shape)
 
     margins = (weights @ features).reshape(shape) * y, scores * problem.y_test
     unsolved, errors = ridges < n * hidden, design.errors(solutions).reshape(shape) + intercept * newton.ROUNDING

@@ -33,6 +33,8 @@ SECOND_DEGREE = 0.05
 PROBE, HIGHER_DEGREES = 200, 1.5
 # A target that takes `rng` is predicted for so many of its teachers.
 TEACHERS = 16
+# The draws that a prediction given the samples keeps take about this many doubles.
+KEPT_FLOATS = 2**25
 
 
 def _may_be_white(point: Point, target: str) -> bool:
@@ -126,6 +128,8 @@ def require_theory(point: Point) -> None:
     """Raise NotApplicableError for a model that no theory of learning covers."""
     if not isinstance(point.model, KernelModel):
         raise NotApplicableError(f"{point.model.name} has no values at new samples; a kernel is a function of x and z")
+    if isinstance(point.model, GivenKernel) and point.model.is_random(point.setting):
+        raise NotApplicableError(f"{point.model.name} takes rng, so it is another kernel in each repeat")
     has_intercept(point.setting)
     if np.isfinite(width_of(point)) and point.setting["depth"] > 1:
         raise NotApplicableError("the theory of learning covers a finite width at depth 1 only")
@@ -143,4 +147,5 @@ def theory_cost(point: Point, target: str, count: int) -> Cost:
     population, size = point.population, _reference_size(point.population.n)
     # Whether the closed form holds is known only with the moments, so there is always room for a reference sample.
     reference = 0 if _may_be_white(point, target) else size**2 * PER_FLOP * (8 * size + population.p + 100 * count)
-    return Cost(0.01 * (1 + count) + reference, 8 * size**2 + 4 * size * population.p)
+    kept = KEPT_FLOATS if np.isfinite(width_of(point)) else 0
+    return Cost(0.01 * (1 + count) + reference, 8 * size**2 + 4 * size * population.p + kept)

@@ -13,7 +13,7 @@ from rmtsweep.core.parameters import Values
 
 # Importing a learner registers it, and its predictions are made from that entry.
 from rmtsweep.learning import gradient_flow, logistic, ridge, semi_supervised  # noqa: F401
-from rmtsweep.learning.given_samples import over_draws
+from rmtsweep.learning.given_samples import MOST_SAMPLES, over_draws
 from rmtsweep.learning.learner import N_TEST, width_of
 from rmtsweep.learning.operators import operators, theory_cost
 from rmtsweep.learning.targets import CLASSES, Targets, class_codes, require_classes
@@ -37,7 +37,7 @@ def _ridge(trials: Trials, targets: Targets, own: Values) -> Predictor:
     from rmtsweep.theory.ridge import predict
 
     n, width = trials.population.n, width_of(trials)
-    given = over_draws(trials, targets, own) if np.isfinite(width) else None
+    given = over_draws(trials, targets, own) if np.isfinite(width) and n <= MOST_SAMPLES else None
     try:
         found = operators(trials, targets, own)
     except NotApplicableError:
