@@ -31,3 +31,10 @@ def test_a_name_of_the_users_implies_a_percentage_and_a_prediction():
     shown = by_convention(Variable("predicted_my_accuracy", ""))
     assert (shown.unit, shown.predicts) == ("%", "my_accuracy")
     assert by_convention(Variable("moment", "")) == Variable("moment", "")
+
+
+def test_an_archive_without_labels_is_plotted_by_its_names(ax):
+    ds = rmtsweep.open(ARCHIVES / "version-2.zip")
+    x, *others = [dim for dim in ds.accuracy.dims if dim != "repeat"]
+    ds.isel(dict.fromkeys(others, 0)).rmt.plot_curves(x=x, ax=ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == (x.replace("_", " "), "accuracy (%)")

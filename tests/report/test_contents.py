@@ -147,3 +147,9 @@ def test_chance_alignment_is_not_pointed_out(tmp_path):
     _, page = reported(tmp_path, grid={"n": 64, "p": 32, "embedding": 1}, repeats=3, measures=["eigenvectors"])
     assert "eigenvectors" in page.figures
     assert "outside the embedding" not in page.text
+
+
+def test_one_point_with_a_prediction_has_a_report(tmp_path):
+    grid = {"n": 64, "p": 64, "mean_gap": 4, "activation": "linear"}
+    ds, page = reported(tmp_path, grid=grid, repeats=2, measures=["clustering", "theory"])
+    assert page.rows("table-accuracy")[1][1] == f"{100 * ds.predicted_accuracy.item():.1f}"

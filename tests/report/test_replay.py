@@ -22,7 +22,7 @@ def test_the_provenance_commands_compute_the_archive_again(cli, tmp_path, monkey
     np.savez(data, X=np.random.default_rng(0).standard_normal((60, 5)), y=labels * 20)
     classes = "+".join(labels[1:]).replace("${", r"\${")
     sweep(archive, data={"name": "file", "path": data}, grid={"n": [8, 12], "classes": classes}, repeats=2, seed=3)
-    sweep(archive, grid={"n": 16}, repeats=1, measures=["spectrum"])
+    sweep(archive, "grid.n=16", repeats=1, measures=["spectrum"])
     page = Page(write_report(str(archive), str(tmp_path / "sent")))
     assert str(tmp_path) not in page.source
 

@@ -8,7 +8,7 @@ import xarray as xr
 from rmtsweep.analysis.points import Labelled, axes_of, is_numeric, manifest_of, measure_of, setting, spelled, tied_to
 
 # These are named even at their defaults.
-_ALWAYS = ("n", "p", "classes", "activation", "target", "target_noise", "n_test")
+_ALWAYS = ("n", "p", "classes", "activation", "target", "target_noise", "n_test", "labelled")
 
 
 def unused_parameters(sources: Collection[str], models: Collection[str]) -> set[str]:

@@ -31,7 +31,9 @@ def _cost(point: Point) -> Cost:
     return vectors_cost(point.order, 1, spectrum=point.spectrum) + Cost(0, principal_floats(point.population))
 
 
-COSINE = Variable("overlap", "squared cosine with the population's top eigenvector", tolerance=1e-5, floor=1)
+COSINE = Variable(
+    "overlap", "squared cosine with the population's top eigenvector", tolerance=1e-5, floor=1, bounds=(0.0, 1.0)
+)
 OVERLAP = Measure(
     name="overlap",
     summary="squared cosine between the top eigenvectors of the sample covariance and of the population",

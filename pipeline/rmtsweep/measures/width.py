@@ -49,7 +49,7 @@ WIDTH = Measure(
         Variable(
             "width_error",
             "relative Frobenius distance from the expected kernel, both centred",
-            label="relative distance from the limit",
+            label="relative kernel error",
             floor=1,
         ),
     ),

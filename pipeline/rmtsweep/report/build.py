@@ -31,7 +31,7 @@ def _unchecked(archive: Archive) -> xr.Dataset:
     """
     dataset = as_dataset(archive)
     for name, variable in dataset.data_vars.variables.items():
-        if variable.size:
+        if variable.size and variable.ndim:
             stored = from_array(archive.array(str(name)), variable.chunks, name=False, fancy=False, asarray=True)
             variable.data = stored.astype(variable.dtype)
     return dataset

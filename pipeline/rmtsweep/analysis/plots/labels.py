@@ -41,12 +41,12 @@ def relabelled(dataset: xr.Dataset, key: str, default: str) -> str:
 
 def variable_label(dataset: xr.Dataset, name: str, *, unit: bool = True) -> str:
     variable = declaration(dataset, name)
-    return relabelled(dataset, name, literal(variable.title(unit=unit), 30))
+    return relabelled(dataset, name, literal(variable.title(unit=unit), 35))
 
 
 def axis_label(dataset: xr.Dataset, name: str) -> str:
     words, symbol = label_of(dataset, name)
-    return relabelled(dataset, name, f"{literal(words, 30)} {_mathematics(symbol)}".strip())
+    return relabelled(dataset, name, f"{literal(words, 35)} {_mathematics(symbol)}".strip())
 
 
 def number_label(word: str) -> str:

@@ -162,6 +162,10 @@ class Scale:
             axis.set_ticks([2.0**power for power in powers if power % step == 0])
             axis.set_major_formatter("{x:.10g}")
             axis.set_minor_locator(ticker.NullLocator())
+        elif high < 20 * low and np.diff(np.log(numbers)).min() > np.log(high / low) * 5 / letters:
+            axis.set_ticks(numbers)
+            axis.set_major_formatter(lambda value, _: number_label(f"{value:g}"))
+            axis.set_minor_locator(ticker.NullLocator())
         else:
             log_ticks(axis, np.log10(high / low))
 

@@ -52,7 +52,7 @@ function setting(name, at) {
 function written(value, error) {
   if (!Number.isFinite(value)) return value > 0 ? "inf" : "−inf";
   const places = error > 1e-12 * Math.abs(value) ? 1 - Math.floor(Math.log10(error)) : NaN;
-  const rounded = Number(value.toPrecision(4));
+  const rounded = Number(value.toPrecision(value === error ? 2 : 4));
   const plain = value && Math.abs(value) < 1e-4 ? rounded.toExponential() : String(rounded);
   const text = places >= 0 && places <= 6 ? value.toFixed(places) : plain;
   return text.replace(/^-/, "−");

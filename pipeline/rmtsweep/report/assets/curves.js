@@ -173,7 +173,9 @@ function drawCurves(state) {
     marker: { symbol: "circle-open", size: 17, color: INK, line: { width: 2 } },
   };
 
-  const means = points.map((point) => estimateOf(state.variable, point.at)?.mean).filter((mean) => mean !== undefined);
+  const estimates = points.map((point) => estimateOf(state.variable, point.at)).filter(Boolean);
+  const means = estimates.map(({ mean }) => mean);
+  const heights = estimates.flatMap(({ lower, mean, upper }) => [lower, mean, upper]);
   const top = means.reduce((a, b) => Math.max(a, b), -Infinity);
   const peak = points.find((point) => heightOf(state.variable, point) === top);
   const lacking = points.filter((point) => !estimateOf(state.variable, point.at));
@@ -183,7 +185,7 @@ function drawCurves(state) {
     variable.repeated && "Means over repeats, with 95 % confidence intervals.",
     shapes.length && "Upright lines mark the predicted threshold.",
     !means.length && "There is no result at these settings.",
-    means.length && gaps.length && `A result is missing at ${gaps.slice(0, 5).join(", ")}${gaps[5] ? " and more" : ""}.`,
+    means.length && gaps.length && `A result is missing at ${gaps.slice(0, 5).join(", ")}${gaps[5] ? ", …" : "."}`,
     means.some((mean) => !Number.isFinite(mean)) && "Infinite values are not drawn.",
     state.logY && means.some((mean) => mean <= 0) && "Values that are not positive are not drawn.",
     variable.remarks,
@@ -191,8 +193,8 @@ function drawCurves(state) {
   ].filter(Boolean).join(" ");
   draw("curves", [...parts.flatMap((part) => part.traces), ...keys, ring], {
     xaxis: abscissa(state.x, state.logX, peak?.x),
-    yaxis: axisLayout(variable.label, { ...scaleLayout(state.logY), ...decadeTicks(means, state.logY) }),
-    legend: { ...LEGEND, tracegroupgap: 0, traceorder: "normal", title: { text: state.colour ? literal(axes[state.colour].label) : "", side: "top" } },
+    yaxis: axisLayout(variable.label, { ...scaleLayout(state.logY), ...decadeTicks(heights, state.logY) }),
+    legend: { ...LEGEND, title: { text: state.colour ? literal(axes[state.colour].label) : "", side: "top" } },
     shapes,
     // A zoom outlasts the picking of a point, and no other change.
     uirevision: JSON.stringify([state.variable, state.x, state.logX, state.logY, points.map((point) => point.at)]),

@@ -5,7 +5,7 @@ const DISTINCT = [
   "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#7f7f7f", "#bcbd22", "#17becf",
 ];
 const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "star"];
-const LEGEND = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemdoubleclick: false };
+const LEGEND = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal", itemdoubleclick: false };
 const PLOTS = ["curves", "spectrum", "equivalent", "entries", "scatter"];
 const PLOTLY = { displayModeBar: false, responsive: true };
 
@@ -44,7 +44,7 @@ const scaleLayout = (log) => (log ? { type: "log", minorloglabels: "complete", t
 function decadeTicks(values, log) {
   const positive = values.filter((value) => value > 0 && Number.isFinite(value)).sort((a, b) => a - b);
   const decades = Math.log10(positive.at(-1) / positive[0]);
-  if (!log || !(decades > 1)) return {};
+  if (!log || !(decades > 0.9)) return {};
   return { dtick: decades > 2.5 ? Math.ceil(decades / 7) : "D2" };
 }
 

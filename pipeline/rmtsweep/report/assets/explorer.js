@@ -141,7 +141,8 @@ byId("curves").addEventListener("keydown", (event) => {
 for (const plot of PLOTS.map(byId)) {
   Plotly.newPlot(plot, [], {}, PLOTLY);
   plot.on("plotly_afterplot", () => fitLegend(plot));
-  const buttons = ["PNG", "SVG", "CSV"].map((kind) => element("button", { onclick: () => save(plot, kind, state) }, kind));
+  const button = (kind) => element("button", { onclick: () => save(plot, kind, state) }, kind);
+  const buttons = ["PNG", "SVG", "CSV"].map(button);
   plot.after(element("p", { id: `save-${plot.id}`, className: "note save" }, "Save as ", ...buttons));
 }
 byId("curves").on("plotly_click", ({ points }) => {

@@ -7,7 +7,7 @@ function csvField(value) {
   return /[",\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
-/** A row for each point of the curves, with the columns of a table's CSV. Accuracies are fractions, as they are there. */
+/** A row for each point of the curves, as in a table's CSV, where accuracies are fractions. */
 function curveRows(state) {
   const { dims, settings, companions } = variables[state.variable];
   const keys = [...new Set([...dims, state.x, state.colour ?? state.x])];
@@ -37,9 +37,10 @@ function imageOf(plot, format, state) {
   const lines = `${settings} ${note}`.match(/\S.{0,95}(?=\s|$)|\S+/g);
   const text = lines.map(literal).join("<br>");
   const title = { text, font: { size: 11 }, x: 0.01, y: 0, yanchor: "bottom", pad: { b: 15 * lines.length - 5 } };
+  const data = plot.data.filter((trace) => trace.meta !== "picked point");
   const layout = { ...plot.layout, title, margin: { ...plot.layout.margin, b: 60 + 15 * lines.length } };
   const size = { width: 700, height: plot.clientHeight + 15 * lines.length, scale: format === "png" ? 3 : 1 };
-  return Plotly.toImage({ data: plot.data.filter((trace) => trace.meta !== "picked point"), layout }, { format, ...size });
+  return Plotly.toImage({ data, layout }, { format, ...size });
 }
 
 async function save(plot, kind, state) {
