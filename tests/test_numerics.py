@@ -42,6 +42,8 @@ CASES = [
     f"{GAPS} grid.width=64 grid.depth=2 grid.normalize=laplacian measures=theory",
     f"{GAPS} grid.depth=3 grid.normalize=laplacian measures=equivalent",
     "data=digits grid.classes=3+8 grid.n=80 measures=[statistics,bayes,theory]",
+    f"{GAPS} grid.n=96 grid.p=200 grid.k=3 grid.normalize=laplacian measures=[theory,limit]",
+    f"{GAPS} grid.n=96 grid.p=200 grid.width=64 grid.depth=2 measures=[theory,limit]",
     f"{GAPS} data=generator",
     f"{GAPS} data=generator grid.twin=true",
     "data=digits grid.classes=3+8",
@@ -57,7 +59,8 @@ def computed(case):
     unit = Unit(study.populations.point(0), [study.settings.point(0)], [1], tuple(study.measures))
     files = {}
     for name, cells in run_units([study], [unit])[0].cells.items():
-        assert cells.status[0] == 1, cells.notes[0]
+        # At so small a size, the theory withholds some of its values.
+        assert cells.status[0] == 1 or (name, cells.status[0]) == ("theory", 3), cells.notes[0]
         values = files[PINS / f"{name}-{study.measures[name].version}.json"] = {}
         for variable in cells.variables:
             present = cells.values[variable.name][np.isfinite(cells.values[variable.name])].astype(float)

@@ -123,3 +123,8 @@ def test_each_case_has_its_heading():
     advice = rmtsweep.advise(cases=[{"name": "near", "mean_gap": 0}, {"name": "apart", "mean_gap": 5}], grid={"n": 64})
     assert ["near" in advice.findings[0].label, "apart" in advice.findings[1].label] == [True, True]
     assert [finding.information for finding in advice.findings] == ["neither", "means"]
+
+
+def test_uneven_clusters_that_match_by_chance_do_not_hide_the_choice():
+    [finding] = rmtsweep.advise(grid={"n": 192, "p": 128, "mean_gap": 3.5, "imbalance": 8}).findings
+    assert (finding.choice.sees, finding.choice.embedding) == ("means", 1)

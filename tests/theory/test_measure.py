@@ -91,14 +91,13 @@ def test_noise_without_a_fourth_moment_has_a_density_only(run):
     assert found.regime_departure == np.inf
 
 
-def test_a_kernel_far_from_its_expansion_keeps_its_other_predictions(run):
+def test_a_kernel_far_from_its_expansion_has_no_prediction(run):
     found = run(mean_gap=4, activation="sin", weight_scale=[1, 4.5])
     assert found.theory_status.values.tolist() == [DONE, NOT_APPLICABLE]
     assert "far from its expansion" in found.theory_note.values[1]
-    for name in ("predicted_accuracy", "predicted_alignment", "mean_gap_threshold"):
+    for name in ("predicted_accuracy", "predicted_alignment", "predicted_top_eigenvalues", "mean_gap_threshold"):
         assert found[name].isnull().values.ravel().tolist() == [False, True]
-    assert found.predicted_density.notnull().all()
-    assert found.predicted_top_eigenvalues.notnull().all()
+    assert found.predicted_density.isnull().all("density_index").values.tolist() == [False, True]
 
 
 def test_what_has_no_meaning_is_nan(run):

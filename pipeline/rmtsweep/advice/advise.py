@@ -101,8 +101,8 @@ class _Scorer:
         with suppress(NotApplicableError):
             found = None if forecast.heavy_tailed else forecast.clustering(candidate.embedding, "kmeans")
             if found and found.accuracy is not None and found.alignment is not None:
-                self._alignments.setdefault(candidate.overrides, found.alignment.sum())
-                return replace(candidate, predicted=found.accuracy)
+                self._alignments.setdefault(candidate.overrides, float(np.sum(found.alignment[0])))
+                return replace(candidate, predicted=float(found.accuracy[0]))
         return candidate
 
     def _measured(self, trials: Trials, candidate: Candidate) -> Candidate:
@@ -140,15 +140,16 @@ class _Scorer:
         return bool(aligned and candidate.accuracy > min(1 / k + 2 / np.sqrt(n), 0.95))
 
 
-def _ranked(candidates: list[Candidate], information: str) -> list[Candidate]:
-    """Sort the candidates, best first.
+def _ranked(candidates: list[Candidate], information: str, scorer: _Scorer) -> list[Candidate]:
+    """Sort the candidates, best first. Those that do not beat chance come last, whatever their accuracy.
 
     A tie goes to what sees where the information is, then to fewer eigenvectors, then to the given order.
     """
     left, ranked = list(candidates), []
     while left:
-        best = max(candidate.accuracy for candidate in left)
-        tied = [candidate for candidate in left if candidate.accuracy >= best - TIE]
+        rivals = list(filter(scorer.beats_chance, left)) or left
+        best = max(candidate.accuracy for candidate in rivals)
+        tied = [candidate for candidate in rivals if candidate.accuracy >= best - TIE]
         ranked.append(min(tied, key=lambda one: (one.sees != information, one.sees != "both", one.embedding)))
         left.remove(ranked[-1])
     return ranked
@@ -168,10 +169,10 @@ def _finding(study: Study, population: Population, label: str) -> Finding:
     for name in model.activations:
         try:
             tried = [one for values in _variants(study, model, name) for one in scorer.candidates(name, values)]
-            best.append(scorer.with_prediction(_ranked(tried, information)[0]))
+            best.append(scorer.with_prediction(_ranked(tried, information, scorer)[0]))
         except (NotApplicableError, FloatingPointError, ValueError) as error:
             unranked[name] = str(error)
-    ranking = _ranked(best, information)
+    ranking = _ranked(best, information, scorer)
     # A prediction rests on the moments, so it cannot find what they do not hold.
     found = ranking and scorer.beats_chance(ranking[0]) and (departures or information != "neither")
     return Finding(

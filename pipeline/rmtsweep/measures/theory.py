@@ -3,6 +3,8 @@
 The solvers are imported on use: they need scipy.optimize, which most sweeps do without.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,10 +29,25 @@ from rmtsweep.theory.law import FEW, GRID_POINTS, Law
 from rmtsweep.theory.regime import departure
 
 if TYPE_CHECKING:
+    from rmtsweep.theory.finite import Prediction
     from rmtsweep.theory.forecast import Forecast
 
 # The archive is laid out before anything is computed, so longer lists of edges or isolated eigenvalues have no room.
 MAX_LISTED = 256
+STANDARD_ERROR = "_stderr"
+DRAWN = (
+    TOP_EIGENVALUES.prediction(long_name="predicted eigenvalues of the embedding"),
+    ALIGNMENT.prediction(),
+    CLUSTERING_ACCURACY.prediction(tolerance=1e-5),
+)
+
+
+def standard_error(variable: Variable) -> Variable:
+    """Return the variable that says whether a prediction rests on random draws, and how exact they leave it."""
+    meaning = f"standard error of {variable.name} from the random draws that it rests on; 0 if there are none"
+    return Variable(
+        variable.name + STANDARD_ERROR, meaning, variable.dims, tolerance=1e-3, unit=variable.unit, importance=-1
+    )
 
 
 def _law_results(law: Law) -> Results:
@@ -43,46 +60,77 @@ def _law_results(law: Law) -> Results:
     }
 
 
-def _clustering(forecast: "Forecast", vectors: int, method: str) -> tuple[Results, list[str]]:
-    """Return the predictions that need an embedding, and the reasons why some are left out."""
-    found = forecast.clustering(vectors, method)
-    values = {
-        "predicted_top_eigenvalues": found.eigenvalues,
-        "predicted_alignment": found.alignment,
-        "predicted_accuracy": found.accuracy,
-    }
-    reasons = [found.reason] if found.reason else []
+@contextmanager
+def _noting(reasons: list[str]) -> Iterator[None]:
+    """Keep the reason why a prediction is left out, and go on to the next."""
+    from rmtsweep.theory.finite import OutsideTheoryError
+
+    try:
+        yield
+    except OutsideTheoryError:
+        raise
+    except NotApplicableError as error:
+        reasons.append(str(error))
+
+
+def _clustering(forecast: "Forecast", found: "Prediction", vectors: int, reasons: list[str]) -> Results:
+    """Return the predictions that need an embedding."""
+    results = {}
+    for variable, estimate in zip(DRAWN, (found.eigenvalues, found.alignment, found.accuracy), strict=True):
+        if estimate is not None:
+            results[variable.name], results[variable.name + STANDARD_ERROR] = map(np.asarray, estimate)
+    reasons += [found.reason] if found.reason else []
     for gap in GAPS:
-        try:
-            values[f"{gap.name}_threshold"] = forecast.threshold(gap.name, vectors)
-        except NotApplicableError as error:
-            reasons.append(str(error))
-    return {name: np.asarray(value) for name, value in values.items() if value is not None}, reasons
+        with _noting(reasons):
+            results[f"{gap.name}_threshold"] = np.asarray(forecast.threshold(gap.name, vectors, found.seen))
+    return results
 
 
-def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
-    from rmtsweep.theory.forecast import Forecast
-
-    forecast, reasons = Forecast(trials.model, trials.setting, trials.draws), []
-    law, isolated = forecast.spectrum.separated()
-    results = _law_results(law) | {"regime_departure": np.array(departure(forecast.departures))}
+def _predictions(forecast: "Forecast", trials: Trials, vectors: int, method: str, reasons: list[str]) -> Results:
+    results: Results = {}
+    found = None
     if forecast.heavy_tailed:
-        reasons = [
+        reasons += [
             "the noise has no fourth moment, so the top eigenvalues have no limit; only the density is predicted"
         ]
-    else:
+        with _noting(reasons):
+            results |= _law_results(forecast.law()[0])
+        return results
+    forecast.require_regime()
+    if trials.model.embeds:
+        with _noting(reasons):
+            found = forecast.clustering(vectors, method)
+            results = _clustering(forecast, found, vectors, reasons)
+    with _noting(reasons):
+        law, isolated = forecast.law()
+        results |= _law_results(law)
+        if found:
+            forecast.confirm(law, isolated, found)
         results["predicted_isolated_eigenvalues"] = isolated
-    if not (trials.model.embeds or forecast.heavy_tailed):
+    if not trials.model.embeds:
         largest, overlap = forecast.top_pair()
         if np.isnan(largest):
             largest = np.concatenate([isolated, law.support.ravel(), law.atoms]).max()
         results |= {"predicted_largest_eigenvalue": np.array(largest), "predicted_overlap": np.array(overlap)}
-    if trials.model.embeds and not forecast.heavy_tailed:
-        try:
-            more, reasons = _clustering(forecast, embedding_size(trials, embedding), clustering)
-            results |= more
-        except NotApplicableError as error:
-            reasons = [str(error)]
+    return results
+
+
+def _compute(trials: Trials, embedding: int | str, clustering: str) -> Results:
+    from rmtsweep.theory.bounds import checked
+    from rmtsweep.theory.finite import OutsideTheoryError
+    from rmtsweep.theory.forecast import Forecast
+
+    forecast, reasons = Forecast(trials.model, trials.setting, trials.draws), list[str]()
+    # This raises for a matrix that has no theory at all.
+    _ = forecast.spectrum
+    results = {"regime_departure": np.array(departure(forecast.departures))}
+    try:
+        results |= _predictions(forecast, trials, embedding_size(trials, embedding), clustering, reasons)
+    except OutsideTheoryError as error:
+        reasons = [str(error)]
+    if len(results) > 1:
+        results, breaches = checked(results, trials.population, largest=forecast.largest)
+        reasons += breaches
     for name in ("predicted_support", "predicted_isolated_eigenvalues"):
         if len(results.get(name, ())) > MAX_LISTED:
             del results[name]
@@ -112,9 +160,8 @@ def _variables(model: Model) -> tuple[Variable, ...]:
         )
     return (
         *spectrum,
-        TOP_EIGENVALUES.prediction(long_name="predicted eigenvalues of the embedding"),
-        ALIGNMENT.prediction(),
-        CLUSTERING_ACCURACY.prediction(tolerance=1e-5),
+        *DRAWN,
+        *map(standard_error, DRAWN),
         *(Variable(f"{gap.name}_threshold", f"least {gap.name} that is detected", tolerance=1e-5) for gap in GAPS),
     )
 
@@ -141,16 +188,20 @@ def _lengths(point: Point, embedding: int | str, clustering: str) -> dict[str, i
     return lengths | ({"embedding_index": embedding_size(point, embedding)} if point.model.embeds else {})
 
 
-def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
-    population = point.population
-    n, p, k = population.n, population.p, population.k
-    structure = population.source.structure(population.values)
-    limit = {
+def limit_cost(point: Point) -> Cost:
+    """Estimate the cost of solving for the limit."""
+    population, p, k = point.population, point.population.p, point.population.k
+    return {
         "white": Cost(0.05, 4 * k * k * p),
         "diagonal": Cost(0.1 + 1e-4 * p, 12 * k * k * p),
         "toeplitz": Cost(0.1 + 1e-4 * p, 12 * k * k * p),
         "dense": Cost(0.3 + 2000 * PER_FLOP * (k - 1) * p**3, (8 + 8 * k) * p**2),
-    }[structure]
+    }[population.source.structure(population.values)]
+
+
+def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
+    population, limit = point.population, limit_cost(point)
+    n, p, k, structure = population.n, population.p, population.k, population.source.structure(population.values)
     if not point.model.embeds:
         floats = principal_floats(population)
         return limit + Cost(2 * PER_FLOP * p * floats, floats)
@@ -172,6 +223,6 @@ THEORY = Measure(
     parameters=(EMBEDDING, METHOD),
     per_point=True,
     position=9,
-    version=2,
+    version=3,
 )
 register(THEORY)

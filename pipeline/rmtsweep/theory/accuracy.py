@@ -44,12 +44,18 @@ def accuracy(embedding: "Embedding", method: str = "kmeans") -> float:
     >>> round(accuracy(CentredKernel(mixture, [512, 512], (0, 1, 0)).embedding(1)), 3)
     0.901
     """
+    return accuracy_with_error(embedding, method)[0]
+
+
+def accuracy_with_error(embedding: "Embedding", method: str) -> tuple[float, float]:
+    """Return the accuracy of clustering the limit, and its standard error, which is 0 where nothing is drawn."""
     if method not in batched.METHODS:
         raise unknown("clustering", method, batched.METHODS)
     if method == "kmeans" and embedding.means.shape == (2, 1):
         deviations = np.sqrt(np.maximum(embedding.covariances.ravel(), 1e-20))
-        return _best_cut(embedding.sizes / embedding.sizes.sum(), embedding.offsets.ravel(), deviations)
-    return _sampled(embedding, method)
+        return _best_cut(embedding.sizes / embedding.sizes.sum(), embedding.offsets.ravel(), deviations), 0.0
+    found = _sampled(embedding, method)
+    return float(found.mean()), float(found.std(ddof=1) / np.sqrt(len(found)))
 
 
 def _best_cut(shares: Array, means: Array, deviations: Array) -> float:
@@ -89,7 +95,7 @@ def _envelope(diagonal: Array) -> Array:
     return envelope
 
 
-def _sampled(embedding: "Embedding", method: str) -> float:
+def _sampled(embedding: "Embedding", method: str) -> Array:
     (k, dimensions), n = embedding.means.shape, int(embedding.sizes.sum())
     draws = max(_ROWS // n, _LEAST_DRAWS)
     # One seed for all settings, so that a predicted curve is not roughened by independent noise.
@@ -111,7 +117,7 @@ def _sampled(embedding: "Embedding", method: str) -> float:
         rows = rows[..., 1:]
     # Eigenvectors are exactly centred and orthonormal, so no direction wins k-means by a chance excess of variance.
     left, _, right = np.linalg.svd(rows - rows.mean(axis=1, keepdims=True), full_matrices=False)
-    return float(scores(np.sqrt(n) * (left @ right).swapaxes(1, 2), labels, method, rng).mean())
+    return scores(np.sqrt(n) * (left @ right).swapaxes(1, 2), labels, method, rng)
 
 
 def scores(samples: Array, labels: Array, method: str, rng: np.random.Generator) -> Array:

@@ -11,41 +11,57 @@ import numpy as np
 
 from rmtsweep.clustering import batched
 from rmtsweep.core.arrays import Array
+from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.theory import cavity
-from rmtsweep.theory.accuracy import accuracy, scores
+from rmtsweep.theory.accuracy import accuracy_with_error, scores
+from rmtsweep.theory.bounds import TOLERANCE, luck
+from rmtsweep.theory.kernel import Kernel
 from rmtsweep.theory.prediction import Embedding
-from rmtsweep.theory.terms import Terms
+from rmtsweep.theory.terms import WEIGHTS, Terms
 
-# The first draws have about this many rows in all. Three times as many follow if the standard error is above the next.
+# The first draws have about this many rows in all. Three times as many follow unless the accuracy's standard error is
+# well under the distance at which the limit stands.
 _ROWS = 2**12
-_PRECISION = 0.006
-# How far off the terms may be: the factor on the rest, whose root divides the terms of low rank.
-_REST_BOOSTS = np.array([1.15, 1 / 1.15])
-# Between the two halves of the draws, a value may change by this much.
-_MAX_SWING = {"accuracy": 0.15, "alignment": 0.3}
-# The limit stands within this of the cavity equations, beyond two of their standard errors.
-_CLOSE = {"accuracy": 0.015, "alignment": 0.03, "eigenvalues": 0.03}
-# The closed form stands within this, since only the rounding of its transition separates it from a finite size.
-_CLOSED_FORM_TOLERANCE = 0.1
+# The terms come from a Gaussian law of the inner products, which leaves the rest's variance uncertain by this factor.
+_REST_BOOST = 1.15
+# The limit stands within this of the draws: a share of an eigenvalue, a difference in alignment, or twice one in
+# accuracy, whose range is half as long. That is about the standard error of the mean of a few trials.
+_CLOSE = 0.03
+# The equations put an eigenvalue at an edge too high, by this many times n^(−2/3) of its height: they lack the
+# repulsion that gives the Tracy–Widom law its negative mean. The factor is fitted; see docs/theory.md.
+_EDGE_SHIFT = 2
 
 _UNSTABLE = (
     "the answer turns on terms that are known only roughly at this size: an eigenvalue is about to overtake another"
 )
 _OUTLIERS = (
-    "the kernel is far from its expansion at this size: a few single entries are as large as its top eigenvalues"
+    "the kernel is far from its expansion at this size: it is nearly diagonal, or a few single entries are as large as "
+    "its top eigenvalues"
 )
 _AT_THE_EDGE = "the top eigenvalue is so close to the bulk's edge that the limit is over 10 points off at this size"
 
 
+class OutsideTheoryError(NotApplicableError):
+    """An assumption fails on which every prediction at the point rests."""
+
+
+# A value and its standard error, which is 0 if it rests on no random draws.
+Estimate = tuple[Array | float, Array | float]
+
+
 @dataclass(frozen=True)
 class Prediction:
-    """The top eigenvalues, their alignment and the accuracy. What is None is left out, for the `reason`."""
+    """The top eigenvalues, their alignment and the accuracy. What is None is left out, for the `reason`.
 
-    eigenvalues: Array
-    alignment: Array | None
-    accuracy: float | None
+    `seen` is the accuracy that the draws may reach, even where it is left out.
+    """
+
+    eigenvalues: Estimate | None
+    alignment: Estimate | None
+    accuracy: Estimate | None
     reason: str = ""
+    seen: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -67,9 +83,9 @@ class _Outcomes:
         change = self.values[::2].mean(axis=0) - self.values[1::2].mean(axis=0)
         return bool(np.any(np.abs(change) > tolerance + 2 * self.error))
 
-    def choose(self, limit: Array | float, tolerance: Array | float) -> Array:
+    def choose(self, limit: Estimate, tolerance: Array | float) -> Estimate:
         """Return the limit if it is close enough to the mean of the draws, and otherwise that mean."""
-        return np.asarray(limit) if np.all(np.abs(limit - self.mean) <= tolerance + 2 * self.error) else self.mean
+        return limit if np.all(np.abs(limit[0] - self.mean) <= tolerance + 2 * self.error) else (self.mean, self.error)
 
 
 def _solve(mixture: Mixture, sizes: Array, parts: Terms, normalize: str, count: int, method: str) -> list[_Outcomes]:
@@ -79,11 +95,11 @@ def _solve(mixture: Mixture, sizes: Array, parts: Terms, normalize: str, count: 
     pairs = int(np.clip(_ROWS // (2 * len(labels)), 3, 12))
     rounds = []
     for _ in range(2):
-        boosts = np.tile(_REST_BOOSTS, pairs)[:, None]
+        boosts = np.tile([_REST_BOOST, 1 / _REST_BOOST], pairs)[:, None]
         vectors, values, heights = cavity.eigenvectors(mixture, sizes, parts, normalize, count, boosts, rng)
         right = scores(vectors * np.sqrt(len(labels)), labels, method, rng)
         rounds.append((right, batched.alignment(vectors, labels), values, heights))
-        if _Outcomes(right).error < _PRECISION:
+        if _Outcomes(right).error < _CLOSE / 5:
             break
         pairs *= 3
     return [_Outcomes(np.concatenate(part)) for part in zip(*rounds, strict=True)]
@@ -96,34 +112,66 @@ def _has_closed_form(mixture: Mixture, parts: Terms, top: Embedding, method: str
     return linear and method == "kmeans" and top.means.shape == (2, 1) and len(multiples) == 1 and None not in multiples
 
 
+def law_error(kernel: Kernel, parts: Terms, sizes: Array, tau: float) -> float:
+    """Estimate how far the terms at the real size move the limit's bulk, as a share of its mean eigenvalue.
+
+    They shift it, scale its linear part, and smear it by the rest and by the spread of the diagonal.
+    """
+    n, law, weights = sizes.sum(), kernel.law.scaled(kernel.divisor), np.outer(sizes / sizes.sum(), WEIGHTS).ravel()
+    places = np.append((law.abscissa[1:] + law.abscissa[:-1]) / 2, law.atoms)
+    masses = np.append(np.diff(law.bulk_cdf()), law.atom_masses)
+    centre, slope, diagonal = tau, 1.0, parts.stages[-1].diagonal
+    for stage in parts.stages:
+        centre, slope = weights @ (stage.gain**2 * centre + stage.diagonal), slope * (weights @ stage.gain**2)
+    variance = masses @ (places - masses @ places) ** 2
+    more = n * weights @ parts.rest @ weights - kernel.expansion.rest + weights @ (diagonal - weights @ diagonal) ** 2
+    moved = max(abs(centre - masses @ places), tau * abs(slope - max(kernel.expansion.d1, 0)))
+    smeared = abs(np.sqrt(max(variance + more, 0)) - np.sqrt(variance))
+    degrees = 0 if kernel.divisor == 1 else abs(((n - 1) * parts.level + parts.height) / kernel.divisor - 1)
+    return float((moved + smeared) / (masses @ np.abs(places) or 1.0) + degrees)
+
+
+def _eigenvalues(top: Embedding, parts: Terms, values: _Outcomes, loose: Array) -> Estimate:
+    """Choose each eigenvalue. `loose` is the part of it that stands above the diagonal and that no class holds."""
+    inverse = 1 / top.sizes.sum() + sum(1 / len(stage.units) for stage in parts.stages if stage.units is not None)
+    shift, isolated = _EDGE_SHIFT * inverse ** (2 / 3) * loose, ~np.isin(np.arange(len(loose)), top.noise)
+    # An isolated eigenvalue may be too far from the edge to be shifted.
+    drawn = values.mean - shift
+    stands = (
+        np.abs(top.eigenvalues - drawn - isolated * shift / 2) <= _CLOSE * drawn + isolated * shift / 2 + values.error
+    )
+    chosen = np.where(stands, top.eigenvalues, drawn)
+    order = np.argsort(-chosen, kind="stable")
+    return chosen[order], np.where(stands, 0, values.error)[order]
+
+
 def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, method: str) -> Prediction:
     """Predict the top eigenvectors, and the accuracy of clustering them, at the size of their limit `top`."""
-    sizes, count = top.sizes, len(top.eigenvalues)
-    if count == 0:
-        return Prediction(top.eigenvalues, top.alignment, np.nan)
-    n = int(sizes.sum())
-    accuracies, alignments, values, heights = _solve(mixture, sizes, parts, normalize, count, method)
-    limit = accuracy(top, method) if mixture.k > 1 else np.nan
+    sizes, exact = top.sizes, np.zeros(len(top.eigenvalues))
+    if not len(exact):
+        return Prediction((top.eigenvalues, exact), (top.alignment, exact), (np.nan, np.nan))
+    accuracies, alignments, values, heights = _solve(mixture, sizes, parts, normalize, len(exact), method)
+    limit = accuracy_with_error(top, method) if mixture.k > 1 else (np.nan, np.nan)
+    seen = float(accuracies.mean + 2 * accuracies.error)
     if _has_closed_form(mixture, parts, top, method):
-        if abs(limit - accuracies.mean) > _CLOSED_FORM_TOLERANCE + 2 * accuracies.error:
-            return Prediction(top.eigenvalues, top.alignment, None, _AT_THE_EDGE)
-        return Prediction(top.eigenvalues, top.alignment, limit)
+        # Only the rounding of its transition separates the closed form from a finite size.
+        off = bool(abs(limit[0] - accuracies.mean) > TOLERANCE + 2 * accuracies.error)
+        return Prediction((top.eigenvalues, exact), (top.alignment, exact), None if off else limit, _AT_THE_EDGE * off)
+    if parts.outlier > max(heights.mean[-1], 0):
+        raise OutsideTheoryError(_OUTLIERS)
 
-    # At an edge, both the limit and the equations are off by a multiple of the Tracy–Widom scale.
-    edge = 1.5 * (1 / n + sum(1 / len(stage.units) for stage in parts.stages if stage.units is not None)) ** (2 / 3)
-    eigenvalues = values.choose(top.eigenvalues, (_CLOSE["eigenvalues"] + edge) * values.mean)
-    if parts.outlier > heights.mean[-1] > 0:
-        return Prediction(eigenvalues, None, None, _OUTLIERS)
-    steady = not alignments.swings(_MAX_SWING["alignment"])
-    alignment = alignments.choose(top.alignment, _CLOSE["alignment"]) if steady else None
+    unit = (sizes.sum() - 1) * parts.level + parts.height if normalize == "laplacian" else 1
+    eigenvalues = _eigenvalues(top, parts, values, np.clip(heights.mean / unit, 0, None) * (1 - alignments.mean))
+    steady = not alignments.swings(3 * TOLERANCE)
+    alignment = alignments.choose((top.alignment, exact), _CLOSE) if steady else None
     if mixture.k == 1:
-        return Prediction(eigenvalues, alignment, np.nan)
-    if not steady or accuracies.swings(_MAX_SWING["accuracy"]):
-        return Prediction(eigenvalues, alignment, None, _UNSTABLE)
+        return Prediction(eigenvalues, alignment, limit)
+    if not steady or accuracies.swings(3 * TOLERANCE / 2):
+        return Prediction(eigenvalues, alignment, None, _UNSTABLE, seen)
+    # A limit of one half is not at fault for what matching clusters to classes gains.
+    tolerance = _CLOSE / 2 + (luck(sizes) / 2 if abs(limit[0] - 0.5) < 1e-6 else 0)
     if parts.stages[0].units is not None:
         # A finite width rounds a transition over a wide range, so there the limit gets no benefit of the doubt.
-        close = abs(limit - accuracies.mean) <= _CLOSE["accuracy"]
-        return Prediction(eigenvalues, alignment, limit if close else float(accuracies.mean))
-    # Matching clusters to classes gains this much by chance, which is no fault of a limit of one half.
-    luck = 0.4 / np.sqrt(n) if abs(limit - 0.5) < 1e-6 else 0
-    return Prediction(eigenvalues, alignment, float(accuracies.choose(limit, _CLOSE["accuracy"] + luck)))
+        tolerance = _CLOSE / 2 - 2 * accuracies.error
+    found = accuracies.choose(limit, tolerance)
+    return Prediction(eigenvalues, alignment, found, seen=max(seen, float(found[0])))

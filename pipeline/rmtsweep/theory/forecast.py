@@ -26,18 +26,25 @@ from rmtsweep.models.layers import Layer, expand
 from rmtsweep.models.model import Model
 from rmtsweep.theory import finite, regime
 from rmtsweep.theory.accuracy import scores
+from rmtsweep.theory.bounds import TOLERANCE, chance
+from rmtsweep.theory.finite import OutsideTheoryError
 from rmtsweep.theory.kernel import Kernel
+from rmtsweep.theory.law import Law
 from rmtsweep.theory.prediction import SampleCovariance
 from rmtsweep.theory.spiked import top_pair
 from rmtsweep.theory.terms import Terms, generic, terms
 from rmtsweep.theory.thresholds import threshold
 
-# The clustering of real samples may differ from that of Gaussians by this much.
-_MAX_SHAPE_EFFECT = 0.06
-# Beyond this many times a limit of the regime, inner products are too far from Gaussian for the cavity equations.
-_TOO_FAR = 5
+# Beyond this many times a limit of the regime, inner products are too far from Gaussian for any of the equations.
+_TOO_FAR = 3.5
 _NOT_GAUSSIAN = "the classes are too far from Gaussian along the top eigenvectors for an accuracy to be predicted"
+_LOCAL = "the kernel is nearly diagonal or its graph nearly in pieces, so a sample's degrees are not the population's"
+_TAILS = "the top of the spectrum turns on the tails of the samples' norms, which are known only roughly"
+_CONCENTRATED = "an eigenvector rests on a few samples, so the eigenvalues are not those of Gaussian classes"
+_MOVED = "terms that the limit leaves out move the {} by over 10 % at this size"
+# Later features are weak enough to act as a multiple of the identity, and the cost grows as the cube of their number.
 FEATURES = 150
+# These leave the shape's effect a standard error of about one point.
 _DRAWS = 16
 
 
@@ -48,6 +55,11 @@ class FeatureSpace:
     features: list[Array]
     mixture: Mixture
     layer: Layer
+
+    def carriers(self, count: int, n: int) -> float:
+        """Return how many of n samples carry the most concentrated of so many top features: n over its kurtosis."""
+        squares = np.vstack(self.features)[:, :count] ** 2
+        return n * float(np.min(squares.mean(axis=0) ** 2 / np.mean(squares**2, axis=0), initial=1))
 
     def shape_effect(self, sizes: Array, vectors: int, method: str) -> float:
         """Return how much better the top features are clustered than Gaussians with the same class moments."""
@@ -149,7 +161,7 @@ class Forecast:
     def _terms(self) -> Terms:
         return terms(self._kernel_inputs[0], self._sizes, self._kernel_inputs[1])
 
-    @property
+    @cached_property
     def spectrum(self) -> Kernel | SampleCovariance:
         """The limit that has the law and the isolated eigenvalues."""
         if not self._layers:
@@ -168,6 +180,45 @@ class Forecast:
         more = regime.of_inner_product(self._moments, self._sizes) if self._inner_product else ()
         return regime.of_expansion(self._moments, self._sizes) + regime.of_linear(self._moments, self._sizes) + more
 
+    @property
+    def largest(self) -> float:
+        """The bound on the eigenvalues: 1 for a Laplacian, and otherwise the trace of a definite matrix."""
+        if self._normalize == "laplacian":
+            return 1.0
+        if not self._layers:
+            return float(np.max(self._mixture.traces + np.sum(self._mixture.means**2, axis=1)))
+        return float(self._sizes.sum() * self._terms.height) if self._model.definite else np.inf
+
+    def require_regime(self) -> None:
+        """Raise OutsideTheoryError for data that is too far from the regime."""
+        worst = max(self.departures, key=lambda one: one.excess)
+        if worst.excess > _TOO_FAR:
+            raise OutsideTheoryError(f"the data is too far from the regime: {worst.meaning} is {worst.value:.2g}")
+
+    def _normalised(self, eigenvalues: Array) -> Array:
+        """Return descending eigenvalues, of which a Laplacian's first is exactly 1."""
+        if self._normalize != "laplacian" or not len(eigenvalues):
+            return eigenvalues
+        if abs(eigenvalues[0] - 1) > TOLERANCE or np.any(eigenvalues[1:] > 1):
+            raise OutsideTheoryError(_LOCAL)
+        return np.append(1.0, eigenvalues[1:])
+
+    def _is_concentrated(self, count: int) -> bool:
+        """Say whether one of so many top features rests on too few samples for its variance to be typical."""
+        return bool(self._space and self._space.carriers(count, self._population.n) < 1 / TOLERANCE)
+
+    def law(self) -> tuple[Law, Array]:
+        """Return the limit's law and isolated eigenvalues, if they hold at the real size."""
+        law, isolated = self.spectrum.separated()
+        if self._layers and not self._linear:
+            error = finite.law_error(self._kernel, self._terms, self._sizes, self._kernel_inputs[0].tau(self._sizes))
+            # The terms have no negative slope, so only the regime can vouch for such a kernel.
+            if regime.departure(self.departures) > 1 if self._kernel.expansion.d1 < 0 else error > TOLERANCE:
+                raise NotApplicableError(_MOVED.format("law"))
+        if self._layers and self._is_concentrated(len(isolated) + 1):
+            raise NotApplicableError(_CONCENTRATED)
+        return law, self._normalised(isolated)
+
     def top_pair(self) -> tuple[float, float]:
         """Return the largest eigenvalue of the sample covariance, and its overlap."""
         return top_pair(self._mixture, self._sizes)
@@ -178,25 +229,48 @@ class Forecast:
 
     def clustering(self, vectors: int, method: str) -> finite.Prediction:
         """Predict this many top eigenvectors, and the accuracy of clustering them."""
+        self.require_regime()
         mixture, _, normalize = self._kernel_inputs
         top = self._kernel.embedding(vectors)
         found = finite.predict(mixture, self._terms, normalize, top, method)
-        if self._space:
-            # The limit ignores heavy tails. The cavity equations point them in random directions, which overdoes them.
-            found = replace(found, eigenvalues=(top.eigenvalues + found.eigenvalues) / 2)
-        if found.accuracy is None or np.isnan(found.accuracy):
-            return found
-        worst = max(self.departures, key=lambda one: one.excess)
-        if self._space:
-            if abs(self._space.shape_effect(self._sizes, len(found.eigenvalues), method)) > _MAX_SHAPE_EFFECT:
-                return replace(found, accuracy=None, reason=_NOT_GAUSSIAN)
-        elif worst.excess > _TOO_FAR:
-            reason = f"the data is too far from the regime: {worst.meaning} is {worst.value:.2g}"
-            return replace(found, alignment=None, accuracy=None, reason=reason)
+        assert found.eigenvalues is not None
+        values, errors = np.asarray(found.eigenvalues[0]), np.asarray(found.eigenvalues[1])
+        found = replace(found, eigenvalues=(self._normalised(values), errors * (self._normalised(values) == values)))
+        # With heavy tails or far from the regime, what the equations add to the limit rests on their assumed law.
+        # If that is most of the top eigenvalue, it decides the eigenvectors too.
+        tails = regime.of_linear(mixture, self._sizes)[0]
+        is_far = tails.excess > 1 or regime.departure(self.departures) > _TOO_FAR / 2
+        added = is_far * (values - top.eigenvalues) / np.abs(top.eigenvalues)
+        if np.any(added[:1] > 1):
+            raise OutsideTheoryError(_TAILS)
+        if np.any(added > 2 * TOLERANCE) or np.any(errors > TOLERANCE * np.abs(values)):
+            found = replace(found, eigenvalues=None, reason=found.reason or _TAILS)
+        elif self._is_concentrated(len(values)):
+            found = replace(found, eigenvalues=None, reason=found.reason or _CONCENTRATED)
+        has_accuracy = found.accuracy is not None and not np.isnan(found.accuracy[0])
+        # The shape may take half of the tolerance, and the equations the rest.
+        if (
+            self._space
+            and has_accuracy
+            and abs(self._space.shape_effect(self._sizes, len(values), method)) > TOLERANCE / 2
+        ):
+            return replace(found, accuracy=None, reason=_NOT_GAUSSIAN)
         return found
 
-    def threshold(self, gap: str, vectors: int) -> float:
-        """Return the detection threshold in one gap, all else as it is, or NaN if the classes cannot have that gap."""
+    def confirm(self, law: Law, isolated: Array, found: finite.Prediction) -> None:
+        """Raise unless the isolated eigenvalues that are in the embedding agree with those at the real size."""
+        if found.eigenvalues is None:
+            raise NotApplicableError(found.reason)
+        top = np.asarray(found.eigenvalues[0])
+        above = isolated[isolated > law.support.max(initial=-np.inf)][: len(top)]
+        if np.any(np.abs(above - top[: len(above)]) > TOLERANCE * np.abs(above)):
+            raise NotApplicableError(_MOVED.format("isolated eigenvalues"))
+
+    def threshold(self, gap: str, vectors: int, seen: float) -> float:
+        """Return the detection threshold in one gap, all else as it is, or NaN if the classes cannot have that gap.
+
+        `seen` is the accuracy that clustering may reach at the point itself.
+        """
         population = self._population
         if not all(one in population.source.parameters for one in GAPS):
             return np.nan
@@ -207,6 +281,8 @@ class Forecast:
             return population.source.population({**population.values, gap: value}).unbiased, self._layers
 
         found = threshold(setting, self._sizes, vectors, self._normalize)
+        if abs(population.values[gap]) < found and seen > chance(self._sizes) + TOLERANCE:
+            raise NotApplicableError("at this size the classes are found below the limit's threshold")
         # The limit of an inner-product kernel leaves out none of those terms.
         if 0 < found < np.inf and not self._inner_product:
             mixture = setting(found)[0]

@@ -58,6 +58,9 @@ class Kernel:
         The network, as `rmtsweep.kernels.layers` gives it.
     normalize : {"center", "none", "laplacian"}, default "center"
         The normalisation of the layers' kernel.
+    plain : bool, default False
+        Whether to follow the papers in two things that vanish in the limit: the diagonal then has no part in a row's
+        sum, and an isolated eigenvalue is listed however weak it is.
 
     Attributes
     ----------
@@ -76,7 +79,9 @@ class Kernel:
     array([7.944])
     """
 
-    def __init__(self, mixture: Mixture, sizes: Array, layers: Sequence[Layer], normalize: str = "center") -> None:
+    def __init__(
+        self, mixture: Mixture, sizes: Array, layers: Sequence[Layer], normalize: str = "center", *, plain: bool = False
+    ) -> None:
         if normalize not in NORMALIZATIONS:
             raise unknown("normalize", normalize, NORMALIZATIONS)
         self._mixture, self._sizes = mixture, np.array(checked_sizes(mixture, sizes))
@@ -89,7 +94,7 @@ class Kernel:
         if layers[0].separable:
             # Features make a definite kernel, so a negative coefficient is an error of the differences.
             expansion = replace(expansion, d1=max(expansion.d1, 0), d2=max(expansion.d2, 0), d3=max(expansion.d3, 0))
-        self._expansion = expansion = expansion.significant(self._tau or 1.0)
+        self.expansion = expansion = expansion.significant(self._tau or 1.0)
         self._widenings = _widenings(tuple(layers), self._tau, n)
         if len(layers) > 1 and self._widenings:
             # The terms of low rank of all layers are put into the first, so that one chain carries everything.
@@ -99,8 +104,11 @@ class Kernel:
         self._sign = -1 if (expansion.d1 or expansion.d3) < 0 else 1
         self._moved = bool(self._widenings or expansion.rest)
         self._expected = Equivalent(mixture, self._sizes, expansion if self._sign > 0 else expansion.negated())
-        self._leading = [n * expansion.level] if expansion.leads else []
-        self._divisor = n * expansion.level if self._laplacian else 1.0
+        if plain:
+            self._expected.perturbation.hidden = 0.0
+        degree = n * expansion.level + (0 if plain else self.expansion.d0 + self.expansion.d1 * self._tau)
+        self._leading = [degree] if expansion.leads else []
+        self.divisor = degree if self._laplacian else 1.0
 
     def _moved_spike(self, node: Node) -> tuple[float, float]:
         if not isinstance(node, Solution):
@@ -108,20 +116,20 @@ class Kernel:
         shares, scale = self._sizes / self._sizes.sum(), self._expected.scale
         transform, slope = -shares @ (1 / node.h) / scale, shares @ (node.slope / node.h**2) / scale**2
         place = self._expected.shift + scale * node.x
-        if self._expansion.rest:
-            return wigner_spike(self._expansion.rest, place, transform, slope)
+        if self.expansion.rest:
+            return wigner_spike(self.expansion.rest, place, transform, slope)
         return widened_spike(self._widenings, place, transform, slope)
 
     @cached_property
     def _law(self) -> Law:
-        if self._expansion.rest:
-            return add_wigner(self._expected.law, self._expansion.rest)
+        if self.expansion.rest:
+            return add_wigner(self._expected.law, self.expansion.rest)
         return reduce(widen, self._widenings, self._expected.law)
 
     @property
     def law(self) -> Law:
         """The limiting spectral law."""
-        return self._law.scaled(self._sign / self._divisor)
+        return self._law.scaled(self._sign / self.divisor)
 
     @cached_property
     def isolated_eigenvalues(self) -> Array:
@@ -132,7 +140,7 @@ class Kernel:
         return self._listed(places[~np.isnan(places)])
 
     def _listed(self, places: Array) -> Array:
-        return np.sort(np.append(self._leading, self._sign * places))[::-1] / self._divisor
+        return np.sort(np.append(self._leading, self._sign * places))[::-1] / self.divisor
 
     def separated(self) -> tuple[Law, Array]:
         """Return the law and the isolated eigenvalues, with those isolated in the population among the latter.
@@ -158,12 +166,12 @@ class Kernel:
             law, places = self.law.split(int(self._sizes.sum()))
             return law, np.sort(np.append(self.isolated_eigenvalues, places))[::-1]
         law, places = self._expected.separated()
-        return law.scaled(self._sign / self._divisor), self._listed(places)
+        return law.scaled(self._sign / self.divisor), self._listed(places)
 
     def _require_information_on_top(self) -> None:
         if self._sign < 0:
             raise NotApplicableError(
-                f"the kernel holds its information on the {'means' if self._expansion.d1 else 'covariances'} at the "
+                f"the kernel holds its information on the {'means' if self.expansion.d1 else 'covariances'} at the "
                 "bottom of the spectrum, so only the spectrum is predicted; negate it to bring that to the top"
             )
 
@@ -199,10 +207,10 @@ class Kernel:
             rate = drift(lambda tau: expand(self._layers, tau, 0, "center").d0, self._tau)
             top = self._expected.embedding(vectors, rate)
         is_negative = top.eigenvalues.size and top.eigenvalues[0] < 0
-        if is_negative and self._expansion.centred and not self._leading:
+        if is_negative and self.expansion.centred and not self._leading:
             raise NotApplicableError("no eigenvalue is positive, so the largest is the zero that centring makes")
         top = self._with_constant(top) if self._leading else top
-        return replace(top, eigenvalues=top.eigenvalues / self._divisor)
+        return replace(top, eigenvalues=top.eigenvalues / self.divisor)
 
     def _widened(self, vectors: int) -> Embedding:
         """Return the embedding at a finite width, where what a vector loses goes to noise common to all classes."""
@@ -221,7 +229,7 @@ class Kernel:
 
         It follows the degrees, or their roots, and they follow the norms.
         """
-        tilt = self._expansion.tilt / self._expansion.level / (2 if self._laplacian else 1)
+        tilt = self.expansion.tilt / self.expansion.level / (2 if self._laplacian else 1)
         means = 1 + tilt * (self._mixture.traces / self._mixture.p - self._tau)
         covariances = map(scipy.linalg.block_diag, tilt**2 * self._mixture.phi_variances, top.covariances)
         return replace(

@@ -16,7 +16,7 @@ everywhere, and isolated eigenvalues can lie under the whole bulk.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, takewhile
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ class Perturbation:
     def __init__(
         self, top: Gap, mixture: Mixture, ratio: float, shape: float, *, centred: bool, blocks: Array | None = None
     ) -> None:
-        self.top = top
+        self.top, self._covariances = top, mixture.covariances
         self.equation = top.equation
         sizes, k = self.equation.sizes, mixture.k
         self.contrasts = scipy.linalg.helmert(k).T if centred else np.eye(k)
@@ -176,17 +176,29 @@ class Perturbation:
 
         An isolated eigenvalue counts only where `survival` is positive, which it is far above the bulk.
         """
-        nodes = self.visible(self.top)
-        lowest = nodes[-1]
-        if survival and survival(lowest) <= 0:
-            while survival(nodes[0]) <= 0:
-                nodes.insert(0, self.top.follow(nodes[0], 4 * nodes[0].x))
-            below = next(index for index, node in enumerate(nodes) if survival(node) <= 0)
-            lowest = _root(self.top, nodes[below - 1], nodes[below], survival)
+        best = self._detection(self.top, embedding, survival)
+        # Isolated eigenvalues of a covariance have intervals of their own, and the classes' may lie under those.
+        rise = 1 + (self.equation.resolvent.p / self.equation.sizes.sum()) ** 0.5
+        spectra = (np.sort(covariance.spectrum) for covariance in self._covariances)
+        if best <= 0 and embedding > 1 and any(one[-1] > rise * one[-embedding:][0] for one in spectra):
+            gaps = takewhile(lambda gap: gap.count < embedding, self.top.chain())
+            return max(self._detection(gap, embedding - gap.count, survival) for gap in gaps)
+        return best
+
+    def _detection(self, gap: Gap, embedding: int, survival: Callable[[Node], float] | None) -> float:
+        nodes = self.visible(gap)
+        while survival and gap is self.top and survival(nodes[0]) <= 0:
+            nodes.insert(0, gap.follow(nodes[0], 4 * nodes[0].x))
+        kept = [index for index, node in enumerate(nodes) if not survival or survival(node) > 0]
+        if not kept:
+            return -np.inf
+        lowest = nodes[kept[-1]]
+        if survival and lowest is not nodes[-1]:
+            lowest = _root(gap, lowest, nodes[kept[-1] + 1], survival)
         matrix = self.matrix(lowest)
         if self.coupled:
             return float(np.linalg.eigvalsh(matrix)[-1 - self._turned])
-        if embedding == 1 and not self._turned and matrix[-1, -1] > 0:
+        if embedding == 1 and gap is self.top and not self._turned and matrix[-1, -1] > 0:
             # The spike of φ says nothing of the classes, and a lone eigenvector is of use only if it outranks that.
             matrix = self.matrix(max(self.spikes(self.top), key=lambda spike: abs(spike.null[-1])).node)
         return float(np.linalg.eigvalsh(matrix[:-1, :-1])[-1])

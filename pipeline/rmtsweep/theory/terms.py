@@ -48,7 +48,7 @@ def _normal(scores: Array) -> Array:
     return density / density.sum(axis=-1, keepdims=True)
 
 
-_WEIGHTS = _normal(SCORES)
+WEIGHTS = _normal(SCORES)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,8 @@ class Terms:
     `radii` multiply each sample's noise. `rest` is the variance of the rest's entries, by the last stage's types.
     `skews` is the third free cumulant of the rest of n samples of each class, over the 1.5th power of the second and
     over √n. `outlier` is about the largest entry of the rest. `neglected` is the share of an entry's variance that the
-    limit leaves out: the rest, and the spread of the gains.
+    limit leaves out: the rest, and the spread of the gains. `level` is the mean entry off the diagonal, and
+    `height` on it.
     """
 
     radii: Array
@@ -98,13 +99,15 @@ class Terms:
     skews: Array
     outlier: float
     neglected: float
+    level: float
+    height: float
 
 
 def _lognormal(means: Array, variances: Array) -> Array:
     """Return the values at the scores of log-normal laws with these moments, in one row for each class."""
     spreads = np.sqrt(np.log1p(ratio(variances, means**2)))[:, None]
     values = np.exp(spreads * SCORES)
-    return means[:, None] * values / (values @ _WEIGHTS)[:, None]
+    return means[:, None] * values / (values @ WEIGHTS)[:, None]
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -116,8 +119,8 @@ def ratio(numerator: Array, denominator: Array) -> Array:
 def _moments(table: Array) -> tuple[Array, Array]:
     """Return the mean and the variance of a table in each class."""
     rows = table.reshape(-1, len(SCORES))
-    means = rows @ _WEIGHTS
-    return means, (rows - means[:, None]) ** 2 @ _WEIGHTS
+    means = rows @ WEIGHTS
+    return means, (rows - means[:, None]) ** 2 @ WEIGHTS
 
 
 def _inputs(mixture: Mixture) -> tuple[Array, Array, Array, Array]:
@@ -175,7 +178,7 @@ def _feature_scales(layer: Layer, norm: float, product: float) -> Array:
 def _noisy_norms(norms: Array, noise: Array) -> tuple[Array, Array, Array]:
     """Return the norms with noise added, their correlation with the old scores, and the law of old types given new."""
     means, variances = _moments(norms)
-    memory = ratio(norms.reshape(len(means), -1) @ (_WEIGHTS * SCORES), np.sqrt(variances + noise)).clip(-1, 1)
+    memory = ratio(norms.reshape(len(means), -1) @ (WEIGHTS * SCORES), np.sqrt(variances + noise)).clip(-1, 1)
     given = np.zeros((len(norms), len(norms)))
     for label, correlation in enumerate(memory):
         block = slice(label * len(SCORES), (label + 1) * len(SCORES))
@@ -213,7 +216,7 @@ def terms(mixture: Mixture, sizes: Array, layers: Sequence[Layer]) -> Terms:
     """Return the terms of the kernel of these layers, for classes of these sizes."""
     n, k = int(sizes.sum()), mixture.k
     products = _FINE_PRODUCTS if isinstance(layers[0], InnerProductLayer) else _PRODUCTS
-    weights, scores = np.outer(sizes / n, _WEIGHTS).ravel(), products[:, None, None]
+    weights, scores = np.outer(sizes / n, WEIGHTS).ravel(), products[:, None, None]
     stretch, norms, mean, variance = _inputs(mixture)
     groups = [layers] if np.isinf(layers[0].width) else [[layer] for layer in layers]
     stages: list[Stage] = []
@@ -261,4 +264,5 @@ def terms(mixture: Mixture, sizes: Array, layers: Sequence[Layer]) -> Terms:
             along = np.outer(ratio(couplings, np.sqrt(_moments(norms)[1])), SCORES).ravel()
             mean = mean + along + along[:, None] + ratio(np.outer(along, along), weights @ mean @ weights)
     neglected = float(1 - ratio(limit, weights @ variance @ weights))
-    return Terms(radii, head, tuple(stages), rest, skews, outlier, neglected)
+    means = float(weights @ level @ weights), float(weights @ heights)
+    return Terms(radii, head, tuple(stages), rest, skews, outlier, neglected, *means)

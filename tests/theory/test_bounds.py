@@ -1,0 +1,99 @@
+"""The bounds on predictions, and the assumptions by which a prediction is withheld."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from rmtsweep.core.variables import DONE, FAILED
+from rmtsweep.theory import bounds
+from tests.data.direct import assert_not_applicable, measure, population
+
+DISTANCES = "distance_kernel"
+
+
+def test_the_limit_on_bayes_is_exact_for_two_classes_and_holds_for_more():
+    assert bounds.bayes_limit(population(mean_gap=3)) == pytest.approx(stats.norm.cdf(1.5))
+    for k, gap in ((2, 0), (2, 1), (2, 2), (4, 1), (4, 3)):
+        data = population(n=4000, p=8, k=k, mean_gap=gap, imbalance=3, decay=0.5)
+        seen = measure("bayes", data, repeats=range(4)).bayes_accuracy.mean()
+        assert seen - 0.01 < bounds.bayes_limit(data) < seen + (0.01 if k == 2 else 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("predicted_isolated_eigenvalues", [260, 0.5]),
+        ("predicted_alignment", [1.1]),
+        ("predicted_accuracy", 0.3),
+        ("predicted_test_accuracy", [0.6, 0.99]),
+        ("predicted_train_error", [0.5, np.nan, 0.2]),
+        ("predicted_train_error", [0.5, 1.2]),
+        ("predicted_logistic_test_loss", [-0.1]),
+        ("mean_gap_threshold", 2.5),
+    ],
+)
+def test_a_value_that_breaks_a_bound_is_not_stored(name, value):
+    sound = {"predicted_accuracy": np.array(0.8), "predicted_alignment": np.array([0.5])}
+    assert bounds.checked(sound, population(mean_gap=2), largest=1) == (sound, [])
+    kept, [reason] = bounds.checked(sound | {name: np.array(value)}, population(mean_gap=2), largest=1)
+    assert kept.keys() == sound.keys() - {name}
+    assert reason.startswith(f"{name} {bounds.BREACH}")
+
+
+@settings(max_examples=8)
+@given(st.floats(0.1, 3), st.floats(0, 8), st.integers(2, 5), st.sampled_from(["center", "none", "laplacian"]))
+def test_no_bandwidth_breaks_a_bound(bandwidth, gap, k, normalize):
+    found = measure(
+        "theory", population(n=80, p=64, k=k, mean_gap=gap), DISTANCES, bandwidth=bandwidth, normalize=normalize
+    )
+    assert found.status != FAILED and bounds.BREACH not in found.note[0]
+
+
+def test_the_diagonal_counts_in_a_laplacians_degrees():
+    data, setting = population(n=128, p=256, mean_gap=5), {"bandwidth": 0.6, "normalize": "laplacian"}
+    found, seen = measure("theory", data, DISTANCES, **setting), measure("spectrum", data, DISTANCES, **setting)
+    assert found.predicted_isolated_eigenvalues[0, 0] == 1
+    edge = np.nanmax(found.predicted_support)
+    assert edge == pytest.approx(seen.eigenvalues[0, 2], rel=0.1)
+
+
+def test_a_kernel_that_is_the_identity_has_no_prediction():
+    found = measure("theory", population(n=64, mean_gap=5), DISTANCES, bandwidth=0.1, normalize="none")
+    assert_not_applicable(found, "nearly diagonal")
+    assert not np.isfinite(found.predicted_top_eigenvalues).any()
+
+
+def test_far_from_the_regime_nothing_is_kept():
+    found = measure("theory", population(noise="student", dof=4.1, p=32, n=64), activation="cos")
+    assert_not_applicable(found, "too far from the regime")
+    for name in ("predicted_top_eigenvalues", "predicted_density", "mean_gap_threshold"):
+        assert not np.isfinite(getattr(found, name)).any()
+
+
+def test_a_law_that_the_means_move_is_withheld():
+    found = measure("theory", population(n=95, p=40, mean_gap=9), activation="sign")
+    assert_not_applicable(found, "move the law")
+    assert not np.isfinite(found.predicted_density).any()
+    assert found.predicted_accuracy > 0.99
+
+
+def test_the_threshold_is_found_under_a_spike_of_the_covariance():
+    found = measure("theory", population(p=512, spike=13, mean_gap=5), activation="linear", embedding=2)
+    assert found.mean_gap_threshold == pytest.approx(2 * 2**0.25, rel=0.01)
+
+
+def test_eigenvalues_at_the_edge_have_the_shift_of_tracy_and_widom():
+    data, setting = population(n=96, p=96), {"activation": "erf", "width": 48, "embedding": 3}
+    seen = measure("clustering", data, repeats=range(40), **setting).top_eigenvalues.mean(axis=0)
+    found = measure("theory", data, **setting).predicted_top_eigenvalues[0]
+    assert found.mean() == pytest.approx(seen.mean(), rel=0.05)
+    assert found == pytest.approx(seen, rel=0.2)
+
+
+def test_only_what_rests_on_draws_has_a_standard_error():
+    exact = measure("theory", population(mean_gap=3), activation="linear")
+    assert exact.status == DONE
+    assert exact.predicted_accuracy_stderr == exact.predicted_top_eigenvalues_stderr == 0
+    assert 0 < measure("theory", population(k=3, mean_gap=3.5)).predicted_accuracy_stderr < 0.02
