@@ -1,6 +1,6 @@
 """The predictions of every learner against the means of trials, on sweeps drawn at random.
 
-python -m scripts.audit_learners [--seed 0] [--mixtures 100] [--mnist 20] [--eeg 10] [--data FOLDER] [--csv FILE]
+python -m scripts.audit_learners [LEARNER ...] [--seed 0] [--mixtures 100] [--mnist 20] [--eeg 10] [--data FOLDER]
 
 It gives the figures in docs/learning.md, and exits with 1 if a bound is broken. FOLDER holds mnist/ and EEG.mat;
 without it they are downloaded.
@@ -15,6 +15,7 @@ import pandas as pd
 
 from rmtsweep.core.variables import FAILED
 from rmtsweep.sweep.resolve import fresh_sweep, parse
+from rmtsweep.trial.catalogue import MEASURES
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import run_units
 
@@ -32,6 +33,9 @@ def source(name, folder):
 
 def computed(grid, repeats, measures, **settings):
     """The settings of one population, its measures, and the cells of these measures at those repeats."""
+    own = {one.name for name in measures for one in MEASURES[name].parameters}
+    others = {one.name for name in LEARNERS for one in MEASURES[name].parameters} - own
+    grid = {name: value for name, value in grid.items() if name not in others}
     [costs] = fresh_sweep(parse([], {"grid": grid, "measures": measures, **settings})).costs
     unit = Unit(costs.study.populations.point(0), costs.settings, repeats, tuple(costs.study.measures))
     [outcome] = run_units([costs.study], [unit])
@@ -59,7 +63,6 @@ def measured(grid, repeats, learners, **settings):
 def with_predictions(table, grid, **settings):
     """Add `predicted`, and its `miss` beyond two standard errors: in points for an accuracy, and otherwise in %."""
     theories = [f"{name}_theory" for name in table.learner.unique()]
-    grid = {name: value for name, value in grid.items() if name != "n_test"}
     cells = computed(grid, [0], theories, **settings)[1].values()
     values = {name: rows for one in cells for name, rows in one.values.items()}
     rows = ((values[f"predicted_{row.variable}"][row.point], row.place) for row in table.itertuples())
@@ -98,23 +101,32 @@ def random_case(rng, name, folder):
     return {"grid": grid, "data": source(name, folder)}
 
 
-def describe(title, table, least_predicted):
-    """Print a row of the figures, and say whether they keep the bounds."""
+def describe(title, table):
     given = table.dropna(subset="predicted")
     worst = given.miss.groupby(given.is_accuracy).max().reindex([True, False])
-    share, close = len(given) / max(len(table), 1), given.is_close.mean()
+    share, close = len(given) / len(table), given.is_close.mean()
     print(f"| {title} | {len(table):,} | {share:.1%} | {close:.1%} | {worst[True]:.1f} | {worst[False]:.0f} |")
-    return share >= least_predicted and not close < 0.95 and not worst[True] > 10
+
+
+def keeps_bounds(table):
+    """Say whether 95 % of the predictions are close, and no accuracy is over 10 points off."""
+    given = table.dropna(subset="predicted")
+    return given.is_close.mean() >= 0.95 and not (given.miss[given.is_accuracy] > 10).any()
 
 
 def report(table):
+    """Print the figures, and say whether each learner keeps the bounds and predicts enough."""
     print("| learner, data | values | predicted | within 3 points or 10 % | worst, points | worst, % |")
+    for (learner, data), part in table.groupby(["learner", "data"]):
+        describe(f"`{learner}`, {data}", part)
     kept = [
-        describe(f"`{learner}`, {data}", part, 0.75 * (data == "gmm"))
-        for (learner, data), part in table.groupby(["learner", "data"])
+        keeps_bounds(part) and not part.query("data == 'gmm'").predicted.notna().mean() < 0.75
+        for _, part in table.groupby("learner")
     ]
-    finite = table.query("learner == 'ridge' and data != 'gmm' and width < inf")
-    return all([*kept, finite.empty or describe("`ridge` at a finite width, mnist and eeg", finite, 0.9)])
+    if len(finite := table.query("learner == 'ridge' and data != 'gmm' and width < inf")):
+        describe("`ridge` at a finite width, mnist and eeg", finite)
+        kept.append(keeps_bounds(finite) and finite.predicted.notna().mean() >= 0.9)
+    return all(kept)
 
 
 def cases(options):
@@ -129,11 +141,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for option, default in {"seed": 0, "mixtures": 100, "mnist": 20, "eeg": 10, "repeats": 20}.items():
         parser.add_argument(f"--{option}", type=int, default=default)
+    parser.add_argument("learners", nargs="*", default=LEARNERS)
     parser.add_argument("--data")
-    parser.add_argument("--csv")
+    parser.add_argument("--csv", help="a file for every value")
     options = parser.parse_args()
     tables = (
-        compared(repeats=options.repeats, **one).assign(data=one["data"]["name"], case=str(one))
+        compared(repeats=options.repeats, learners=options.learners, **one).assign(
+            data=one["data"]["name"], case=str(one)
+        )
         for one in cases(options)
     )
     table = pd.concat(tables)

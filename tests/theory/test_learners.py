@@ -89,3 +89,9 @@ def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path):
     spiked = found("spiked", "semi_supervised", {"n": 200, "p": 64, "mean_gap": 0.5, "decay": 2})
     assert spiked.predicted_semi_supervised_accuracy.isnull()
     assert "a few directions" in spiked.semi_supervised_theory_note.item()
+
+
+def test_without_an_intercept_a_nearly_constant_kernel_adds_no_noise_to_gradient_flow():
+    grid = {"n": 96, "p": 256, "k": 3, "mean_gap": 6, "bandwidth": 3, "normalize": "none", "time": [0.01, 0.1]}
+    table = compared(grid, 20, ["gradient_flow"], model="distance_kernel")
+    assert table.is_close.all() and table.query("is_accuracy").predicted.min() > 0.95

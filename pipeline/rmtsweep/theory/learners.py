@@ -161,7 +161,8 @@ def flow(
     # Every draw has the same class sizes, so the mean miss of a class adds no noise along that class's mean.
     squares = np.diag(shares) - bias - bias2 + (kappa2 * bias - kappa * bias2) / (kappa2 - kappa)
     along = squares.diagonal(axis1=2, axis2=3)[..., None, :] / shares**2 - operator.intercept
-    varying = both - noises - misses * shares * (1 + along / count) @ misses2.mT
+    # The fit amplifies that noise as it does any other.
+    varying = both - noises - misses * shares * (1 + along * (nu2 - nu) / (z - s)) @ misses2.mT
     covariance, miss = np.sum(varying * u / s * v / z, axis=(0, 1)).real, np.sum(misses * u / s, axis=(0, 1)).real
     covariance += operator.intercept * (covariance + noises) / count
     test = np.mean(covariance.diagonal() + miss**2 @ shares) + noise**2
