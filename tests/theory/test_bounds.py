@@ -97,3 +97,15 @@ def test_only_what_rests_on_draws_has_a_standard_error():
     assert exact.status == DONE
     assert exact.predicted_accuracy_stderr == exact.predicted_top_eigenvalues_stderr == 0
     assert 0 < measure("theory", population(k=3, mean_gap=3.5)).predicted_accuracy_stderr < 0.02
+
+
+def test_an_eigenvalue_from_tails_that_the_samples_do_not_reach_is_withheld():
+    found = measure("theory", population(noise="student", dof=4.1), activation="cos")
+    assert_not_applicable(found, "tails of the samples' norms")
+    assert not np.isfinite(found.predicted_top_eigenvalues).any()
+
+
+def test_an_accuracy_that_is_lost_by_lowering_its_eigenvalue_is_withheld():
+    found = measure("theory", population(n=384, decay=0.34, mean_gap=6.54), "inner_product", activation="quadratic")
+    assert_not_applicable(found, "about to overtake")
+    assert not np.isfinite(found.predicted_accuracy).any()

@@ -14,7 +14,9 @@ SMALL = {"data": ["gmm"], "measure": ["spectrum", "clustering"], "n": ["96", "16
 def test_points_drawn_at_random_meet_the_bounds():
     rows = audit.table(7, 12, SMALL, repeats=6).dropna(subset="predicted")
     worst = rows.groupby("kind").miss.max()
-    assert worst.accuracy < 10 and worst.eigenvalue < 0.2 and worst.threshold < audit.WELL_ABOVE
+    assert worst.accuracy < 10 and worst.eigenvalue < 0.5 and worst.threshold < audit.WELL_ABOVE
+    # The target allows one eigenvalue in a hundred beyond 20 %, so a sample of a few dozen may hold one.
+    assert (rows.query("kind == 'eigenvalue'").miss > 0.2).sum() <= 1
     assert not rows.failed.any() and not rows.note.str.contains(audit.bounds.BREACH).any()
 
 

@@ -162,7 +162,9 @@ def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, meth
 
     unit = (sizes.sum() - 1) * parts.level + parts.height if normalize == "laplacian" else 1
     eigenvalues = _eigenvalues(top, parts, values, np.clip(heights.mean / unit, 0, None) * (1 - alignments.mean))
-    steady = not alignments.swings(3 * TOLERANCE)
+    # The halves vary the low rank by less than this, so they cannot vouch for what is lost by lowering it so far.
+    lowered = (values.mean < (1 - TOLERANCE) * top.eigenvalues) & (top.alignment > alignments.mean + 2 * TOLERANCE)
+    steady = not (alignments.swings(3 * TOLERANCE) or lowered.any())
     alignment = alignments.choose((top.alignment, exact), _CLOSE) if steady else None
     if mixture.k == 1:
         return Prediction(eigenvalues, alignment, limit)

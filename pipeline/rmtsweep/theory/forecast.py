@@ -243,6 +243,11 @@ class Forecast:
         added = is_far * (values - top.eigenvalues) / np.abs(top.eigenvalues)
         if np.any(added[:1] > 1):
             raise OutsideTheoryError(_TAILS)
+        if not self._space and np.any(mixture.phi_variances > 2 * mixture.gaussian_phi_variances):
+            # Most of the norms' variance then lies in tails, which n samples may not reach.
+            gaussian = Kernel(Mixture(mixture.means, mixture.covariances), self._sizes, self._layers, normalize)
+            lighter = gaussian.embedding(vectors).eigenvalues
+            added = np.append(added, top.eigenvalues[: len(lighter)] / lighter[: len(values)] - 1)
         if np.any(added > 2 * TOLERANCE) or np.any(errors > TOLERANCE * np.abs(values)):
             found = replace(found, eigenvalues=None, reason=found.reason or _TAILS)
         elif self._is_concentrated(len(values)):
