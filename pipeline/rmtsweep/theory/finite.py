@@ -15,7 +15,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.theory import cavity
 from rmtsweep.theory.accuracy import accuracy_with_error, scores
-from rmtsweep.theory.bounds import TOLERANCE, luck
+from rmtsweep.theory.bounds import TOLERANCE, chance, luck
 from rmtsweep.theory.kernel import Kernel
 from rmtsweep.theory.prediction import Embedding
 from rmtsweep.theory.terms import WEIGHTS, Terms
@@ -168,7 +168,9 @@ def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, meth
     alignment = alignments.choose((top.alignment, exact), _CLOSE) if steady else None
     if mixture.k == 1:
         return Prediction(eigenvalues, alignment, limit)
-    if not steady or accuracies.swings(3 * TOLERANCE / 2):
+    # EM can part classes by differences far below any alignment, which the equations do not resolve.
+    unfounded = alignments.mean.sum() < _CLOSE and accuracies.mean > max(limit[0], chance(sizes)) + TOLERANCE
+    if not steady or unfounded or accuracies.swings(3 * TOLERANCE / 2):
         return Prediction(eigenvalues, alignment, None, _UNSTABLE, seen)
     # A limit of one half is not at fault for what matching clusters to classes gains.
     tolerance = _CLOSE / 2 + (luck(sizes) / 2 if abs(limit[0] - 0.5) < 1e-6 else 0)

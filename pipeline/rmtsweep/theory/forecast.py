@@ -39,7 +39,9 @@ from rmtsweep.theory.thresholds import threshold
 _TOO_FAR = 3.5
 _NOT_GAUSSIAN = "the classes are too far from Gaussian along the top eigenvectors for an accuracy to be predicted"
 _LOCAL = "the kernel is nearly diagonal or its graph nearly in pieces, so a sample's degrees are not the population's"
-_TAILS = "the top of the spectrum turns on the tails of the samples' norms, which are known only roughly"
+_TAILS = (
+    "the top of the spectrum turns on the tails of the samples' norms, or on terms that are large outside the regime"
+)
 _CONCENTRATED = "an eigenvector rests on a few samples, so the eigenvalues are not those of Gaussian classes"
 _MOVED = "terms that the limit leaves out move the {} by over 10 % at this size"
 # Later features are weak enough to act as a multiple of the identity, and the cost grows as the cube of their number.
@@ -205,7 +207,7 @@ class Forecast:
 
     def _is_concentrated(self, count: int) -> bool:
         """Say whether one of so many top features rests on too few samples for its variance to be typical."""
-        return bool(self._space and self._space.carriers(count, self._population.n) < 1 / TOLERANCE)
+        return bool(self._space and self._space.carriers(count, self._population.n) < max(1 / TOLERANCE, count))
 
     def law(self) -> tuple[Law, Array]:
         """Return the limit's law and isolated eigenvalues, if they hold at the real size."""
@@ -236,19 +238,17 @@ class Forecast:
         assert found.eigenvalues is not None
         values, errors = np.asarray(found.eigenvalues[0]), np.asarray(found.eigenvalues[1])
         found = replace(found, eigenvalues=(self._normalised(values), errors * (self._normalised(values) == values)))
-        # With heavy tails or far from the regime, what the equations add to the limit rests on their assumed law.
-        # If that is most of the top eigenvalue, it decides the eigenvectors too.
-        tails = regime.of_linear(mixture, self._sizes)[0]
-        is_far = tails.excess > 1 or regime.departure(self.departures) > _TOO_FAR / 2
-        added = is_far * (values - top.eigenvalues) / np.abs(top.eigenvalues)
-        if np.any(added[:1] > 1):
+        # Eigenvalues scale with every term, so they stand half the departure that eigenvectors do. Beyond that, what
+        # the equations add rests on their law of the norms, and decides the vectors too if it doubles the top value.
+        is_far = regime.departure(one for one in self.departures if one.meaning != regime.SMALL_CLASS) > _TOO_FAR / 2
+        if is_far and np.any(values[:1] > top.eigenvalues[:1] + np.abs(top.eigenvalues[:1])):
             raise OutsideTheoryError(_TAILS)
         if not self._space and np.any(mixture.phi_variances > 2 * mixture.gaussian_phi_variances):
-            # Most of the norms' variance then lies in tails, which n samples may not reach.
+            # Most of the norms' variance lies in tails, which n samples may not reach.
             gaussian = Kernel(Mixture(mixture.means, mixture.covariances), self._sizes, self._layers, normalize)
-            lighter = gaussian.embedding(vectors).eigenvalues
-            added = np.append(added, top.eigenvalues[: len(lighter)] / lighter[: len(values)] - 1)
-        if np.any(added > 2 * TOLERANCE) or np.any(errors > TOLERANCE * np.abs(values)):
+            lighter = gaussian.embedding(vectors).eigenvalues[: len(values)]
+            is_far |= bool(np.any(values[: len(lighter)] - lighter > 2 * TOLERANCE * np.abs(lighter)))
+        if is_far or np.any(errors > TOLERANCE * np.abs(values)):
             found = replace(found, eigenvalues=None, reason=found.reason or _TAILS)
         elif self._is_concentrated(len(values)):
             found = replace(found, eigenvalues=None, reason=found.reason or _CONCENTRATED)
