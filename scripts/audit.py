@@ -277,7 +277,8 @@ def verdicts(rows):
     def share(text, marks, least=0.0, most=1.0):
         target = f"at least {least:.1%}" if least else f"at most {most:.1%}" if most < 1 else "no target"
         part = marks.mean() if len(marks) else least
-        return f"{text}: {marks.sum()} of {len(marks)}, {part:.1%} ({target})", least <= part <= most
+        figure = f"{marks.sum()} of {len(marks)}, {part:.1%}" if len(marks) else "none drawn"
+        return f"{text}: {figure} ({target})", least <= part <= most
 
     given = rows.dropna(subset="predicted")
     accuracies, sizes = given.query("kind == 'accuracy'"), given.query("kind in ('eigenvalue', 'error')")
