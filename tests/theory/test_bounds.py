@@ -8,9 +8,11 @@ from scipy import stats
 
 from rmtsweep.core.variables import DONE, FAILED
 from rmtsweep.theory import bounds
+from scripts import audit
 from tests.data.direct import assert_not_applicable, measure, population
 
 DISTANCES = "distance_kernel"
+NARROW = {"n": 90, "p": 200, "k": 5, "mean_gap": 9.68, "bandwidth": 0.212}
 
 
 def test_the_limit_on_bayes_is_exact_for_two_classes_and_holds_for_more():
@@ -97,6 +99,13 @@ def test_only_what_rests_on_draws_has_a_standard_error():
     assert exact.status == DONE
     assert exact.predicted_accuracy_stderr == exact.predicted_top_eigenvalues_stderr == 0
     assert 0 < measure("theory", population(k=3, mean_gap=3.5)).predicted_accuracy_stderr < 0.02
+
+
+def test_a_kernel_so_narrow_that_one_neighbour_decides_has_no_learners_prediction():
+    study = audit.study_of({"model": DISTANCES, "measures": ["ridge_theory"], "grid": NARROW})
+    [cells] = audit.computed(study, ["ridge_theory"], 1).values()
+    assert "one neighbour decides" in cells.notes[0]
+    assert not np.isfinite(cells.values["predicted_test_accuracy"]).any()
 
 
 def test_an_eigenvalue_from_tails_that_the_samples_do_not_reach_is_withheld():

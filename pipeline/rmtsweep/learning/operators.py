@@ -119,6 +119,10 @@ def _references(trials: Trials, targets: Targets, own: Values) -> list["Operator
         return ReferenceKernel(kernel, intercept=has_intercept(setting))
 
     kernel = draws.shared("eigenpairs", Memo).get(setting["normalize"], tuple(setting.items()), decompose)
+    if kernel.kurtosis > trials.population.n and not is_linear and are_signs(values[0]):
+        raise NotApplicableError(
+            "the kernel is so narrow that one neighbour decides a score, which is then not Gaussian"
+        )
     return [
         Reference(kernel, y, population.sizes, summed=is_linear, signs=not is_linear and are_signs(y)) for y in values
     ]

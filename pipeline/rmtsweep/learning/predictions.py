@@ -94,14 +94,21 @@ _PREDICTORS = {"ridge": _ridge, "logistic": _logistic, "gradient_flow": _flow, "
 
 
 def _compute(learner: str, names: list[str], path: str, targets: Targets, trials: Trials, /, **own: Any) -> Results:
-    predictor = _PREDICTORS[learner](trials, targets, CLASSES | own)
+    from rmtsweep.theory.bounds import TOLERANCE, checked
+
+    own = CLASSES | own
+    predictor = _PREDICTORS[learner](trials, targets, own)
     values, notes = np.full((len(names), 1, len(own[path])), np.nan), list[str]()
     for position, value in enumerate(own[path]):
         try:
             values[:, 0, position] = predictor(value, notes)
         except NotApplicableError as error:
             notes.append(str(error))
+    # Only the classes' targets have a known mean square, and a mean over draws of their noise has it roughly.
+    square = (1 + own["target_noise"] ** 2) * (1 + TOLERANCE) if own["target"] == "classes" else np.inf
     results = dict(zip(names, values, strict=True))
+    results, breaches = checked(results, trials.population, largest=square, target=own["target"])
+    notes += breaches
     if notes:
         raise PartlyApplicableError("; ".join(dict.fromkeys(notes)), results)
     return results

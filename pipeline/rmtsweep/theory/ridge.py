@@ -161,11 +161,20 @@ class White:
         return Spectrum(values[own], counts[own], ENDLESS * powers[own])
 
 
+def _kurtosis(kernel: Array) -> float:
+    """Return the median kurtosis of a row off the diagonal, which is over n if one of n samples outweighs the rest."""
+    rows = np.array([np.delete(kernel[index], index) for index in range(0, len(kernel), 16)])
+    rows -= rows.mean(axis=1, keepdims=True)
+    squares = (rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-300)) ** 2
+    return float(np.median(np.mean(squares**2, axis=1) / np.maximum(squares.mean(axis=1) ** 2, 1e-300)))
+
+
 class ReferenceKernel:
     """The eigenpairs of the kernel of M reference samples. With an intercept they are PKP's, but for the constant."""
 
     def __init__(self, kernel: Array, *, intercept: bool) -> None:
         self.intercept, self.trace = intercept, float(np.abs(kernel.diagonal()).sum())
+        self.kurtosis = _kurtosis(kernel)
         if intercept:
             # The constant vector gets an eigenvalue below all others.
             means = kernel.mean(axis=0)
