@@ -85,7 +85,7 @@ def run(
     archive, request = work.execute(["rmtsweep.run", *parsed.words], quiet=not progress)
     for notice in work.notices:
         warnings.warn(notice, stacklevel=2)
-    summary = summarise(archive, request)
+    summary = summarise(archive, request, work.tallied)
     if summary.damaged:
         raise SweepError(f"{archive.location} was damaged during the run; run again to heal it")
     if failures := summary.failures():

@@ -1,5 +1,7 @@
 """Our chunks against Zarr's own, in both directions."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import zarr
@@ -13,6 +15,14 @@ from rmtsweep.archive.schema import Spec, extent
 
 DIMENSIONS = st.lists(st.tuples(st.integers(1, 7), st.integers(1, 5)), max_size=3)
 TYPES = st.sampled_from(["float64", "int32", "uint8", "uint64", "string"])
+
+
+def read(store, *arguments):
+    return chunk_files.read(partial(files.get_each, store), *arguments)
+
+
+def write(store, *arguments):
+    files.put_each(store, chunk_files.changes(partial(files.get_each, store), *arguments))
 
 
 def random_region(rng, shape):
@@ -31,28 +41,28 @@ def test_any_writes_leave_the_files_that_zarr_leaves_and_read_as_it_does(dimensi
         if rng.random() < 0.7:
             numbers = rng.integers(3, size=values.shape)
             values[...] = np.array(["", "é", "a\nb"])[numbers] if dtype == "string" else numbers
-        chunk_files.write(ours, "a", spec, region, values)
+        write(ours, "a", spec, region, values)
         if values.size:
             array[region] = values
         assert {key: files.get(ours, key) for key in files.keys(ours)} == {
             key: files.get(theirs, key) for key in files.keys(theirs)
         }
         region = random_region(rng, shape)
-        np.testing.assert_array_equal(chunk_files.read(theirs, "a", spec, region), array[region])
+        np.testing.assert_array_equal(read(theirs, "a", spec, region), array[region])
 
 
 @pytest.mark.parametrize("dtype", ["float64", "string"])
 def test_a_changed_cut_or_resized_chunk_is_corrupt(dtype):
     store, spec, region = MemoryStore(), Spec(("x",), (4,), (4,), dtype, {}), (slice(0, 4),)
-    chunk_files.write(store, "a", spec, region, np.arange(4).astype(spec.blank(()).dtype))
+    write(store, "a", spec, region, np.arange(4).astype(spec.blank(()).dtype))
     content = files.get(store, "a/c.0")
     with pytest.raises(files.CORRUPT):
-        chunk_files.read(store, "a", Spec(("x",), (4,), (5,), dtype, {}), region)
+        read(store, "a", Spec(("x",), (4,), (5,), dtype, {}), region)
     for at in range(len(content)):
         for harmed in (content[:at], content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]):
             files.put(store, "a/c.0", harmed)
             with pytest.raises(files.CORRUPT):
-                chunk_files.read(store, "a", spec, region)
+                read(store, "a", spec, region)
 
 
 def test_threads_read_what_one_does_and_find_the_same_damage(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """A 64-bit word for each cell that says which trial it is, whatever the rest of the grid."""
 
+import functools
 import hashlib
 import json
 import zlib
@@ -61,9 +62,14 @@ class Addresses:
                 self._fixed += term
         self._axes = [*sums.values(), mix(np.arange(float(manifest.repeats)).view(np.uint64) ^ keys("repeat", ()))]
 
-    def of(self, region: tuple[slice, ...]) -> Array:
-        words = self._fixed
+    def terms(self, region: tuple[slice, ...]) -> list[Array]:
+        """Return the few words from which `summed` makes all addresses of a region."""
         # A measure without repeats has one dimension less.
-        for term, part in zip(self._axes, region, strict=False):
-            words = (words[:, None] + term[part]).ravel()
-        return mix(words)
+        return [self._fixed, *(term[part] for term, part in zip(self._axes, region, strict=False))]
+
+    def of(self, region: tuple[slice, ...]) -> Array:
+        return summed(self.terms(region))
+
+
+def summed(terms: Sequence[Array]) -> Array:
+    return mix(functools.reduce(np.add.outer, terms).ravel())

@@ -1,20 +1,22 @@
 """An array's chunks as files, through the codecs that `Spec.metadata` names.
 
 Zarr's own arrays take about a millisecond of Python for each chunk, which would be most of the driver's time.
+Workers encode chunks too, so this module does not import Zarr.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numcodecs import VLenUTF8, Zstd
 from numcodecs.checksum32 import CRC32C
-from zarr.abc.store import Store
 
-from rmtsweep.archive import files
 from rmtsweep.archive.schema import Region, Spec, extent
 from rmtsweep.core.arrays import Array
+
+# It returns the content of each file, or None for one that is absent.
+Get = Callable[[Sequence[str]], Sequence[bytes | None]]
 
 _TEXT, _ZSTD, _CRC = VLenUTF8(), Zstd(level=1, checksum=False), CRC32C(location="end")
 
@@ -60,24 +62,31 @@ def _decoded(spec: Spec, content: bytes) -> Array:
     return flat.reshape(spec.chunks)
 
 
-def read(store: Store, name: str, spec: Spec, region: Region) -> Array:
+def is_whole(spec: Spec, region: Region) -> bool:
+    """Say whether a region of an array's first dimensions cuts no chunk."""
+    edges = zip(region, spec.chunks, spec.shape, strict=False)
+    return all(part.start % size == 0 and (part.stop % size == 0 or part.stop == end) for part, size, end in edges)
+
+
+def read(get: Get, name: str, spec: Spec, region: Region) -> Array:
     """Return a region of an array. A corrupt chunk raises one of `files.CORRUPT`."""
     overlaps, values = list(_overlaps(name, spec, region)), spec.blank(extent(region))
-    for overlap, content in zip(overlaps, files.get_each(store, [one.key for one in overlaps]), strict=True):
+    for overlap, content in zip(overlaps, get([one.key for one in overlaps]), strict=True):
         if content is not None:
             values[overlap.in_region] = _decoded(spec, content)[overlap.in_chunk]
     return values
 
 
-def write(store: Store, name: str, spec: Spec, region: Region, values: Array) -> None:
-    """Set a region of an array. What its chunks hold beyond it stays."""
+def changes(get: Get, name: str, spec: Spec, region: Region, values: Array) -> dict[str, bytes | None]:
+    """Return the files that set a region of an array. What its chunks hold beyond it stays."""
     overlaps, contents = list(_overlaps(name, spec, region)), {}
     partial = [one.key for one in overlaps if not one.is_whole]
-    held = dict(zip(partial, files.get_each(store, partial), strict=True))
+    held = dict(zip(partial, get(partial), strict=True))
     for key, in_chunk, in_region, _ in overlaps:
-        chunk = spec.blank(spec.chunks)
-        if (content := held.get(key)) is not None:
-            chunk[...] = _decoded(spec, content)
-        chunk[in_chunk] = values[in_region]
+        chunk = values[in_region]
+        if np.shape(chunk) != spec.chunks or not spec.chunks:
+            content = held.get(key)
+            chunk = spec.blank(spec.chunks) if content is None else _decoded(spec, content).copy()
+            chunk[in_chunk] = values[in_region]
         contents[key] = _encoded(spec, chunk)
-    files.put_each(store, contents)
+    return contents

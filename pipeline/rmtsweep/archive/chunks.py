@@ -1,5 +1,6 @@
 """Choosing chunks: so that appending rewrites little, and a reader with old metadata never misreads."""
 
+import itertools
 import math
 import uuid
 from dataclasses import replace
@@ -9,31 +10,47 @@ from rmtsweep.archive.addresses import Addresses
 from rmtsweep.archive.manifest import Manifest
 
 CHUNK_BYTES = 2**20
-CHUNK_CELLS = 2**15
-# A further repeat rewrites the last chunks along `repeat`: a sixteenth of the archive, or about this many cells.
+# A chunk of quick trials is a task of about a second. A large archive has larger ones, so that it is quick to read.
+CHUNK_CELLS, MOST_FACTOR, ENOUGH_CHUNKS = 2**12, 4, 128
+# A further repeat rewrites the last chunks along `repeat`: about a sixteenth of the archive, or this many cells.
 PIECES = 16
 APPENDED_CELLS = 2**12
 LEAST_REPEATS = 32
+# Workers compute so many repeats at a time, in however many chunks those lie.
+BATCH_REPEATS = 128
 COORDINATE_CHUNK = 1024
+
+
+def _power_of_two(most: int) -> int:
+    """Round down to a power of two. Chunks of such lengths lie within each other, whatever their measures."""
+    return 1 << max(most, 1).bit_length() - 1
 
 
 def _spanning(shape: tuple[int, ...], cells: int) -> tuple[int, ...]:
     """Choose chunks of at most this many cells that span the last dimension, and then the ones before it."""
     chunks = []
     for length in reversed(shape):
-        chunk = math.ceil(length / math.ceil(length / max(cells, 1)))
-        chunks.append(chunk)
-        cells = cells // chunk if chunk >= length else 1
+        chunks.append(length if length <= cells else _power_of_two(cells))
+        cells //= length
     return tuple(reversed(chunks))
 
 
-def _of_cells(manifest: Manifest, measure: str | None, cells: int) -> tuple[int, ...]:
+def _of_cells(manifest: Manifest, measure: str | None, width: int) -> tuple[int, ...]:
+    """Choose the chunks of a measure whose widest array has so many values for each cell in a chunk."""
     grid, repeats = manifest.grid, manifest.repeats
+    most = CHUNK_CELLS * min(_power_of_two(grid.size * repeats // (ENOUGH_CHUNKS * CHUNK_CELLS)), MOST_FACTOR)
+    cells = min(max(CHUNK_BYTES // (8 * width), 1), most)
     if "repeat" not in manifest.dims(measure):
         return _spanning(grid.shape, cells)
-    along = max(math.ceil(repeats / PIECES), min(cells, APPENDED_CELLS) // grid.size, min(repeats, LEAST_REPEATS), 1)
-    along = min(along, cells)
-    return *_spanning(grid.shape, cells // along), along
+    spread = max(math.ceil(1.5 * repeats / PIECES), min(cells, APPENDED_CELLS) // grid.size)
+    along = max(_power_of_two(spread), min(repeats, LEAST_REPEATS))
+    along = along if along <= cells else _power_of_two(cells)
+    return *_spanning(grid.shape, min(cells // along, most // max(min(repeats, BATCH_REPEATS), 1))), along
+
+
+def _lengthened(shape: tuple[int, ...], steps: int) -> tuple[int, ...]:
+    """Lengthen a chunk's last dimension, in proportion if it is long, so that chunks still lie within each other."""
+    return shape and (*shape[:-1], shape[-1] + steps * max(shape[-1] // LEAST_REPEATS, 1))
 
 
 def _completed(manifest: Manifest) -> Manifest:
@@ -45,15 +62,18 @@ def _completed(manifest: Manifest) -> Manifest:
     for dim, (least, greatest) in manifest.lengths.items():
         # A dimension is cut at its shortest length, so that padding is mostly not stored.
         chunks.setdefault(dim, (min(max(greatest, 1), max(least, math.ceil(greatest / 16), 64), CHUNK_BYTES // 8),))
+    new = {}
     for name in (None, *manifest.measures):
         variables = manifest.measures[name].variables if name else ()
         widths = {1, *(math.prod(chunks[dim][0] for dim in variable.dims) for variable in variables)}
         if schema.status_array(name) not in chunks:
-            shape = _of_cells(manifest, name, min(max(CHUNK_BYTES // (8 * max(widths)), 1), CHUNK_CELLS))
-            # Zarr fails on a chunk of the wrong size, and would misread one of the right size whose cells have moved.
-            while shape and any(math.prod(shape) * width in manifest.retired for width in widths):
-                shape = (*shape[:-1], shape[-1] + 1)
-            chunks[schema.status_array(name)] = shape
+            new[schema.status_array(name)] = _of_cells(manifest, name, max(widths)), widths
+    for steps in itertools.count():
+        chunks |= {name: _lengthened(shape, steps) for name, (shape, _) in new.items()}
+        sizes = {math.prod(chunks[name]) * width for name, (shape, widths) in new.items() if shape for width in widths}
+        # Zarr fails on a chunk of the wrong size, and would misread one of the right size whose cells have moved.
+        if sizes.isdisjoint(manifest.retired):
+            break
     growing = {"repeat": max(manifest.repeats, COORDINATE_CHUNK)}
     growing |= {dim: max(greatest, COORDINATE_CHUNK) for dim, (_, greatest) in manifest.lengths.items()}
     growing |= {axis: COORDINATE_CHUNK for axis in manifest.grid.axes if manifest.is_labelled(axis)}

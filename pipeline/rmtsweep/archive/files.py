@@ -14,7 +14,7 @@ from zarr.abc.store import Store
 from zarr.core.buffer import cpu
 from zarr.core.common import concurrent_map
 from zarr.core.sync import sync
-from zarr.storage import ZipStore
+from zarr.storage import LocalStore, ZipStore
 
 # What a file raises when its checksum or its framing is wrong. An OSError is no damage, and is never caught as such.
 CORRUPT = (ValueError, RuntimeError, BadZipFile, EOFError, zlib.error)
@@ -24,6 +24,9 @@ AT_ONCE = 10
 
 def get_each(store: Store, keys: Sequence[str]) -> list[bytes | None]:
     """Return the content of each file, or None if it is absent. A damaged member of a zip is empty."""
+    # On a disk, the way through the event loop and its threads would take longer than the reading or writing.
+    if isinstance(store, LocalStore):
+        return [None if (buffer := store.get_sync(key)) is None else buffer.to_bytes() for key in keys]
 
     async def content(key: str) -> bytes | None:
         try:
@@ -41,6 +44,10 @@ def get(store: Store, key: str) -> bytes | None:
 
 def put_each(store: Store, contents: Mapping[str, bytes | None]) -> None:
     """Write these files in any order, and delete those whose content is None."""
+    if isinstance(store, LocalStore):
+        for key, content in contents.items():
+            store.delete_sync(key) if content is None else store.set_sync(key, cpu.Buffer.from_bytes(content))
+        return
 
     async def change(key: str, content: bytes | None) -> None:
         await (store.delete(key) if content is None else store.set(key, cpu.Buffer.from_bytes(content)))

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ class Archive:
     def __init__(self, location: Location, store: Store, manifest: Manifest) -> None:
         self.location, self.store, self.manifest = location, store, manifest
         self.specs: dict[str, Spec] = schema.arrays(manifest)
-        self.addresses = Addresses(manifest)
+        self.addresses, self.get = Addresses(manifest), partial(files.get_each, store)
         self._arrays: dict[str, zarr.Array[Any]] = {}
 
     def array(self, name: str) -> "zarr.Array[Any]":
@@ -102,7 +103,7 @@ class Archive:
         lengths = spec.shape[len(region) :]
         shape = (math.prod(schema.extent(region)), *map(min, lengths, inner or lengths))
         try:
-            return chunk_files.read(self.store, name, spec, (*region, *corner(shape[1:]))).reshape(shape)
+            return chunk_files.read(self.get, name, spec, (*region, *corner(shape[1:]))).reshape(shape)
         except CORRUPT:
             if unreadable is None:
                 raise

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -86,7 +86,8 @@ class Writer:
         self.hold()
         shape = schema.extent(region) + rows.shape[1:]
         whole = (*region, *corner(rows.shape[1:]))
-        chunk_files.write(self.archive.store, name, self.archive.specs[name], whole, rows.reshape(shape))
+        contents = chunk_files.changes(self.archive.get, name, self.archive.specs[name], whole, rows.reshape(shape))
+        files.put_each(self.archive.store, contents)
 
     def _update(self, name: str, region: Region, positions: Array, rows: Array) -> None:
         """Read, change and write those chunks of a block that the rows reach."""
@@ -138,8 +139,37 @@ class Writer:
         if touched:
             for region, _, _ in self._regions(None, np.concatenate(touched)):
                 self._write_status(None, region)
-        if results and time.monotonic() - self._recorded > RECORD_SECONDS:
+        if results:
+            self._record()
+
+    def _record(self) -> None:
+        if time.monotonic() - self._recorded > RECORD_SECONDS:
             self.save(self.manifest)
+
+    def is_blank(self, region: Region) -> bool:
+        """Say whether nothing is stored of the trials in a region."""
+        manifest = self.manifest
+        for name, stored in manifest.measures.items():
+            if not stored.per_point and self.statuses[name].reshape(manifest.shape())[region].any():
+                return False
+            # A pending cell may hold some values of its path.
+            if (
+                not stored.per_point
+                and manifest.path_dims([name])
+                and self.archive.read(f"{name}_digest", region).any()
+            ):
+                return False
+        return True
+
+    def put(self, region: Region, stages: Iterable[Mapping[str, bytes]], statuses: Mapping[str, Array]) -> None:
+        """File the chunks that a worker has made of a blank region of trials, one stage after another."""
+        for contents in stages:
+            self.hold()
+            files.put_each(self.archive.store, contents)
+        for name, cells in statuses.items():
+            self.statuses[name].reshape(self.manifest.shape())[region] = cells.reshape(schema.extent(region))
+        self._write_status(None, region)
+        self._record()
 
     @contextmanager
     def _rewriting(self, block: Block, measure: str, positions: Array) -> Iterator[Cells]:

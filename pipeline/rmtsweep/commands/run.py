@@ -15,11 +15,11 @@ def main(options: Namespace) -> bool:
     arguments = parse(options.arguments, config_dir=options.config_dir)
     run = Run(arguments, options.output, options.reuse, replace=options.replace)
     archive, request = run.execute(options.command)
-    summary = summarise(archive, request)
+    summary = summarise(archive, request, run.tallied)
     print(summary_text(summary), *run.notices, sep="\n")
     if arguments.experiment == "quickstart":
         from rmtsweep.commands import report
 
         report.main(Namespace(archive=str(archive.location), output=None, arguments=[]))
-    everything = summarise(archive) if len(run.sweeps) > 1 else summary
+    everything = summarise(archive, None, run.tallied) if len(run.sweeps) > 1 else summary
     return not (everything.failures() or everything.damaged)

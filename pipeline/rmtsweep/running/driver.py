@@ -15,6 +15,8 @@ from rmtsweep.core.errors import SweepError
 from rmtsweep.core.variables import FAILED
 from rmtsweep.running.progress import Progress
 from rmtsweep.running.schedule import Schedule
+from rmtsweep.running.sealing import Sealed, Tallied
+from rmtsweep.running.slabs import Slabs
 from rmtsweep.trial.evaluate import failed_outcome
 from rmtsweep.trial.unit import Outcome, Task, Unit, halves, task_count, task_memory, task_seconds
 
@@ -35,6 +37,7 @@ class Driver:
     ) -> None:
         self._schedule, self._executor, self._writer, self._progress = schedule, executor, writer, progress
         self._studies = {part.number: part.costs.study for part in schedule.pending}
+        schedule.slabs, self._tallied = Slabs(writer), list[Tallied]()
         self._ready: deque[Task] = deque()
         # Each task and the time at which it was sent, by the task's id, oldest first.
         self._in_flight: dict[int, tuple[Task, float]] = {}
@@ -47,7 +50,8 @@ class Driver:
         self._failures, self._last_error = 0, ""
         self._trials_left, self._seconds_left = schedule.count, schedule.seconds
 
-    def run(self) -> None:
+    def run(self) -> list[Tallied]:
+        """Compute the schedule, and return what workers have tallied of it."""
         flushed = time.monotonic()
         self._send_tasks()
         while self._in_flight:
@@ -65,6 +69,7 @@ class Driver:
             self._progress.refresh(self._executor.task_state.activity)
         if self._has_only_failed and self._trials_left:
             raise SweepError(f"stopped early: all {self._failures} trials tried have failed, as in {self._last_error}")
+        return self._tallied
 
     def _flush_seconds(self) -> float:
         """Return the time between flushes. It is longer near the end, since the last writes the same chunks again."""
@@ -177,8 +182,11 @@ class Driver:
     def _record(self, unit: Unit, outcome: Outcome) -> None:
         per_point = self._studies[unit.study].measures[unit.measures[0]].per_point
         failed = np.zeros(unit.count, bool)
+        if isinstance(outcome, Sealed):
+            self._writer.put(outcome.tallied.region, outcome.stages, outcome.tallied.statuses)
+            self._tallied.append(outcome.tallied)
         for name, cells in outcome.cells.items():
-            indices = np.add.outer(np.multiply(unit.points, self._writer.manifest.columns(name)), unit.repeats).ravel()
+            indices = unit.indices(self._writer.manifest.columns(name))
             self._writer.add(name, indices, cells, None if per_point or unit.is_remainder else outcome.seconds)
             failing = cells.status == FAILED
             if failing.any():

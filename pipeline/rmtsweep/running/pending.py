@@ -48,29 +48,33 @@ class Pending:
         of_shape = np.array([cost.unit_seconds() for cost in self.costs.by_shape[self.per_point]])
         return of_shape[self.costs.shapes[self.populations]]
 
-    def rectangles(self, population: int) -> Iterator[tuple[Array, Array]]:
+    def first_points(self) -> Array:
+        """Return the archive's index of the first point of each population that has work."""
+        return self._points[self.populations, 0]
+
+    def rectangles(self, population: int, stripe: slice = slice(0, None)) -> Iterator[tuple[Array, Array]]:
         """Yield the settings and repeats of each set of trials that lack the same measures, ordered by matrix."""
         groups: dict[tuple[bytes, object], list[int]] = {}
         cost = self.cost(population)
         for setting in np.argsort(cost.matrix, kind="stable").tolist():
             # Kernels in strips share nothing but their draw, so each is a unit of its own.
             apart = (cost.matrix[setting], cost.strips[setting].measures) if setting in cost.strips else None
-            groups.setdefault((self.needs[population, setting].tobytes(), apart), []).append(setting)
+            groups.setdefault((self.needs[population, setting, stripe].tobytes(), apart), []).append(setting)
         for settings in groups.values():
-            needs = self.needs[population, settings[0]].copy()
+            needs = self.needs[population, settings[0], stripe].copy()
             for bits in np.unique(needs[needs > 0]):
-                yield np.array(settings), np.flatnonzero(needs == bits)
+                yield np.array(settings), stripe.start + np.flatnonzero(needs == bits)
 
     def claim(self, population: int, settings: Array, repeats: Array) -> Unit:
         """Return the unit of a rectangle, or of a part of one, and mark its trials as no longer pending."""
         cost, bits = self.cost(population), int(self.needs[population, settings[0], repeats[0]])
         self.needs[population][np.ix_(settings, repeats)] = 0
         measures = tuple(name for bit, name in enumerate(self.measures) if bits >> bit & 1)
-        strips = cost.strips.get(int(settings[-1]))
+        strips, first, last = cost.strips.get(int(settings[-1])), int(repeats[0]), int(repeats[-1])
         return Unit(
             self.costs.study.populations.point(int(population)),
             [self.costs.settings[index] for index in settings],
-            repeats.tolist(),
+            range(first, last + 1) if last - first < len(repeats) else repeats.tolist(),
             measures,
             batch=cost.batch,
             study=self.number,

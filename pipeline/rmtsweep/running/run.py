@@ -39,6 +39,7 @@ from rmtsweep.running.driver import Driver
 from rmtsweep.running.pending import Pending
 from rmtsweep.running.progress import showing
 from rmtsweep.running.schedule import Schedule
+from rmtsweep.running.sealing import Tallied
 from rmtsweep.sweep.adaptive import advanced
 from rmtsweep.sweep.manifest import manifest_of
 from rmtsweep.sweep.parts import function_parameters
@@ -106,6 +107,7 @@ class Run:
             raise
         # What the user must know of the results that are returned.
         self.notices: list[str] = []
+        self.tallied: list[Tallied] = []
         self._executor: Executor | None = None
         ignores = _ignored_parameters({**MEASURES, **self.sweeps[-1].studies[0].measures})
         self._policy, self._inherited = Policy(replace, ignores=ignores), said
@@ -283,7 +285,7 @@ class Run:
                 if schedule.count:
                     executor = self._start(schedule, cluster)
                     progress.add(schedule.trials, schedule.seconds)
-                    Driver(schedule, executor, writer, progress, has_succeeded=has_succeeded).run()
+                    self.tallied += Driver(schedule, executor, writer, progress, has_succeeded=has_succeeded).run()
                 earlier, requests = requests, [advanced(one, writer.archive, writer.statuses) for one in requests]
                 if requests == earlier:
                     return writer.archive, requests[-1]

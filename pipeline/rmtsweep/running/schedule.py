@@ -12,14 +12,15 @@ import numpy as np
 from rmtsweep.clusters.team.placement import largest_team
 from rmtsweep.core.arrays import Array
 from rmtsweep.running.pending import Pending
+from rmtsweep.running.slabs import Slabs
 from rmtsweep.trial.costs import RepeatCost
-from rmtsweep.trial.unit import Task, Unit
+from rmtsweep.trial.unit import Task, Unit, task_seconds
 
 # A task outweighs the few milliseconds of its future, and loses little when it is interrupted.
 TASK_SECONDS = 0.6
 TASKS_PER_SECOND = 25
 LONGEST_UNIT_SECONDS = 8.0
-TASK_BYTES = 16 * 2**20
+TASK_BYTES, SLAB_BYTES = 16 * 2**20, 24 * 2**20
 TASK_UNITS = 500
 PROBES = 24
 
@@ -50,7 +51,7 @@ class Schedule:
 
     `count` is the number of trials and of points of per-point measures, and `trials` that of trials alone.
     `seconds_left` is the time of the units that are in no task yet. With `unknown_cost`, as of a user's function, tasks
-    start at one repeat.
+    start at one repeat. Once it knows the archive's `slabs`, it cuts quick trials along them.
     """
 
     def __init__(self, pending: Sequence[Pending], *, unknown_cost: bool) -> None:
@@ -64,7 +65,8 @@ class Schedule:
         self._ramp = 0 if unknown_cost else 1 / 8
         self._slots, self._running_seconds = 1, 0.0
         self.seconds_left, self._last_task = self.seconds, 0.0
-        self._current: tuple[Pending, int] | None = None
+        self.slabs: Slabs | None = None
+        self._current: list[tuple[Pending, int]] = []
         self._units = self._cut()
 
     @property
@@ -97,10 +99,10 @@ class Schedule:
         self._slots, self._running_seconds = slots, running_seconds
         task: Task = []
         self._last_task = 0.0
-        for unit in self._units:
-            task.append(unit)
-            self._last_task += unit.seconds
-            if self._last_task >= self._task_time() / 2 or len(task) == TASK_UNITS:
+        for units in self._units:
+            task += units
+            self._last_task += task_seconds(units)
+            if task and (self._last_task >= self._task_time() / 2 or len(task) >= TASK_UNITS):
                 break
         return task
 
@@ -109,7 +111,7 @@ class Schedule:
         rng, tasks = np.random.default_rng(0), []
         for part in self.pending:
             untouched = np.flatnonzero(part.needs.any(axis=(1, 2))).tolist()
-            untouched = [population for population in untouched if (part, population) != self._current]
+            untouched = [population for population in untouched if (part, population) not in self._current]
             for population in rng.permutation(untouched)[:PROBES]:
                 settings, repeats = next(part.rectangles(population))
                 tasks.append([part.claim(population, np.sort(rng.permutation(settings)[:PROBES]), repeats[:1])])
@@ -131,27 +133,70 @@ class Schedule:
         share = 1.2 * (self.seconds_left + self._running_seconds) / self._slots
         return min(max(share, TASK_SECONDS / self.pace), LONGEST_UNIT_SECONDS / self.pace)
 
-    def _longest_first(self) -> Iterator[tuple[Pending, int]]:
-        """Yield every population that has work, longest first. Predictions come after trials."""
+    def _longest_first(self, stripe: int) -> Iterator[list[tuple[Pending, int]]]:
+        """Yield every population that has work, longest first. Predictions come after trials.
+
+        The populations of one chunk come together, if so many repeats of them all could be one task.
+        """
         owners = np.repeat(np.arange(len(self.pending)), [len(part.populations) for part in self.pending])
         populations = np.concatenate([part.populations for part in self.pending])
         seconds = np.concatenate([part.repeat_seconds() for part in self.pending])
         per_point = np.array([part.per_point for part in self.pending])[owners]
-        for index in np.lexsort((-seconds, per_point)):
-            yield self.pending[owners[index]], int(populations[index])
+        groups = np.arange(len(seconds))
+        if self.slabs:
+            chunks = self.slabs.chunks(np.concatenate([part.first_points() for part in self.pending]))
+            _, first, chunks = np.unique(2 * chunks + per_point, return_index=True, return_inverse=True)
+            is_quick = np.bincount(chunks, seconds) * stripe <= LONGEST_UNIT_SECONDS
+            groups = np.where(is_quick[chunks] & ~per_point, first[chunks], groups)
+        longest = np.zeros(len(seconds))
+        np.maximum.at(longest, groups, seconds)
+        for _, members in itertools.groupby(np.lexsort((-seconds, groups, -longest[groups], per_point)), groups.item):
+            yield [(self.pending[owners[index]], int(populations[index])) for index in members]
 
-    def _cut(self) -> Iterator[Unit]:
-        for part, population in self._longest_first() if self.pending else ():
-            self._current, cost = (part, population), part.cost(population)
-            for settings, repeats in part.rectangles(population):
-                while len(repeats):
-                    pieces = split_settings(cost, settings, self._repeat_time())
-                    count = self._repeats_in_a_unit(cost, pieces[0])
-                    for piece in pieces:
-                        unit = part.claim(population, piece, repeats[:count])
-                        self.seconds_left -= unit.seconds
-                        yield unit
-                    repeats = repeats[count:]
+    def _cut(self) -> Iterator[Task]:
+        """Yield the units, one at a time or a slab at a time."""
+        repeats = max((part.needs.shape[2] for part in self.pending), default=0)
+        stripe = min(self.slabs.stripe, repeats) if self.slabs else repeats
+        for group in self._longest_first(stripe) if self.pending else ():
+            self._current, start = group, 0
+            while start < group[0][0].needs.shape[2]:
+                count = self._stripes_in_a_slab(group, stripe)
+                part_of_repeats = slice(start, start := start + max(count, 1) * stripe)
+                if self.slabs and count:
+                    yield self.slabs.sealing(
+                        [
+                            self._claim(part, population, *rectangle)
+                            for part, population in group
+                            for rectangle in part.rectangles(population, part_of_repeats)
+                        ]
+                    )
+                else:
+                    yield from ([unit] for member in group for unit in self._loose(*member, part_of_repeats))
+
+    def _claim(self, part: Pending, population: int, settings: Array, repeats: Array) -> Unit:
+        unit = part.claim(population, settings, repeats)
+        self.seconds_left -= unit.seconds
+        return unit
+
+    def _stripes_in_a_slab(self, group: Sequence[tuple[Pending, int]], stripe: int) -> int:
+        """Return how many stripes of repeats of these populations fill a task, or 0 if one would be too much."""
+        costs = [part.cost(population) for part, population in group]
+        seconds = stripe * sum(cost.unit_seconds() for cost in costs)
+        stored = stripe * sum(cost.stored.sum() for cost in costs)
+        # A slab may be longer than other tasks, once their times are known and while it leaves no worker idle.
+        longest = min(LONGEST_UNIT_SECONDS / self.pace, self.seconds_left / self._slots) * (self._ramp == 1)
+        if group[0][0].per_point or seconds > max(longest, self._task_time()):
+            return 0
+        return int(min(max(self._task_time() / seconds, 1), SLAB_BYTES / stored))
+
+    def _loose(self, part: Pending, population: int, stripe: slice) -> Iterator[Unit]:
+        cost = part.cost(population)
+        for settings, repeats in part.rectangles(population, stripe):
+            while len(repeats):
+                pieces = split_settings(cost, settings, self._repeat_time())
+                count = self._repeats_in_a_unit(cost, pieces[0])
+                yield from (self._claim(part, population, piece, repeats[:count]) for piece in pieces)
+                repeats = repeats[count:]
 
     def _repeats_in_a_unit(self, cost: RepeatCost, settings: Array) -> int:
         """Return the number of repeats that fill a task, in whole batches."""

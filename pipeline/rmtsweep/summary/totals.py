@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rmtsweep.archive import path_cells, status
+from rmtsweep.archive import status
 from rmtsweep.archive.manifest import Manifest, Request
 from rmtsweep.archive.reader import Archive, Block
 from rmtsweep.archive.schema import caveats
@@ -18,13 +19,13 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.core.standard_error import standard_error
 from rmtsweep.core.variables import FAILED, NOT_APPLICABLE, PENDING, STATUS_NAMES, Variable, finished
 from rmtsweep.measures.clustering import BOTTOM
+from rmtsweep.running.sealing import Tallied
+from rmtsweep.running.slabs import tallied_curves
+from rmtsweep.trial.tally import LARGEST, LARGEST_VARIABLE, TOP_ALIGNMENT, Moments, Tally
 
-LARGEST = "largest_eigenvalue"
 # The bottom of a spectrum is remarked on where its alignment exceeds that of the top by more than chance would give.
 BOTTOM_LEAD = 0.15
 MAX_SCALES = 4
-# A variable along a measure's own dimensions is summarised only if it has at most so many means.
-MAX_MEANS = 10**6
 ONE_DRAW = "n=all is one draw of the samples, so any error is that of the weights, the twin or your function's rng."
 
 
@@ -47,32 +48,6 @@ class Estimates(NamedTuple):
     repeats: Array
 
 
-class _Moments:
-    """The count, mean and sum of squared deviations at each point, updated block by block (Chan, Golub and LeVeque)."""
-
-    def __init__(self, points: int, columns: int = 1) -> None:
-        self.count, self.mean, self.squares = np.zeros((3, points, columns))
-
-    def add(self, points: Array, values: Array) -> None:
-        """Take in a row of values for each trial. The trials' `points` ascend."""
-        points, starts, inverse = np.unique(points, return_index=True, return_inverse=True)
-        present, before = ~np.isnan(values), self.count[points]
-        count = np.add.reduceat(present, starts, dtype=float)
-        share = count / np.maximum(before + count, 1)
-        # An infinite threshold has a mean, and no spread.
-        with np.errstate(invalid="ignore", over="ignore"):
-            mean = np.add.reduceat(np.where(present, values, 0), starts) / count
-            squares = np.add.reduceat(np.where(present, values - mean[inverse], 0) ** 2, starts)
-            shift = np.where(count > 0, mean - self.mean[points], 0)
-            self.squares[points] += squares + shift**2 * before * share
-        self.mean[points] += shift * share
-        self.count[points] += count
-
-    def estimates(self, one_draw: Array) -> Estimates:
-        error, count = standard_error(self.mean, self.squares, self.count, one_draw[:, None])
-        return Estimates(np.where(count > 0, self.mean, np.nan), error, count.astype(int))
-
-
 def _as_json(mean: float, error: float, count: int) -> dict[str, Any]:
     finite = mean if math.isfinite(mean) else str(mean)
     return {"mean": finite if count else None, "standard_error": error if count > 1 else None, "count": count}
@@ -82,8 +57,9 @@ def _as_json(mean: float, error: float, count: int) -> dict[str, Any]:
 class Summary:
     """The state of one request, or of all that the archive was asked for.
 
-    `notes` counts cells by status, measure and text. `variables` has those that have `moments`: the ones with one
-    number a trial, or one for each value of a path or of their own dimensions, in C order.
+    `notes` counts cells by status, measure and text, and `examples` names the first of each. `variables` has those
+    that have `moments`: the ones with one number a trial, or one for each value of a path or of their own dimensions,
+    in C order.
     """
 
     location: str
@@ -92,10 +68,11 @@ class Summary:
     counts: dict[str, int] = field(default_factory=dict)
     notes: Counter[tuple[int, str, str]] = field(default_factory=Counter)
     examples: dict[tuple[int, str, str], str] = field(default_factory=dict)
-    moments: dict[str, _Moments] = field(default_factory=dict)
+    _firsts: dict[tuple[int, str, str], int] = field(default_factory=dict)
+    moments: dict[str, Moments] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
     points: Array = field(default_factory=lambda: np.zeros(0, int))
-    top_alignment: _Moments | None = None
+    top_alignment: Moments | None = None
     damaged: int = 0
     elsewhere: int = 0
 
@@ -131,37 +108,39 @@ class Summary:
         grid, one_draw = self.manifest.grid, np.zeros(self.manifest.grid.size, bool)
         if "all" in grid.values["n"]:
             one_draw[self.points] = [is_one_draw(grid.point(index)) for index in self.points.tolist()]
-        return {name: moments.estimates(one_draw) for name, moments in self.moments.items()}
+        estimates = {}
+        for name, (counts, mean, squares) in self.moments.items():
+            error, counts = standard_error(mean, squares, counts, one_draw[:, None])
+            estimates[name] = Estimates(np.where(counts > 0, mean, np.nan), error, counts.astype(int))
+        return estimates
 
-    def _add(self, name: str, block: Block, asked: Array) -> None:
-        cells, points = block.trusted(), block.indices // self.manifest.columns(name)
-        lost = block.bad & (self.manifest.closed | finished(block.cells.status))
-        self.damaged += int(((lost | block.short & (cells.status == PENDING)) & asked).sum())
-        for row in np.flatnonzero(np.isin(cells.status, (FAILED, NOT_APPLICABLE)) & asked):
-            key = (int(cells.status[row]), name, cells.notes[row])
-            self.notes[key] += 1
-            if key not in self.examples:
-                self.examples[key] = self.manifest.label(name, int(block.indices[row]))
-        columns = {}
-        for variable in cells.variables:
-            if not variable.dims:
-                columns[variable] = cells.values[variable.name][:, None]
-            elif (path := self.manifest.path_of(variable)) and not path_cells.is_marks(variable):
-                columns[variable] = cells.values[variable.name][:, self.manifest.path_positions(self.request, path)]
-            elif variable.dims[0] in self.manifest.coordinates:
-                rows = cells.values[variable.name].reshape(len(points), -1)
-                columns |= {variable: rows} if rows.shape[1] * self.manifest.grid.size <= MAX_MEANS else {}
-        if "eigenvalues" in cells.values and not self.manifest.has_name(LARGEST):
-            columns[Variable(LARGEST, "largest eigenvalue", importance=-1)] = cells.values["eigenvalues"][:, :1]
-        if BOTTOM.name in cells.values and "alignment" in cells.values:
-            self.top_alignment = self.top_alignment or _Moments(self.manifest.grid.size)
-            top = np.fmax.reduce(cells.values["alignment"][asked], axis=1, initial=0, keepdims=True)
-            self.top_alignment.add(points[asked], top)
-        for variable, values in columns.items():
+    def _add(self, name: str, tally: Tally) -> None:
+        manifest = self.manifest
+        for (state, text), (count, (point, repeat)) in tally.notes.items():
+            key, cell = (state, name, text), point * manifest.columns(name) + repeat
+            self.notes[key] += count
+            if cell <= self._firsts.get(key, cell):
+                self._firsts[key], self.examples[key] = cell, manifest.label(name, cell)
+        for variable, moments in tally.moments.items():
+            if variable == LARGEST_VARIABLE and manifest.has_name(LARGEST):
+                continue
+            if path := manifest.path_of(variable):
+                moments = Moments(*(part[:, manifest.path_positions(self.request, path)] for part in moments))
+            blank = partial(np.zeros, (3, manifest.grid.size, moments.mean.shape[1]))
+            if variable == TOP_ALIGNMENT:
+                self.top_alignment = self.top_alignment or Moments(*blank())
+                self.top_alignment.add(tally.points, moments)
+                continue
             if variable.name not in self.variables:
-                self.variables[variable.name] = variable
-                self.moments[variable.name] = _Moments(self.manifest.grid.size, values.shape[1])
-            self.moments[variable.name].add(points[asked], values[asked])
+                self.variables[variable.name], self.moments[variable.name] = variable, Moments(*blank())
+            self.moments[variable.name].add(tally.points, moments)
+
+    def _add_block(self, name: str, block: Block, asked: Array) -> None:
+        cells, manifest = block.trusted(), self.manifest
+        lost = block.bad & (manifest.closed | finished(block.cells.status))
+        self.damaged += int(((lost | block.short & (cells.status == PENDING)) & asked).sum())
+        curves = tallied_curves(manifest, name)
+        self._add(name, Tally.of(cells, *np.divmod(block.indices, manifest.columns(name)), asked, curves))
 
     def rows(self) -> list[dict[str, Any]]:
         """List each point's axes, and each variable's mean, standard error and count. Along a path they are a list."""
@@ -208,10 +187,10 @@ class Summary:
             for path in self.variables[name].dims:
                 held = self.scope.path_values[path]
                 columns = np.isin(held, request.path_values.get(path, held))
-            errors, _ = standard_error(moments.mean, moments.squares, moments.count, np.array(False))
+            errors, _ = standard_error(moments.mean, moments.squares, moments.counts, np.array(False))
             met = int((errors[points][:, columns] <= rule["error"] * (1 + 1e-9)).all(axis=1).sum())
             # Where the variable has no value, as for a model that cannot give it, there is no error to meet.
-            counted = int((moments.count[points][:, columns][:, 0] > 0).sum())
+            counted = int((moments.counts[points][:, columns][:, 0] > 0).sum())
         said = f"The standard error of {name} is at most {rule['error']:g} at {met:,} of {counted:,} points"
         said += f", with {min(request.counts):,} to {max(request.counts):,} repeats."
         at_most = int((np.array(request.counts) == rule["max"]).sum())
@@ -264,18 +243,25 @@ class Summary:
         return remarks
 
 
-def summarise(archive: Archive, request: Request | None = None) -> Summary:
+def summarise(archive: Archive, request: Request | None = None, tallied: Sequence[Tallied] = ()) -> Summary:
+    """Summarise a request, or the whole archive. The slabs that workers have `tallied` are not read again."""
     manifest = archive.manifest
     summary, everything = Summary(str(archive.location), manifest, request), status.asked(manifest)
     masks = {name: status.requested(manifest, request, name) for name in request.measures} if request else everything
     statuses, trials = status.blank(manifest), np.zeros(manifest.grid.size * manifest.repeats, bool)
     points = np.zeros(manifest.grid.size, bool)
     for name, mask in masks.items():
-        for block in archive.joined_blocks(name, mask | (not request)):
+        unread, shape = mask | (not request), manifest.shape(name)
+        for slab in tallied:
+            if name in slab.tallies and mask.reshape(shape)[slab.region].all():
+                unread.reshape(shape)[slab.region] = False
+                statuses[name].reshape(shape)[slab.region].flat = slab.statuses[name]
+                summary._add(name, slab.tallies[name])
+        for block in archive.joined_blocks(name, unread):
             # An archive keeps what was finished of a request that has been withdrawn.
             mask[block.indices] |= (block.cells.status != PENDING) & (not request)
             statuses[name][block.indices] = np.where(block.bad, PENDING, block.cells.status)
-            summary._add(name, block, mask[block.indices])
+            summary._add_block(name, block, mask[block.indices] & unread[block.indices])
         points |= mask.reshape(manifest.grid.size, -1 if len(mask) else 0).any(axis=1)
         trials |= False if manifest.measures[name].per_point else mask
     totals = np.bincount(status.combine(manifest, statuses, masks)[trials], minlength=len(STATUS_NAMES))

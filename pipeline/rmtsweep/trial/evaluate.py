@@ -1,5 +1,6 @@
 """Computing one unit: each draw once, each matrix once, and every measure on them."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
@@ -79,11 +80,10 @@ def evaluate(study: Study, unit: Unit) -> Outcome:
     with np.errstate(all="ignore"), using(unit.threads):
         once = [name for name in unit.measures if name not in random]
         evaluation.batch(Draws(population, study.seed, [0]), constant, columns, once)
-        for start in range(0, len(columns), unit.batch):
-            part = slice(start, start + unit.batch)
-            draws = Draws(population, study.seed, unit.repeats[part])
-            evaluation.batch(draws, varying, columns[part], unit.measures)
-            evaluation.batch(draws, constant, columns[part], random)
+        for part in np.array_split(columns, math.ceil(len(columns) / unit.batch)):
+            draws = Draws(population, study.seed, unit.repeats[part[0] : part[-1] + 1])
+            evaluation.batch(draws, varying, part, unit.measures)
+            evaluation.batch(draws, constant, part, random)
     return evaluation.outcome
 
 

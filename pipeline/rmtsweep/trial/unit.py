@@ -1,7 +1,9 @@
 """A unit: the trials that one worker computes together, since they share their draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.cells import Cells
@@ -19,6 +21,8 @@ class Unit:
 
     Large kernels have `strips`, which may take `room` bytes for each core. With a `team` they are spread over that many
     cores of the cluster. The trials of a unit that `is_remainder` are counted by another, with their other measures.
+
+    The units of a slab share a `sealer`, which turns their outcomes into the archive's files.
     """
 
     values: Values
@@ -35,10 +39,15 @@ class Unit:
     room: float = 0.0
     team: int = 0
     is_remainder: bool = False
+    sealer: "Callable[[Sequence[Unit], list[Outcome]], list[Outcome]] | None" = None
 
     @property
     def count(self) -> int:
         return len(self.settings) * len(self.repeats)
+
+    def indices(self, columns: int) -> Array:
+        """Return the flat index of each trial, in an archive with so many cells at each point."""
+        return np.add.outer(np.multiply(self.points, columns), self.repeats).ravel()
 
 
 @dataclass(frozen=True)

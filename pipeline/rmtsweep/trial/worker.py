@@ -1,5 +1,6 @@
 """Running a task, in whichever process. BLAS has one thread there, since its thread count changes low bits."""
 
+import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -41,5 +42,10 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def run_units(studies: Sequence[Study], units: Sequence[Unit]) -> list[Outcome]:
+    outcomes: list[Outcome] = []
     with one_blas_thread():
-        return [evaluate(studies[unit.study], unit) for unit in units]
+        for sealer, members in itertools.groupby(units, lambda unit: unit.sealer):
+            slab = list(members)
+            computed = [evaluate(studies[unit.study], unit) for unit in slab]
+            outcomes += sealer(slab, computed) if sealer else computed
+    return outcomes
