@@ -1,0 +1,193 @@
+"""Every model, measure and kind of user's function against a plain loop, on one core (Linux).
+
+python -m scripts.benchmark_breadth [NAME ...] [--seed 1] [--command] [--seconds 3] [--core 0]
+
+Each sweep runs at a small and at a large size, drawn from the seed, with as many repeats as keep its loop busy for that
+many seconds. The ratios are the loop's time over ours. Without --command the imports are left out on both sides.
+"""
+
+import argparse
+import json
+import math
+import os
+import sys
+import tempfile
+import time
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+import yaml
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import rmtsweep
+from rmtsweep.data.draws import Draws
+from rmtsweep.sweep.resolve import fresh_sweep, parse
+from scripts import plain_loops as plain
+from scripts.processes import RMTSWEEP, measure
+
+SMALL = (48, 160)
+# The large sizes for trials that take n³ steps, and for those that take about n².
+CUBIC, QUADRATIC = (700, 1400), (1800, 4096)
+# Clusterings start from other seeds. All else is computed from the same draws, and agrees to six digits.
+LOOSE = {"accuracy": 0.1}
+
+
+@dataclass
+class Sweep:
+    """The config that does what the plain trial of the same name does. Its grid may follow n, and n is a `multiple`."""
+
+    measure: object
+    grid: dict = field(default_factory=dict)
+    config: dict = field(default_factory=dict)
+    large: tuple = CUBIC
+    multiple: int = 2
+
+    @property
+    def is_users(self):
+        values = [self.measure, *self.grid.values(), *self.config.values(), *self.config.get("data", {}).values()]
+        return any(getattr(value, "__module__", "") == plain.__name__ for value in values)
+
+    def settings(self, n, p):
+        grid = {name: value.get(n) if isinstance(value, Times) else value for name, value in self.grid.items()}
+        return {"measures": [self.measure], "grid": {"n": n, "p": p} | grid, "cluster": "serial"} | self.config
+
+
+@dataclass
+class Times:
+    factor: float
+
+    def get(self, n):
+        return int(self.factor * n)
+
+
+APART = {"mean_gap": plain.GAP}
+NARROW = APART | {"width": Times(0.5)}
+TALL, COVARIANCE = {"n": Times(2), "p": Times(1), "k": 1}, {"model": "sample_covariance"}
+TOEPLITZ = {"correlation": plain.CORRELATION}
+SWEEPS = {
+    "kernel_spectrum": Sweep("spectrum", APART),
+    "kernel_clustering": Sweep("clustering", APART, large=QUADRATIC),
+    "narrow_features": Sweep("spectrum", NARROW),
+    "deep_features": Sweep("spectrum", APART | {"width": Times(1), "activation": "tanh", "depth": 3}),
+    "numerical_kernel": Sweep("spectrum", APART | {"activation": "tanh"}),
+    "ten_classes": Sweep(
+        "clustering", {"k": 10, "mean_gap": 4 * plain.GAP}, {"model": "distance_kernel"}, QUADRATIC, multiple=10
+    ),
+    "em": Sweep("clustering", {"k": 4, "mean_gap": 2 * plain.GAP, "clustering": "em"}, large=QUADRATIC, multiple=4),
+    "inner_product": Sweep("spectrum", APART | {"activation": "sign"}, {"model": "inner_product"}),
+    "sample_covariance": Sweep("spectrum", TALL, COVARIANCE),
+    "tracy_widom": Sweep("tracy_widom", TALL, COVARIANCE),
+    "overlap": Sweep("overlap", TALL | {"spike": plain.SPIKE}, COVARIANCE),
+    "toeplitz": Sweep("spectrum", TOEPLITZ),
+    "eigenvectors": Sweep("eigenvectors", APART, large=QUADRATIC),
+    "bayes": Sweep("bayes", TOEPLITZ),
+    "distances": Sweep("distances", APART, large=QUADRATIC),
+    "equivalent": Sweep("equivalent", APART),
+    "width": Sweep("width", NARROW),
+    "ridge": Sweep("ridge", APART | {"ridge": plain.RIDGE}, large=QUADRATIC),
+    "ridge_on_features": Sweep("ridge", NARROW | {"ridge": plain.RIDGE}, large=QUADRATIC),
+    "ridge_path": Sweep("ridge", APART | {"ridge": plain.RIDGES.tolist()}),
+    "own_activation": Sweep("spectrum", NARROW | {"activation": plain.swish}),
+    "own_profile": Sweep("spectrum", APART | {"profile": plain.laplace}, {"model": "distance_kernel"}),
+    "own_matrix": Sweep("spectrum", config={"model": plain.wigner}),
+    "own_measure": Sweep(plain.effective_rank, APART),
+    "own_source": Sweep("spectrum", config={"data": {"name": "function", "function": plain.shells}}),
+    "own_covariance": Sweep("spectrum", TALL, COVARIANCE | {"data": {"name": "gmm", "covariance": plain.power_law}}),
+    "own_target": Sweep("ridge", APART | {"ridge": plain.RIDGE, "target": plain.wave}),
+}
+
+
+def sizes_of(name, seed):
+    """A small and a large n, each with a p between n/4 and n."""
+    rng, sweep = np.random.default_rng([seed, zlib.crc32(name.encode())]), SWEEPS[name]
+    for low, high in (SMALL, sweep.large):
+        n = sweep.multiple * round(low * (high / low) ** rng.random() / sweep.multiple)
+        yield {"n": n, "p": round(n * 4 ** -rng.random())}
+
+
+def seconds_of(function, *arguments, **keywords):
+    began = time.perf_counter()
+    function(*arguments, **keywords)
+    return time.perf_counter() - began
+
+
+def check(name, sizes, path):
+    """Give the plain trial the random streams of repeat 0, and hold its results against the stored ones."""
+    study = fresh_sweep(parse([], SWEEPS[name].settings(**sizes))).studies[0]
+    draws = Draws(study.population(0), study.seed, [0])
+
+    def rng(purpose, layer=None, fan_in=None):
+        key = {"layer": layer, "fan_in": fan_in} if purpose == "weights" else draws.population.stream_key
+        return draws.stream(0, purpose, **key)
+
+    stored = rmtsweep.open(path).isel(repeat=0)
+    for variable, theirs in getattr(plain, name)(rng, **sizes).items():
+        theirs = np.ravel(theirs)
+        difference = np.abs(stored[variable].values.ravel()[: len(theirs)] - theirs).max()
+        if not difference <= LOOSE.get(variable, 1e-6 * max(np.abs(theirs).max(), 1)):
+            sys.exit(f"{name} at {sizes}: {variable} is {difference:.2g} from the loop's, so the times mean nothing")
+
+
+def as_text(value):
+    """A config in which each function is named by its file."""
+    if isinstance(value, dict):
+        return {key: as_text(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return list(map(as_text, value))
+    return f"{plain.__file__}:{value.__name__}" if callable(value) else value
+
+
+def compare(name, sizes, options):
+    trial, settings = getattr(plain, name), SWEEPS[name].settings(**sizes)
+    repeats, theirs = 1, seconds_of(plain.loop, trial, 1, sizes)
+    while theirs < options.seconds:
+        repeats = math.ceil(repeats * min(1.15 * options.seconds / theirs, 4 if theirs < 0.1 else math.inf))
+        theirs = seconds_of(plain.loop, trial, repeats, sizes)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "a.zarr")
+        if options.command:
+            Path(folder, "sweep.yaml").write_text(yaml.safe_dump(as_text(settings) | {"repeats": repeats}))
+            theirs = measure(sys.executable, "-m", "scripts.plain_loops", name, repeats, json.dumps(sizes)).seconds
+            ours = measure(*RMTSWEEP, "run", Path(folder, "sweep.yaml"), "-o", path).seconds
+        else:
+            ours = seconds_of(rmtsweep.run, **settings, repeats=repeats, output=path, progress=False)
+        check(name, sizes, path)
+    print(
+        f"{name:18} n={sizes['n']:<5} p={sizes['p']:<5} {repeats:6} repeats"
+        f"  loop {theirs:5.2f} s  ours {ours:5.2f} s  {theirs / ours:5.2f}",
+        flush=True,
+    )
+    return theirs / ours
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", default=list(SWEEPS))
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--command", action="store_true", help="time whole processes")
+    parser.add_argument("--seconds", type=float, default=3, help="the least time of a loop")
+    parser.add_argument("--core", type=int, default=0)
+    parser.add_argument("--size", choices=["small", "large"], help="only this one")
+    options = parser.parse_args()
+    os.sched_setaffinity(0, [options.core])
+    with tempfile.TemporaryDirectory() as folder:
+        rmtsweep.run(grid={"n": 8}, repeats=2, cluster="serial", output=folder, progress=False)
+    plain.loop(plain.em, 1, {"n": 16, "p": 8})
+    threadpool_limits(1)
+    print("BLAS kernels:", *{one["architecture"] for one in threadpool_info() if "architecture" in one})
+    ratios = {}
+    for name in options.names:
+        for size, sizes in zip(("small", "large"), sizes_of(name, options.seed), strict=True):
+            if options.size in (None, size):
+                ratios[name, size] = compare(name, sizes, options)
+    print(f"geometric mean {geometric_mean(ratios.values()):.2f}, best {max(ratios.values()):.2f}")
+    for kind, is_users in (("built-in", False), ("user's", True)):
+        if own := {key: ratio for key, ratio in ratios.items() if SWEEPS[key[0]].is_users == is_users}:
+            print(f"worst {kind}: {min(own.values()):.2f},", *min(own, key=own.get))
+
+
+if __name__ == "__main__":
+    main()
