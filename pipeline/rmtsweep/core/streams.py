@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,9 +14,17 @@ NUMERICS_VERSION = 1
 
 def stream(seed: int, repeat: int, purpose: str, parameters: Values) -> np.random.Generator:
     """Return the generator for one purpose of one repeat."""
-    key = json.dumps([seed, repeat, purpose, parameters], sort_keys=True)
-    entropy = int.from_bytes(hashlib.sha256(key.encode()).digest(), "little")
-    return np.random.Generator(np.random.SFC64(entropy))
+    return next(streams(seed, [repeat], purpose, parameters))
+
+
+def streams(seed: int, repeats: Iterable[int], purpose: str, parameters: Values) -> Iterator[np.random.Generator]:
+    """Yield the generator of each repeat. Its entropy is the SHA-256 of [seed, repeat, purpose, parameters] as JSON."""
+    rest = json.dumps([purpose, parameters], sort_keys=True).removeprefix("[")
+    for repeat in repeats:
+        digest = hashlib.sha256(f"[{seed}, {repeat}, {rest}".encode()).digest()
+        # NumPy would cut the digest, as one integer, into these words, but slowly.
+        words = np.frombuffer(digest, "<u4", -(-len(digest.rstrip(b"\0")) // 4))
+        yield np.random.Generator(np.random.SFC64(words))
 
 
 def probe() -> str:

@@ -144,8 +144,7 @@ class Regression(ABC):
 def _centre(kernel: Array, trace: float) -> None:
     """Replace K by PKP, made regular: the constant vector, which no centred target meets, gets a typical eigenvalue."""
     n = len(kernel)
-    triangle.centre(kernel, triangle.multiply(kernel, np.ones(len(kernel))))
-    call("dsyr", b"L", n, trace / n**2, np.ones(n), 1, kernel, n)
+    triangle.centre(kernel[None], triangle.row_sums(kernel[None]), trace / n**2)
 
 
 class OnKernel(Regression):

@@ -15,16 +15,22 @@ from rmtsweep.linalg.tiled import spans
 # Fixed, so that the number of threads moves no bit. A tile's temporaries stay in the cache.
 STRIP, WIDE = 128, 512
 KEPT_PRODUCTS = 2**24
+# Small kernels are computed for several draws at once, up to so many entries.
+TOGETHER = 2**15
 _UPPER = ~np.tri(STRIP, k=-1, dtype=bool)
 
 
 class Entries(Protocol):
-    """A kernel on given samples."""
+    """A kernel on given samples, or on those of each draw in a stack. Its arrays then have one more axis in front."""
 
     def block(self, gram: Array, rows: slice, columns: slice) -> Array:
         """Return K[rows, columns] from Gram[rows, columns], which it leaves unchanged."""
 
     def diagonal(self) -> Array: ...
+
+
+def _together(count: int, rows: int, columns: int) -> list[slice]:
+    return spans(0, count, max(TOGETHER // (rows * columns), 1))
 
 
 class Gram:
@@ -56,17 +62,17 @@ class Gram:
 
     def kernel(self, entries: Callable[[Array], Entries], *, definite: bool = True) -> Whole:
         """Return the kernel that `entries(squared_norms)` defines. It replaces the one returned before."""
-        kernels, n = [entries(norms) for norms in self.squared_norms], self._stack.shape[1]
+        count, n = self._stack.shape[:2]
+        kernels = [(draws, entries(self.squared_norms[draws])) for draws in _together(count, n, n)]
 
         def fill(rows: slice) -> None:
-            size = rows.stop - rows.start
-            for kernel, matrix, corner, right in zip(
-                kernels, self._stack, self._corners[rows.start], self._right_of(rows), strict=True
-            ):
-                np.copyto(matrix[rows, rows], kernel.block(corner, rows, rows), where=_UPPER[:size, :size])
+            size, corners, right = rows.stop - rows.start, self._corners[rows.start], self._right_of(rows)
+            for draws, kernel in kernels:
+                corner = kernel.block(corners[draws], rows, rows)
+                np.copyto(self._stack[draws, rows, rows], corner, where=_UPPER[:size, :size])
                 for columns in spans(rows.stop, n, WIDE):
-                    tile = right[:, columns.start - rows.stop : columns.stop - rows.stop]
-                    matrix[rows, columns] = kernel.block(tile, rows, columns)
+                    tile = right[draws, :, columns.start - rows.stop : columns.stop - rows.stop]
+                    self._stack[draws, rows, columns] = kernel.block(tile, rows, columns)
 
         for_each(fill, self._strips)
         return Whole(self._stack, definite=definite, room=self._room)

@@ -129,11 +129,10 @@ class Whole(Matrices):
         return triangle.full(self._stack)
 
     def _centre(self) -> None:
-        for matrix, degrees in zip(self._stack, self.degrees, strict=True):
-            triangle.centre(matrix, degrees)
+        triangle.centre(self._stack, self.degrees)
 
     def _row_sums(self) -> Array:
-        return np.array([triangle.multiply(matrix, np.ones(self.size)) for matrix in self._stack])
+        return triangle.row_sums(self._stack)
 
     def _scale(self, factors: Array) -> None:
         for matrix, row in zip(self._stack, factors, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.linalg.lapack import call
+from rmtsweep.linalg.lapack import Each, call, call_each
 
 
 def multiply(matrix: Array, vector: Array) -> Array:
@@ -18,11 +18,18 @@ def multiply(matrix: Array, vector: Array) -> Array:
     return product
 
 
-def centre(matrix: Array, degrees: Array) -> None:
-    """Replace K, which has these row sums, by PKP, with P = I − 11ᵀ/n."""
-    n = len(matrix)
-    ones, means = np.ones(n), degrees / n
-    call("dsyr2", b"L", n, -1.0, means - means.mean() / 2, 1, ones, 1, matrix, n)
+def row_sums(stack: Array) -> Array:
+    n, sums = stack.shape[1], np.zeros(stack.shape[:2])
+    call_each("dsymv", b"L", n, 1.0, Each(stack), n, np.ones(n), 1, 0.0, Each(sums), 1)
+    return sums
+
+
+def centre(stack: Array, degrees: Array, constant: Array | float = 0.0) -> None:
+    """Replace each K of a stack, which has these row sums, by PKP + constant·11ᵀ, with P = I − 11ᵀ/n."""
+    n = stack.shape[1]
+    means = degrees / n
+    means -= (means.mean(axis=1) + constant)[:, None] / 2
+    call_each("dsyr2", b"L", n, -1.0, Each(means), 1, np.ones(n), 1, Each(stack), n)
 
 
 def scale(matrix: Array, factors: Array) -> None:

@@ -29,10 +29,24 @@ class ClosedForm:
     diagonal_factor: float = 1.0
 
     def block(self, gram: Array, rows: slice, columns: slice) -> Array:
-        return self.formula(gram, self.squared_norms[rows, None], self.squared_norms[None, columns])
+        return self.formula(gram, self.squared_norms[..., rows, None], self.squared_norms[..., None, columns])
 
     def diagonal(self) -> Array:
-        return self.diagonal_factor * self.formula(self.squared_norms, self.squared_norms, self.squared_norms)
+        norms = self.squared_norms[..., None, :]
+        return self.diagonal_factor * self.formula(norms, norms, norms)[..., 0, :]
+
+
+@dataclass(frozen=True)
+class _OneByOne:
+    """The entries of a stack of draws, from those of each."""
+
+    kernels: list[Entries]
+
+    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
+        return np.array([kernel.block(own, rows, columns) for kernel, own in zip(self.kernels, gram, strict=True)])
+
+    def diagonal(self) -> Array:
+        return np.array([kernel.diagonal() for kernel in self.kernels])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +85,8 @@ class Activation(Entrywise):
     table: Callable[..., Coefficients] | None = None
 
     def entries(self, squared_norms: Array, setting: Values) -> Entries:
+        if self.kernel is None and squared_norms.ndim > 1:
+            return _OneByOne([self.entries(norms, setting) for norms in squared_norms])
         if self.kernel is None:
             return numerical.NumericalKernel(self.bind(setting), squared_norms)
         return ClosedForm(partial(self.kernel, **self.arguments(setting)), squared_norms)

@@ -60,11 +60,15 @@ def quadratic(g: Array, u: Array, v: Array, c2: float, c1: float, c0: float) -> 
 
 def _damped(g: Array, u: Array, v: Array, parity: int) -> Array:
     """Return exp(−(u + v)/2)·(exp(g) + parity·exp(−g))/2."""
-    if max(np.max(u), np.max(v)) > LARGE:
+    is_large, is_small = max(np.max(u), np.max(v)) > LARGE, parity < 0 and min(np.min(u), np.min(v)) < 0.01
+    if (is_large or is_small) and np.ndim(g) == 3:
+        # Each draw of a stack takes its own way, so that its bits do not depend on the others.
+        return np.array([_damped(*draw, parity) for draw in zip(g, u, v, strict=True)])
+    if is_large:
         size = np.abs(g)
         leading, rest = np.exp(np.minimum(size - (u + v) / 2, 0)) / 2, np.expm1(-2 * size)
         return leading * (2 + rest) if parity > 0 else np.copysign(leading * rest, g)
-    if parity < 0 and min(np.min(u), np.min(v)) < 0.01:
+    if is_small:
         # The difference of exponentials would cancel.
         return np.sinh(g) * np.exp(-u / 2) * np.exp(-v / 2)
     kernel = np.exp(g)

@@ -34,12 +34,12 @@ class _InnerProducts:
         if rows != columns:
             return self.function(self.root * gram) / self.root
         # √p‖x‖² is far beyond the other entries, and σ may not be finite there.
-        apart, entries = ~np.eye(len(gram), dtype=bool), np.zeros(gram.shape)
+        apart, entries = np.broadcast_to(~np.eye(gram.shape[-1], dtype=bool), gram.shape), np.zeros(gram.shape)
         entries[apart] = self.function(self.root * gram[apart]) / self.root
         return entries
 
     def diagonal(self) -> Array:
-        return np.zeros(len(self.squared_norms))
+        return np.zeros(self.squared_norms.shape)
 
 
 def _no_coefficients(tau: float) -> Coefficients:
