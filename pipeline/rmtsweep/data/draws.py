@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.streams import stream
+from rmtsweep.core.streams import stream, streams
 from rmtsweep.data.population import Population
 
 Shared = TypeVar("Shared")
@@ -30,6 +30,10 @@ class Draws:
         """Return the random stream of one repeat in the batch, for one purpose and the parameters that it uses."""
         return stream(self.seed, self.repeats[index], purpose, parameters)
 
+    def streams(self, purpose: str, /, **parameters: Any) -> Iterator[np.random.Generator]:
+        """Yield that stream for each repeat."""
+        return streams(self.seed, self.repeats, purpose, parameters)
+
     def blocks(self, index: int) -> Iterator[Array]:
         """Yield one draw in blocks of rows, without holding it whole."""
         return self.population.blocks(self.stream(index, "data", **self.population.stream_key))
@@ -38,11 +42,7 @@ class Draws:
     def x(self) -> Array:
         """Return the samples, of shape (draws, n, p)."""
         x = np.empty((len(self), self.population.n, self.population.p))
-        for index, samples in enumerate(x):
-            start = 0
-            for block in self.blocks(index):
-                samples[start : start + len(block)] = block
-                start += len(block)
+        self.population.fill(x, self.streams("data", **self.population.stream_key))
         return x
 
     def shared(self, key: Hashable, make: Callable[[], Shared]) -> Shared:

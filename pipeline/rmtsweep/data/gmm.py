@@ -14,7 +14,7 @@ from rmtsweep.core.parameters import Parameter, Values, choice, real
 from rmtsweep.data.covariances import adjusted, decaying, from_function
 from rmtsweep.data.gaps import GAPS, check_gaps, class_means, class_scales
 from rmtsweep.data.memo import Memo
-from rmtsweep.data.mixture import Covariance, Mixture, Toeplitz, trace_product
+from rmtsweep.data.mixture import Covariance, Dense, Mixture, Toeplitz, trace_product
 from rmtsweep.data.population import CLASS_COUNT, Source, Structure, block_lengths, common_parameters, shape_noise
 from rmtsweep.user.function import UserFunction
 
@@ -111,6 +111,11 @@ class Gmm(Source):
         if values["correlation"]:
             return "toeplitz"
         return "diagonal" if values["decay"] or values["spike"] else "white"
+
+    def is_plain_gaussian(self, values: Values) -> bool:
+        if values["noise"] != "gaussian":
+            return False
+        return not any(isinstance(covariance, Dense) for covariance in self.mixture(values).covariances)
 
     def sample_seconds(self, p: int) -> float:
         return super().sample_seconds(p) + (2 * PER_FLOP * p**2 if self.function else 0)

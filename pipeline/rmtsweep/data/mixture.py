@@ -86,10 +86,11 @@ class Toeplitz:
     def colour(self, white: Array) -> None:
         """Give rows of unit covariance this covariance, in place."""
         if self.correlation:
-            white[:, 1:] *= np.sqrt(1 - self.correlation**2)
+            white[..., 1:] *= np.sqrt(1 - self.correlation**2)
             # The recursion z_i = ρ·z_(i−1) + w_i is a bidiagonal system.
-            band = np.full((2, self.p), -self.correlation)
-            white[:] = scipy.linalg.lapack.dtbtrs(band, white.T, uplo="L", diag="U", overwrite_b=True)[0].T
+            band, columns = np.full((2, self.p), -self.correlation), white.reshape(-1, self.p).T
+            solved = scipy.linalg.lapack.dtbtrs(band, columns, uplo="L", diag="U", overwrite_b=True)[0]
+            white[:] = solved.T.reshape(white.shape)
         if self.scale != 1:
             white *= np.sqrt(self.scale)
 

@@ -1,7 +1,7 @@
 """The interface of data sources, and the population that a source gives for each combination of its values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from types import MappingProxyType
@@ -117,6 +117,10 @@ class Source(ABC):
         """Return what is known of the covariances without finding them, which decides the theory's route and cost."""
         return "dense"
 
+    def is_plain_gaussian(self, values: Values) -> bool:
+        """Say whether `draw` only shapes standard normal rows, to a covariance that is not dense."""
+        return False
+
     def unbiased(self, values: Values) -> Mixture:
         """Return the moments that the theory reads: `mixture`, less what estimating it has added."""
         counts = self.estimated_from(values)
@@ -154,6 +158,13 @@ class Source(ABC):
 
 def block_lengths(size: int) -> Iterator[int]:
     return (min(BLOCK, size - start) for start in range(0, size, BLOCK))
+
+
+def join_rows(blocks: Iterable[Array], out: Array) -> None:
+    start = 0
+    for block in blocks:
+        out[start : start + len(block)] = block
+        start += len(block)
 
 
 def shape_noise(mixture: Mixture, label: int, white: Array) -> Array:
@@ -258,6 +269,17 @@ class Population:
                 yield from draw_gaussian(self.mixture, label, size, rng)
             else:
                 yield from self.source.draw(self.values, label, size, rng)
+
+    def fill(self, stack: Array, rngs: Iterable[np.random.Generator]) -> None:
+        """Put the draw from each stream in a stack. Plain Gaussian noise is drawn in place, and shaped all at once."""
+        if self.values["twin"] or not self.source.is_plain_gaussian(self.values):
+            for x, rng in zip(stack, rngs, strict=True):
+                join_rows(self.blocks(rng), x)
+            return
+        for x, rng in zip(stack, rngs, strict=True):
+            rng.standard_normal(out=x)
+        for label, white in enumerate(np.split(stack, np.cumsum(self.sizes[:-1]), axis=1)):
+            shape_noise(self.mixture, label, white)
 
     def cost(self, *, streamed: bool = False) -> Cost:
         """Return the cost of one draw, whole or block by block."""

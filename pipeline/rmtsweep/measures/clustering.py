@@ -114,8 +114,7 @@ def _scores(trials: Trials, vectors: Array, clustering: str) -> Results:
         clusters = batched.kmeans_oracle(samples, population.labels)
     else:
         seeding = draws.shared(
-            "seeding",
-            lambda: np.array([batched.seeding_draws(draws.stream(one, "clustering"), k) for one in range(len(draws))]),
+            "seeding", lambda: np.array([batched.seeding_draws(rng, k) for rng in draws.streams("clustering")])
         )
         clusters = batched.kmeans(samples, seeding)
         if clustering == "em":

@@ -8,27 +8,36 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
 from rmtsweep.data.population import Population
 from rmtsweep.linalg.gram import STRIP
+from rmtsweep.linalg.tiled import spans
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
 from rmtsweep.models.distance_kernel import recentred
 
 
-def _summarise(x: Array, population: Population) -> tuple[float, float, float]:
-    """Return the spread, and the sums of ‖x_i − x_j‖ over pairs within and between classes."""
+def _summarise(x: Array, population: Population) -> Array:
+    """Return the spread, and the sums of ‖x_i − x_j‖ over pairs within and between classes, for a stack of draws."""
     limit, labels = 2 * population.mixture.tau(population.sizes), population.labels
     x = recentred(x)
-    squares = np.einsum("ij,ij->i", x, x)
-    spread = within = between = 0.0
-    for start in range(0, len(x), STRIP):
-        stop = min(start + STRIP, len(x))
-        squared = np.maximum(squares[start:stop, None] + squares[:stop] - 2 * (x[start:stop] @ x[:stop].T), 0)
-        pairs = np.tri(stop - start, stop, start - 1, dtype=bool)
-        same_class = labels[start:stop, None] == labels[:stop]
-        spread = max(spread, np.abs(squared[pairs] - limit).max(initial=0))
-        within += np.sqrt(squared[pairs & same_class]).sum()
-        between += np.sqrt(squared[pairs & ~same_class]).sum()
-    if not np.isfinite(limit + within + between):
+    squares, (spread, within, between) = np.vecdot(x, x), np.zeros((3, len(x)))
+    for rows in spans(0, population.n, STRIP):
+        own = np.arange(rows.start, rows.stop)
+        squared = -2 * x[:, rows] @ x[:, : rows.stop].mT
+        squared += squares[:, rows, None]
+        squared += squares[:, None, : rows.stop]
+        squared[:, own - rows.start, own] = limit
+        least = squared.min(axis=(1, 2))
+        spread = np.maximum.reduce([spread, squared.max(axis=(1, 2)) - limit, limit - np.maximum(least, 0)])
+        squared[:, own - rows.start, own] = 0
+        distances = np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
+        # The strip's corner holds each of its pairs twice.
+        distances[..., rows] /= 2
+        for label in range(labels[rows.start], labels[rows.stop - 1] + 1):
+            start, stop = np.searchsorted(labels, [label, label + 1])
+            sums = distances[:, max(start - rows.start, 0) : stop - rows.start].sum(axis=1)
+            within += sums[:, start:stop].sum(axis=1)
+            between += sums[:, :start].sum(axis=1) + sums[:, stop:].sum(axis=1)
+    if not np.isfinite(limit + within + between).all():
         raise FloatingPointError("the squared distances overflow")
-    return spread, within, between
+    return np.array([spread, within, between])
 
 
 def _compute(trials: Trials) -> Results:
@@ -36,9 +45,7 @@ def _compute(trials: Trials) -> Results:
     n, sizes = population.n, population.sizes
     if n == 1:
         raise NotApplicableError("distances need at least two samples")
-    spread, within, between = draws.shared(
-        "distances", lambda: np.array([_summarise(x, population) for x in draws.x]).T
-    )
+    spread, within, between = draws.shared("distances", lambda: _summarise(draws.x, population))
     within_pairs = int((sizes * (sizes - 1) // 2).sum())
     between_pairs = n * (n - 1) // 2 - within_pairs
     if not between_pairs:
@@ -52,7 +59,7 @@ def _compute(trials: Trials) -> Results:
 
 def _cost(point: Point) -> Cost:
     n, p = point.population.n, point.population.p
-    return Cost(1e-4 + n**2 * (PER_FLOP * p + PER_ENTRY), 5 * n * min(n, STRIP) + n * p)
+    return Cost(1e-4 + n**2 * (PER_FLOP * p + PER_ENTRY), 2 * n * min(n, STRIP) + n * p)
 
 
 DISTANCES = Measure(

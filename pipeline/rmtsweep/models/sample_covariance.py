@@ -5,7 +5,7 @@ import numpy as np
 from rmtsweep.core.costs import PER_FLOP, Cost, Footprint
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
-from rmtsweep.data.population import Population
+from rmtsweep.data.population import BLOCK, Population
 from rmtsweep.linalg.matrices import Factored, Matrices, Whole, factors_cost
 from rmtsweep.linalg.tiled import squares
 from rmtsweep.models.layers import Layer
@@ -26,10 +26,13 @@ class SampleCovarianceModel(Model):
         n, p = draws.population.n, draws.population.p
         if n < p:
             return Factored(draws.x * np.sqrt(p / n))
-        stack = np.zeros((len(draws), p, p))
-        for index, matrix in enumerate(stack):
-            for block in draws.blocks(index):
-                matrix += squares(block[None])[0]
+        if n <= BLOCK:
+            stack = squares(draws.x)
+        else:
+            stack = np.zeros((len(draws), p, p))
+            for index, matrix in enumerate(stack):
+                for block in draws.blocks(index):
+                    matrix += squares(block[None])[0]
         stack *= p / n
         return Whole(stack)
 
@@ -37,4 +40,4 @@ class SampleCovarianceModel(Model):
         n, p = population.n, population.p
         if n < p:
             return Footprint(n, factors_cost(n, p), {"draw": population.cost()})
-        return Footprint(p, population.cost(streamed=True) + Cost(PER_FLOP * n * p**2, 2 * p**2))
+        return Footprint(p, population.cost(streamed=n > BLOCK) + Cost(PER_FLOP * n * p**2, 2 * p**2))
