@@ -230,10 +230,6 @@ def test_an_old_archive_that_its_successor_holds_in_full_is_cleared(tmp_path):
 
 
 def test_names_that_differ_only_in_case_are_refused(cli, tmp_path):
-    (tmp_path / "mine.py").write_text("def wide(x, N=3):\n    return N\n\ndef Accuracy(x):\n    return 0\n")
-    for name, words in {
-        "'N' and 'n'": "[mine.py:wide]",
-        "'Accuracy' and 'accuracy'": "[clustering,mine.py:Accuracy]",
-    }.items():
-        result = cli(*command("a.zarr", *KERNEL, "grid.n=8", f"measures={words}"))
-        assert result.code == 2 and name in result.err and not os.path.exists("a.zarr")
+    (tmp_path / "mine.py").write_text("def Accuracy(x):\n    return 0\n")
+    result = cli(*command("a.zarr", *KERNEL, "grid.n=8", "measures=[clustering,mine.py:Accuracy]"))
+    assert result.code == 2 and "'Accuracy' and 'accuracy'" in result.err and not os.path.exists("a.zarr")

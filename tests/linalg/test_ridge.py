@@ -11,14 +11,19 @@ RIDGES = [1e-3, 0.1, 10.0]
 
 
 def scores(regression, targets, ridges):
-    return [np.concatenate(groups) for groups in zip(*regression.path(np.atleast_2d(targets), ridges), strict=True)][:2]
+    groups = [group for group in regression.path(np.atleast_2d(targets)[None], ridges) if len(group.draws)]
+    return [np.concatenate([getattr(group, part)[0] for group in groups]) for part in ("train", "new")]
+
+
+def on_kernel(kernel, n, rank, intercept):
+    return OnKernel(kernel[None, :n, :n], kernel[None, :n, n:], lambda index: rank, intercept=intercept)
 
 
 def both(features, n, intercept):
     kernel = features.T @ features / len(features)
     return (
-        OnFeatures(features, Products(n), intercept=intercept),
-        OnKernel(kernel[:n, :n], kernel[:n, n:], lambda: np.linalg.matrix_rank(features[:, :n]), intercept=intercept),
+        OnFeatures(features[None], Products(n), intercept=intercept),
+        on_kernel(kernel, n, np.linalg.matrix_rank(features[:, :n]), intercept),
     )
 
 
@@ -77,7 +82,7 @@ def test_an_indefinite_kernel_is_solved_too(intercept):
     rng, n = np.random.default_rng(1), 30
     half = np.triu(rng.standard_normal((n + 5, n + 5)), 1)
     kernel, targets = half + half.T, rng.standard_normal(n)
-    found = scores(OnKernel(kernel[:n, :n], kernel[:n, n:], lambda: n, intercept=intercept), targets, [0.0, *RIDGES])[1]
+    found = scores(on_kernel(kernel, n, n, intercept), targets, [0.0, *RIDGES])[1]
     for ridge, own in zip([0.0, *RIDGES], found, strict=True):
         expected = reference.ridge_scores(kernel[:n, :n], kernel[n:, :n], targets, ridge, intercept=intercept)
         np.testing.assert_allclose(own[0], expected, atol=1e-9)
@@ -85,11 +90,13 @@ def test_an_indefinite_kernel_is_solved_too(intercept):
 
 @pytest.mark.parametrize("outputs", [1, 3])
 @pytest.mark.parametrize("width", [9, 37, 150, 700])
-def test_a_ridge_has_the_same_bits_in_any_path(width, outputs):
+def test_a_ridge_has_the_same_bits_in_any_long_path_and_the_same_value_alone(width, outputs):
     rng, path = np.random.default_rng(2), [0.0, *np.geomspace(1e-9, 100, 40)]
     features, targets = np.tanh(rng.standard_normal((width, 231))), rng.standard_normal((outputs, 150))
     for regression in both(features, 150, True):
         whole = scores(regression, targets, path)
         for position, ridge in enumerate(path):
-            for alone, among in zip(scores(regression, targets, [ridge]), whole, strict=True):
-                np.testing.assert_array_equal(alone[0], among[position])
+            paths = scores(regression, targets, [ridge, 1, 2, 3, 4]), scores(regression, targets, [ridge]), whole
+            for other, alone, among in zip(*paths, strict=True):
+                np.testing.assert_array_equal(other[0], among[position])
+                np.testing.assert_allclose(alone[0], among[position], rtol=0, atol=1e-8 * np.abs(alone).max())

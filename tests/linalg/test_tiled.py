@@ -18,7 +18,7 @@ from rmtsweep.sweep.resolve import fresh_sweep, parse
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import run_units
 from tests import reference
-from tests.linalg.test_ridge import both, least_norm, scores
+from tests.linalg.test_ridge import both, least_norm, on_kernel, scores
 
 SEEDS = st.integers(0, 99)
 
@@ -60,12 +60,11 @@ def test_a_definite_system_is_solved_as_scipy_does_and_no_other(n, seed):
     matrix = triangle.full(upper)
     least = np.linalg.eigvalsh(matrix)[0]
     expected = scipy.linalg.solve(matrix + (0.1 - least) * np.eye(n), rows.T).T
-    np.testing.assert_allclose(
-        on_any_threads(lambda: tiled.solve_definite(upper, 0.1 - least, rows)), expected, atol=1e-9
-    )
-    assert on_any_threads(lambda: tiled.solve_definite(upper, -0.1 - least, rows)) is None
-    upper[0, -1] = np.nan
-    assert on_any_threads(lambda: tiled.solve_definite(upper, 0.1 - least, rows)) is None
+    stack = np.array([upper - 0.2 * np.eye(n), upper, upper])
+    stack[2, 0, -1] = np.nan
+    found = on_any_threads(lambda: tiled.solve_definite(stack, 0.1 - least, np.array([rows] * 3)))
+    np.testing.assert_allclose(found[1], expected, atol=1e-9)
+    assert np.isnan(found[::2]).all()
 
 
 @given(st.integers(50, 160), SEEDS)
@@ -80,8 +79,8 @@ def test_the_training_rows_are_those_of_the_whole_kernel(n, n_test, seed):
     x = np.random.default_rng(seed).standard_normal((n + n_test, 5))
 
     def rows():
-        square, cross = TrainingGram(x, n).kernels(lambda norms: ClosedForm(lambda g, u, v: g**2 + u * v, norms))
-        return np.hstack([triangle.full(square), cross])
+        square, cross = TrainingGram(x[None], n).kernels(lambda norms: ClosedForm(lambda g, u, v: g**2 + u * v, norms))
+        return np.hstack([triangle.full(square[0]), cross[0]])
 
     found = on_any_threads(rows)
     norms = (x * x).sum(axis=1)
@@ -111,8 +110,7 @@ def test_a_few_ridges_need_no_reduction_unless_the_kernel_is_indefinite(monkeypa
     x, targets = rng.standard_normal((70, 80)), rng.standard_normal(60)
     for kernel, reductions in ((x @ x.T, 0), (np.tanh(x @ x.T), 1)):
         with small_tiles():
-            solver = regression.OnKernel(kernel[:60, :60], kernel[:60, 60:], lambda: 60, intercept=True)
-            found = scores(solver, targets, [0.1])[1]
+            found = scores(on_kernel(kernel, 60, 60, True), targets, [0.1])[1]
         expected = reference.ridge_scores(kernel[:60, :60], kernel[60:, :60], targets, 0.1, intercept=True)
         np.testing.assert_allclose(found[0, 0], expected, atol=1e-8)
         assert len(orders) == reductions

@@ -22,7 +22,7 @@ def drawn(grid, repeat=1, **settings):
     [study] = defined(grid=grid, measures=["ridge"], **settings).studies
     population = study.population(0)
     draws, test = Draws(population, 0, [repeat]), held_out(population, grid.get("n_test", "n"))
-    return draws, with_test_samples(draws, 0, test), np.concatenate([population.labels, test.labels])
+    return draws, with_test_samples(draws, test).x[0], np.concatenate([population.labels, test.labels])
 
 
 def plain_kernel(grid, draws, x):

@@ -4,7 +4,7 @@ import numpy as np
 
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.core.variables import ERROR, Variable
-from rmtsweep.learning.learner import Learner
+from rmtsweep.learning.learner import Learner, one_by_one
 
 # No name here follows a convention, so all that is shown of a variable comes from its declaration.
 SHARE = Parameter("share", 0.5, "share of the training samples that vote", real(above=0), is_path=True)
@@ -34,4 +34,4 @@ def fit(problem, shares):
     }, []
 
 
-VOTE = Learner("vote", "the vote of the nearest samples", SHARE, (MISFIT, HITS, GUESS), fit)
+VOTE = Learner("vote", "the vote of the nearest samples", SHARE, (MISFIT, HITS, GUESS), one_by_one(fit))

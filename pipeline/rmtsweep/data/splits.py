@@ -14,7 +14,7 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.data.pools import MomentPool, SamplePool
-from rmtsweep.data.population import Population
+from rmtsweep.data.population import Population, join_rows
 from rmtsweep.data.stored import Stored
 
 
@@ -43,15 +43,18 @@ def _split(draws: Draws, index: int, test: Population | None) -> tuple[list[Arra
     return training, [rng.choice(np.delete(np.arange(len(x)), rows), size, replace=False) for x, rows, size in classes]
 
 
-def test_blocks(draws: Draws, index: int, test: Population) -> Iterator[Array]:
-    """Yield the test samples of one draw, in blocks of rows. A stored sample is never in both."""
+def fill_test_samples(stack: Array, draws: Draws, test: Population) -> None:
+    """Put the test samples of each draw in a stack. A stored sample is never in both."""
     population = draws.population
     if population.source.pool_sizes(population.values) is None:
-        return test.blocks(draws.stream(index, "test", **population.stream_key))
-    training, testing = _split(draws, index, test)
-    if isinstance(population, _MatrixPopulation):
-        return population.entries(testing, training)
-    return (x[rows] for x, rows in zip(_stored(population)[1].classes, testing, strict=True))
+        test.fill(stack, draws.streams("test", **population.stream_key))
+        return
+    for index, out in enumerate(stack):
+        training, testing = _split(draws, index, test)
+        if isinstance(population, _MatrixPopulation):
+            join_rows(population.entries(testing, training), out)
+        else:
+            join_rows((x[rows] for x, rows in zip(_stored(population)[1].classes, testing, strict=True)), out)
 
 
 def given_targets(draws: Draws, index: int, test: Population | None = None) -> Array:

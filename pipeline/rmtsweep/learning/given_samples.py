@@ -12,7 +12,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
-from rmtsweep.learning.learner import Problem, has_intercept, width_of
+from rmtsweep.learning.learner import Problems, has_intercept, width_of
 from rmtsweep.learning.operators import KEPT_FLOATS, require_theory
 from rmtsweep.learning.targets import Targets
 from rmtsweep.measures.measure import Trials
@@ -48,9 +48,9 @@ def over_draws(trials: Trials, targets: Targets, own: Values) -> Callable[[float
     def drawn(number: int) -> tuple["GivenSamples", Any]:
         # No trial has a negative repeat.
         draws = Draws(population, trials.draws.seed, [-1 - number])
-        problem = Problem(replace(trials, draws=draws), 0, targets, {**own, "n_test": n_test})
+        [problem] = Problems(replace(trials, draws=draws), targets, {**own, "n_test": n_test})
         if number not in kernels:
-            kernel = model.kernel(problem.samples, model.expected(trials.setting, draws)).dense()[0]
+            kernel = model.kernel(problem.batch.samples, model.expected(trials.setting, draws)).dense()[0]
             kernels[number] = GivenSamples(kernel, n, intercept=has_intercept(trials.setting))
         return kernels[number], (problem.y, problem.y_test, problem.classes_test)
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from rmtsweep.core.arrays import Array
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.learning import ridge
 from rmtsweep.learning.design import design_of
-from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided
+from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided, one_by_one
 from rmtsweep.learning.targets import accuracy
+from rmtsweep.linalg import device
 from rmtsweep.linalg.tridiagonal import ShiftedSolver
 from rmtsweep.measures.measure import Results, register
 
@@ -23,12 +23,6 @@ UNSOLVED = "at the longest times, rounding hides eigenvalues of the kernel that 
 DIVERGED = "the kernel has negative eigenvalues, along which the flow overflows at the longest times"
 
 
-class _Reduction(ShiftedSolver):
-    def tridiagonal_eigenpairs(self) -> tuple[Array, Array]:
-        """Return the eigenvalues of T and its eigenvectors, as columns."""
-        return scipy.linalg.eigh_tridiagonal(self._diagonal[0], self._off[0, :-1])
-
-
 def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]:
     design, intercept, times = design_of(problem), has_intercept(problem.point.setting), np.array(path)
     offsets = problem.y.mean(axis=1, keepdims=True) * intercept
@@ -38,12 +32,11 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     elif intercept:
         # The constant vector, which no centred target meets, gets a typical eigenvalue in place of a rounding error.
         matrix = matrix + np.abs(matrix[0]).max() / len(matrix)
-    # Only the solutions are rotated back, which spares a third of a whole eigendecomposition.
-    reduced = _Reduction(matrix)
-    values, vectors = reduced.tridiagonal_eigenpairs()
-    filters = times[:, None] * scipy.special.exprel(-np.outer(times, values))
-    filtered = (filters[:, None] * (reduced.rotate(right) @ vectors)).reshape(-1, len(values))
-    solutions, shape = reduced.rotate(filtered @ vectors.T, back=True), (len(times), len(right), -1)
+    solver = device.solvers().ShiftedSolver if device.takes(len(matrix)) else ShiftedSolver
+    values, solutions = solver(matrix).filtered(
+        right, lambda at: times[:, None] * scipy.special.exprel(-np.outer(times, at))
+    )
+    shape = len(times), len(right), -1
     fitted, scores = (one.reshape(shape) + offsets for one in (solutions @ design.train, design.scores(solutions)))
 
     found = np.full((3, len(times)), np.nan)
@@ -68,7 +61,7 @@ LEARNER = Learner(
     summary="errors and accuracy of gradient flow on the squared error, at each value of grid.time",
     path=TIME,
     variables=VARIABLES,
-    fit=_fit,
+    fit=one_by_one(_fit),
     extra=1.0,
 )
 register(LEARNER.measure())

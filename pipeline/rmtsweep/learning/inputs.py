@@ -1,6 +1,6 @@
 """What a learner sees, as inputs of a user's measure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.learning.learner import N_TEST, Problem, held_out, learning_cost, width_of
+from rmtsweep.learning.learner import N_TEST, Problem, Problems, held_out, learning_cost, width_of
 from rmtsweep.learning.targets import Targets
 from rmtsweep.linalg import triangle
 from rmtsweep.measures.measure import Point, Trials
@@ -39,7 +39,8 @@ def _require_features(point: Point) -> None:
 def _features_test(problem: Problem) -> Array:
     trials = problem.point
     _require_features(trials)
-    return trials.model.features(problem.samples, 0, trials.setting)[:, trials.population.n :].T.copy()
+    assert problem.batch.features is not None
+    return problem.batch.features[problem.index, :, trials.population.n :].T.copy()
 
 
 def _weights(problem: Problem) -> list[Array]:
@@ -60,9 +61,9 @@ def _covariances(problem: Problem) -> Array:
 
 _INPUTS: dict[str, Callable[[Problem], Any]] = {
     "y": lambda problem: _by_sample(problem.y),
-    "x_test": lambda problem: problem.x_test.copy(),
+    "x_test": lambda problem: problem.batch.x_test[problem.index].copy(),
     "y_test": lambda problem: _by_sample(problem.y_test),
-    "labels_test": lambda problem: problem.test.labels.copy(),
+    "labels_test": lambda problem: problem.batch.test.labels.copy(),
     "kernel": _kernel,
     "features_test": _features_test,
     "weights": _weights,
@@ -98,13 +99,14 @@ class LearnerInputs:
         if self._has_test:
             held_out(population, own["n_test"])
 
-    def values(self, trials: Trials, index: int, own: Values) -> dict[str, Any]:
-        """Return the inputs of one trial of a batch, as new arrays."""
-        problem, found = Problem(trials, index, self._targets, own), {}
-        if "cross_kernel" in self.names:
-            kernel, cross = problem.kernels()
-            found = {"kernel": triangle.full(kernel), "cross_kernel": cross.T.copy()}
-        return {name: found[name] if name in found else _INPUTS[name](problem) for name in self.names}
+    def values(self, trials: Trials, own: Values) -> Iterator[dict[str, Any]]:
+        """Yield the inputs of each trial of a batch, as new arrays."""
+        for problem in Problems(trials, self._targets, own):
+            found = {}
+            if "cross_kernel" in self.names:
+                kernel, cross = problem.kernels()
+                found = {"kernel": triangle.full(kernel), "cross_kernel": cross.T.copy()}
+            yield {name: found[name] if name in found else _INPUTS[name](problem) for name in self.names}
 
     def cost(self, point: Point, own: Values) -> Cost:
         population = point.population

@@ -1,6 +1,6 @@
 """What all learners share: a trial's samples and targets, their cost, and the measure that a learner becomes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -15,9 +15,10 @@ from rmtsweep.core.variables import Variable
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
 from rmtsweep.data.population import Population, apportioned
-from rmtsweep.data.splits import test_blocks
+from rmtsweep.data.splits import fill_test_samples
 from rmtsweep.learning.regression import path_cost
-from rmtsweep.learning.targets import CLASSES, Targets, are_signs, require_classes
+from rmtsweep.learning.targets import CLASSES, Targets, require_classes
+from rmtsweep.linalg import device
 from rmtsweep.linalg.gram import KEPT_PRODUCTS, TrainingGram
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials
 from rmtsweep.models.layers import Composition
@@ -59,15 +60,14 @@ class Joined(Draws):
         return self.samples
 
 
-def with_test_samples(draws: Draws, index: int, test: Population) -> Array:
-    """Return one draw's samples, and below them its test samples."""
-    return np.concatenate([draws.x[index], *test_blocks(draws, index, test)])
-
-
-def joined(draws: Draws, index: int, samples: Array) -> Joined:
-    """Return one repeat of the draws, with these samples in place of its own. It has the same weights."""
-    population = Population(draws.population.source, draws.population.values, np.array([len(samples)]))
-    return Joined(population, draws.seed, [draws.repeats[index]], samples=samples[None])
+def with_test_samples(draws: Draws, test: Population) -> Joined:
+    """Return the draws with their test samples below their own. They have the same weights."""
+    own = draws.population
+    samples = np.empty((len(draws), own.n + test.n, own.p))
+    samples[:, : own.n] = draws.x
+    fill_test_samples(samples[:, own.n :], draws, test)
+    population = Population(own.source, own.values, np.array([own.n + test.n]))
+    return Joined(population, draws.seed, draws.repeats, samples=samples)
 
 
 def has_intercept(setting: Values) -> bool:
@@ -85,23 +85,26 @@ def width_of(point: Point) -> float:
 
 def is_undecided(scores: Array, errors: Array) -> Array:
     """Mark where these errors could change the class of too many samples, for a stack of scores."""
-    if scores.shape[1] == 1:
-        return np.mean(np.abs(scores) < errors, axis=(1, 2)) > UNDECIDED
-    second, first = np.sort(scores, axis=1)[:, -2:].swapaxes(0, 1)
-    return np.mean(first - second < 2 * errors.max(axis=1), axis=1) > UNDECIDED
+    if scores.shape[-2] == 1:
+        return np.mean(np.abs(scores) < errors, axis=(-2, -1)) > UNDECIDED
+    second, first = np.moveaxis(np.sort(scores, axis=-2)[..., -2:, :], -2, 0)
+    return np.mean(first - second < 2 * errors.max(axis=-2), axis=-1) > UNDECIDED
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """One trial, as a learner sees it: the repeat `index` of a batch. `own` has the values of the learner's parameters.
+class Problems:
+    """A batch of trials, as a learner sees them. `own` has the values of the learner's parameters.
 
-    The targets `y` and `y_test` have a row for each output, and include their noise.
+    Every array has the draws along its first axis. The targets `y` and `y_test` then have a row for each output, and
+    include their noise.
     """
 
     point: Trials
-    index: int
     targets: Targets
     own: Values
+
+    def __iter__(self) -> Iterator["Problem"]:
+        return (Problem(self, index) for index in range(len(self.point.draws)))
 
     @cached_property
     def test(self) -> Population:
@@ -109,30 +112,28 @@ class Problem:
 
     @cached_property
     def samples(self) -> Draws:
-        """The draw of n training samples, followed by the test samples."""
-        draws, index, test = self.point.draws, self.index, self.test
-        # Only the draw of the last `n_test` is kept, with all that is derived from it.
-        memo = draws.shared(("with test", index), Memo)
-        return memo.get("last", test.n, lambda: joined(draws, index, with_test_samples(draws, index, test)))
-
-    @cached_property
-    def _clean(self) -> Array:
-        draws = self.point.draws
-        return self.targets.clean(self.own, draws.x[self.index], draws, self.index)
+        """The draws of n training samples, followed by the test samples."""
+        draws, test = self.point.draws, self.test
+        # Only the draws of the last `n_test` are kept, with all that is derived from them.
+        return draws.shared("with test", Memo).get("last", test.n, partial(with_test_samples, draws, test))
 
     @property
     def x_test(self) -> Array:
-        return self.samples.x[0, self.point.population.n :]
+        return self.samples.x[:, self.point.population.n :]
 
     @cached_property
-    def _clean_test(self) -> Array:
-        return self.targets.clean(self.own, self.x_test, self.point.draws, self.index, self.test)
+    def _clean(self) -> Array:
+        return self.targets.clean(self.own, self.point.draws.x, self.point.draws)
+
+    @cached_property
+    def clean_test(self) -> Array:
+        return self.targets.clean(self.own, self.x_test, self.point.draws, self.test)
 
     def _noisy(self, part: str, clean: Array) -> Array:
         if not self.own["target_noise"]:
             return clean
-        rng = self.point.draws.stream(self.index, f"noise on {part} targets", **self.point.population.stream_key)
-        return clean + self.own["target_noise"] * rng.standard_normal(clean.shape)
+        rngs = self.point.draws.streams(f"noise on {part} targets", **self.point.population.stream_key)
+        return clean + self.own["target_noise"] * np.array([rng.standard_normal(clean.shape[1:]) for rng in rngs])
 
     @cached_property
     def y(self) -> Array:
@@ -140,51 +141,112 @@ class Problem:
 
     @cached_property
     def y_test(self) -> Array:
-        return self._noisy("test", self._clean_test)
+        return self._noisy("test", self.clean_test)
 
     @cached_property
-    def classes_test(self) -> Array | None:
-        """The test targets without noise where all targets are ±1, and otherwise None."""
-        return self._clean_test if are_signs(self._clean) and are_signs(self._clean_test) else None
+    def has_classes(self) -> Array:
+        """Whether all of a draw's targets are ±1, but for their noise."""
+        return np.logical_and(*((np.abs(clean) == 1).all(axis=(1, 2)) for clean in (self._clean, self.clean_test)))
 
+    @cached_property
     def features(self) -> Array | None:
-        """Return F with K = FᵀF/len(F), which has a column for each of `samples`; or None if the kernel has no such F.
+        """F with K = FᵀF/len(F), which has a column for each of `samples`; or None if the kernel has no such F.
 
         The array must not be written to.
         """
         model, setting = self.point.kernel_model, self.point.setting
         if np.isfinite(width_of(self.point)):
-            return model.features(self.samples, 0, setting)
+            return model.features(self.samples, setting)
         if isinstance(model, GivenKernel) or model.needs_gram(self.point.population, setting):
             return None
         # The samples are the linear kernel's features, and have twice its digits.
-        x = self.samples.x[0]
-        return np.multiply(x.T, np.sqrt(x.shape[1]) * setting["weight_scale"] ** setting["depth"], order="C")
+        x = self.samples.x
+        return np.multiply(x.mT, np.sqrt(x.shape[2]) * setting["weight_scale"] ** setting["depth"], order="C")
 
+    @cached_property
     def kernels(self) -> tuple[Array, Array]:
-        """Return the kernel of the training samples, and that between them and the test samples.
+        """The kernels of the training samples, and those between them and the test samples.
 
-        Neither is normalised. The first is held as in `triangle`, and both are new arrays.
+        Neither is normalised. The first is held as in `triangle`. The one learner that reads them may write to both.
         """
         model, setting, samples, n = self.point.model, self.point.setting, self.samples, self.point.population.n
         if not isinstance(model, KernelModel):
             raise NotApplicableError(f"{model.name} has no values at new samples; a kernel is a function of x and z")
         if isinstance(model, GivenKernel):
-            x = samples.x[0, :n]
-            between = partial(model.between, self.point.draws, self.index, setting, x)
-            return between(x), between(self.x_test)
-        if (features := self.features()) is not None:
-            features = features / np.sqrt(len(features))
-            return features[:, :n].T @ features[:, :n], features[:, :n].T @ features[:, n:]
-        gram = samples.shared(("training", model.name), lambda: TrainingGram(model.samples(samples)[0], n))
-        return gram.kernels(partial(Composition, model.layers(setting)))
+            square, cross = np.empty((len(samples), n, n)), np.empty((len(samples), n, self.test.n))
+            for index, (x, z) in enumerate(zip(samples.x[:, :n], self.x_test, strict=True)):
+                between = partial(model.between, self.point.draws, index, setting, x)
+                square[index], cross[index] = between(x), between(z)
+            return square, cross
+        if self.features is not None:
+            features = self.features / np.sqrt(self.features.shape[1])
+            return features[..., :n].mT @ features[..., :n], features[..., :n].mT @ features[..., n:]
+        entries = partial(Composition, model.layers(setting))
+        if model.is_on_device(self.point.population, setting):
+            rows = device.solvers().kernels(model.samples(samples), n, entries)
+            return device.host(rows[..., :n].contiguous()), device.host(rows[..., n:].contiguous())
+        return samples.shared(("training", model.name), lambda: TrainingGram(model.samples(samples), n)).kernels(
+            entries
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """One trial of a batch, with its own part of each of the batch's arrays."""
+
+    batch: Problems
+    index: int
+
+    @property
+    def point(self) -> Trials:
+        return self.batch.point
+
+    @property
+    def y(self) -> Array:
+        return self.batch.y[self.index]
+
+    @property
+    def y_test(self) -> Array:
+        return self.batch.y_test[self.index]
+
+    @property
+    def classes_test(self) -> Array | None:
+        """The test targets without noise where all targets are ±1, and otherwise None."""
+        return self.batch.clean_test[self.index] if self.batch.has_classes[self.index] else None
+
+    def features(self) -> Array | None:
+        return None if self.batch.features is None else self.batch.features[self.index]
+
+    def kernels(self) -> tuple[Array, Array]:
+        square, cross = self.batch.kernels
+        return square[self.index], cross[self.index]
+
+    def rank(self) -> int:
+        """Return the rank that the kernel of the training samples may have in exact arithmetic."""
+        return self.point.kernel_model.rank(
+            self.batch.samples.x[self.index, : self.point.population.n], self.point.setting
+        )
+
+
+Fit = tuple[Results, list[str]]
+
+
+def one_by_one(fit: Callable[[Problem, tuple[float, ...]], Fit]) -> Callable[[Problems, tuple[float, ...]], Fit]:
+    """Make the `fit` of a learner from a function that fits one trial."""
+
+    def fit_each(problems: Problems, values: tuple[float, ...]) -> Fit:
+        fits = [fit(problem, values) for problem in problems]
+        results = {name: np.array([found[name] for found, _ in fits]) for name in fits[0][0]}
+        return results, list(dict.fromkeys(reason for _, said in fits for reason in said))
+
+    return fit_each
 
 
 def learning_cost(point: Point, n_test: int | str, count: int) -> Cost:
     """Estimate the cost of a path of `count` values, as that of ridge regression."""
     population, test = point.population, held_out(point.population, n_test)
     n, total, outputs = population.n, population.n + test.n, population.k if population.k > 2 else 1
-    samples = Cost(3e-4, 2 * total * population.p)
+    samples = Cost(2e-5 + test.n * population.source.sample_seconds(population.p), 2 * total * population.p)
     if np.isfinite(width_of(point)):
         width, order = point.setting["width"], point.order
         seconds = width * total * (PER_ENTRY / 2 + PER_FLOP * (population.p + 2 * width * (point.setting["depth"] - 1)))
@@ -202,7 +264,7 @@ def learning_cost(point: Point, n_test: int | str, count: int) -> Cost:
 class Learner:
     """A way to learn from a trial's kernel, at every value of a `path`, which is the one dimension of its `variables`.
 
-    `fit(problem, values)` returns each variable along the values, and the reason for each kind of NaN among them.
+    `fit(problems, values)` returns each variable by draws and values, and the reason for each kind of NaN in them.
     One that is `of_classes` learns the classes, and has no other target. `extra` is what it costs beyond ridge
     regression, as a multiple of that.
     """
@@ -211,7 +273,7 @@ class Learner:
     summary: str
     path: Parameter
     variables: tuple[Variable, ...]
-    fit: Callable[[Problem, tuple[float, ...]], tuple[Results, list[str]]]
+    fit: Callable[[Problems, tuple[float, ...]], Fit]
     mended: tuple[int, ...] = ()
     of_classes: bool = False
     extra: float = 0.0
@@ -221,9 +283,8 @@ class Learner:
         has_intercept(trials.setting)
         if self.of_classes:
             require_classes(trials.population)
-        fits = [self.fit(Problem(trials, index, targets, own), values) for index in range(len(trials.draws))]
-        results = {one.name: np.array([found[one.name] for found, _ in fits]) for one in self.variables}
-        if reasons := dict.fromkeys(reason for _, said in fits for reason in said):
+        results, reasons = self.fit(Problems(trials, targets, own), values)
+        if reasons:
             raise PartlyApplicableError("; ".join(reasons), results)
         return results
 

@@ -10,7 +10,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.learning import newton
 from rmtsweep.learning.design import Design, design_of
-from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided, width_of
+from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided, one_by_one, width_of
 from rmtsweep.learning.ridge import RIDGE, TEST_ACCURACY, TEST_ERROR, TRAIN_ERROR, UNSOLVED
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.linalg.lapack import call
@@ -63,7 +63,7 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     features, coefficients = _features(design)
     count, rank = len(features), min(n, width_of(point))
     if count + intercept < rank:
-        rank = min(rank, point.kernel_model.rank(problem.samples.x[0, :n], point.setting))
+        rank = min(rank, problem.rank())
     # The eigenvalues that were left out are null in exact arithmetic, or else each entry of K is off by so much.
     hidden = design.least / n * (count + intercept < rank)
     if not count:
@@ -93,7 +93,7 @@ LEARNER = Learner(
     summary="losses and accuracy of logistic regression on the classes, at each value of grid.ridge",
     path=RIDGE,
     variables=VARIABLES,
-    fit=_fit,
+    fit=one_by_one(_fit),
     of_classes=True,
     extra=2.0,
 )

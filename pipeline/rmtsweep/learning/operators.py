@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
@@ -107,9 +106,7 @@ def _references(trials: Trials, targets: Targets, own: Values) -> list["Operator
     draws = trials.draws.shared("learning reference", lambda: Draws(population, trials.draws.seed, [-1]))
     x, setting, is_linear = draws.x[0], model.expected(trials.setting, draws), own["target"] == "linear"
     teachers = Draws(population, draws.seed, range(-1, -1 - (TEACHERS if targets.is_random(own["target"]) else 1), -1))
-    values: list[Array] = [
-        x.T if is_linear else targets.clean(own, x, teachers, index) for index in range(len(teachers))
-    ]
+    values = x.T[None] if is_linear else targets.clean(own, np.broadcast_to(x, (len(teachers), *x.shape)), teachers)
 
     def decompose() -> ReferenceKernel:
         if isinstance(model, GivenKernel):

@@ -5,18 +5,20 @@ spectrum takes over. Directions that are known to be null are left out, as in a 
 in rounding would decide the solution, so a ridge too small to drown it has none.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
-from rmtsweep.linalg import tiled, triangle
+from rmtsweep.linalg import device, tiled, triangle
 from rmtsweep.linalg.banded import ShiftedBandSolver, shifted_solver
-from rmtsweep.linalg.lapack import call
+from rmtsweep.linalg.lapack import Each, call_each
 from rmtsweep.linalg.matrices import reduction_cost
 from rmtsweep.linalg.operators import NULL
 from rmtsweep.linalg.tridiagonal import ShiftedSolver
@@ -28,16 +30,25 @@ LEAST = 1e-12
 # The same for a kernel that is found numerically.
 LEAST_NUMERICAL = 1e-9
 # About this many solutions are multiplied at once, even for one ridge. BLAS picks its routine by the shape, so a fixed
-# one gives a ridge the same bits in any path.
+# one gives a ridge the same bits in any long path.
 ROWS = 32
 # The rows of features that are added to their products at a time.
 STEP = 256
-# So many Cholesky factors of a large matrix take less time than one reduction.
+# So many Cholesky factors take less time than one reduction.
 FEW = 4
 
 
-def _is_factored(order: int, ridges: int) -> bool:
-    return order > tiled.UNTILED and ridges <= FEW
+class Scores(NamedTuple):
+    """The scores of some draws at some ridges, each of shape (draws, ridges, outputs, samples).
+
+    `rounding` bounds the errors of those at the `new` samples. They are NaN where rounding leaves no solution.
+    """
+
+    draws: Array
+    ridges: slice
+    train: Array
+    new: Array
+    rounding: Array
 
 
 def _group_size(outputs: int) -> int:
@@ -51,11 +62,18 @@ def _group_size(outputs: int) -> int:
 class Regression(ABC):
     """A solver of (K + ridge·I)α = y. With an `intercept`, which is not penalised, it is the least-squares SVM.
 
-    `trace` is that of K before centring, the scale of its rounding errors.
+    `trace` is that of K before centring, the scale of its rounding errors. Every array has a first axis for a stack of
+    draws, but in the copy for `_one` of them, which alone can be reduced.
     """
 
-    def __init__(self, matrix: Array, trace: float, intercept: bool) -> None:
+    def __init__(self, matrix: Array, trace: Array, intercept: bool) -> None:
         self._matrix, self._trace, self._intercept = matrix, trace, intercept
+        self._index = np.arange(len(matrix))
+
+    def _one(self, index: int) -> Self:
+        one = copy.copy(self)
+        vars(one).update({name: held[index] for name, held in vars(self).items() if isinstance(held, np.ndarray)})
+        return one
 
     @cached_property
     def _reduced(self) -> ShiftedSolver | ShiftedBandSolver:
@@ -63,7 +81,7 @@ class Regression(ABC):
 
     @cached_property
     def _scale(self) -> float:
-        return max(self._trace, self._reduced.norm)
+        return max(float(self._trace), self._reduced.norm)
 
     @property
     @abstractmethod
@@ -83,7 +101,7 @@ class Regression(ABC):
         """The eigenvalues of K that are not null, their vectors u in rows, and the cross kernel times each u."""
 
     @abstractmethod
-    def _rounding(self, solutions: Array) -> Array | float:
+    def _rounding(self, solutions: Array) -> Array:
         """Bound the rounding errors of the scores at the new samples, for each row."""
 
     def _is_safe(self, ridge: float) -> bool:
@@ -98,22 +116,27 @@ class Regression(ABC):
         return (weights * values) @ vectors, weights @ crossed, self._rounding(weights @ vectors)
 
     def _scored(self, solutions: Array, targets: Array, ridges: Array) -> list[Array]:
-        """Return what `path` yields, from solutions that have a row for each output at each of these ridges."""
-        both = self._scores(solutions, np.tile(targets, (len(ridges), 1)), ridges.repeat(len(targets))[:, None])
+        """Return the arrays of `Scores`, from solutions that have a row for each output at each of these ridges."""
+        outputs = targets.shape[-2]
+        both = self._scores(solutions, np.tile(targets, (len(ridges), 1)), ridges.repeat(outputs)[:, None])
         every = (*both, np.full(both[1].shape, self._rounding(solutions)))
-        return [scores.reshape(len(ridges), len(targets), -1) for scores in every]
+        return [scores.reshape(*targets.shape[:-2], len(ridges), outputs, -1) for scores in every]
 
-    def _by_factors(self, targets: Array, ridges: Sequence[float]) -> Iterator[list[Array]]:
-        """Yield the scores of each ridge. From one that is too small or leaves K indefinite, a reduction does."""
-        for index, ridge in enumerate(ridges):
-            is_safe = ridge > SAFE * self._trace
-            solutions = tiled.solve_definite(self._matrix, ridge, self._right_side(targets)) if is_safe else None
-            if solutions is None:
-                yield from self._by_reduction(targets, ridges[index:])
-                return
-            yield self._scored(solutions, targets, np.array([ridge]))
+    def _by_factors(self, targets: Array, ridges: Sequence[float]) -> Iterator[Scores]:
+        """Yield the scores of each ridge. Where it is too small, or leaves K indefinite, a reduction does."""
+        right, one = self._right_side(targets), cache(self._one)
+        for number, ridge in enumerate(ridges):
+            is_solved, place = ridge > SAFE * self._trace, slice(number, number + 1)
+            if is_solved.any():
+                solutions = tiled.solve_definite(self._matrix, ridge, right)
+                is_solved &= np.isfinite(solutions).all(axis=(1, 2))
+                parts = self._scored(solutions, targets, np.array([ridge]))
+                yield Scores(np.flatnonzero(is_solved), place, *(part[is_solved] for part in parts))
+            for index in np.flatnonzero(~is_solved).tolist():
+                for scores in one(index)._by_reduction(targets[index], [ridge]):
+                    yield scores._replace(ridges=place)
 
-    def _by_reduction(self, targets: Array, ridges: Sequence[float]) -> Iterator[list[Array]]:
+    def _by_reduction(self, targets: Array, ridges: Sequence[float]) -> Iterator[Scores]:
         right, size = self._reduced.rotate(self._right_side(targets)), _group_size(len(targets))
         for start in range(0, len(ridges), size):
             group = ridges[start : start + size]
@@ -127,42 +150,48 @@ class Regression(ABC):
             train, new, rounding = (scores[: len(group)] for scores in self._scored(rows, targets, padded))
             for index in set(range(len(group))) - set(safe):
                 train[index], new[index], rounding[index] = self._spectral_scores(targets, group[index])
-            yield [train, new, rounding]
+            yield Scores(self._index[None], slice(start, start + size), train[None], new[None], rounding[None])
 
-    def path(self, targets: Array, ridges: Sequence[float]) -> Iterator[tuple[Array, Array, Array]]:
-        """Yield the scores at the training and at the new samples, and the rounding errors of the latter.
+    def path(self, targets: Array, ridges: Sequence[float]) -> Iterator[Scores]:
+        """Yield the scores of all draws at all ridges, a few at a time. A draw has a row of targets for each output."""
+        offsets = targets.mean(axis=2, keepdims=True) * self._intercept
+        centred = targets - offsets
+        if len(ridges) <= FEW:
+            found = self._by_factors(centred, ridges)
+        else:
+            found = (some for at, own in enumerate(centred) for some in self._one(at)._by_reduction(own, ridges))
+        for scores in found:
+            offset = offsets[scores.draws, None]
+            yield scores._replace(train=scores.train + offset, new=scores.new + offset)
 
-        They come for one group of ridges after another, in the shape (ridges, outputs, samples). `targets` has a row
-        for each output. The scores are NaN at a ridge that rounding leaves without a solution.
-        """
-        offsets = targets.mean(axis=1, keepdims=True) * self._intercept
-        solver = self._by_factors if _is_factored(len(self._matrix), len(ridges)) else self._by_reduction
-        for train, new, rounding in solver(targets - offsets, ridges):
-            yield train + offsets, new + offsets, rounding
+
+def _traces(stack: Array) -> Array:
+    return np.abs(stack.diagonal(axis1=1, axis2=2), order="C").sum(axis=1)
 
 
-def _centre(kernel: Array, trace: float) -> None:
+def _centre(stack: Array, sums: Array, traces: Array) -> None:
     """Replace K by PKP, made regular: the constant vector, which no centred target meets, gets a typical eigenvalue."""
-    n = len(kernel)
-    triangle.centre(kernel[None], triangle.row_sums(kernel[None]), trace / n**2)
+    triangle.centre(stack, sums, traces / stack.shape[1] ** 2)
 
 
 class OnKernel(Regression):
     """Regression on K, which may be indefinite, with the `cross` kernel of shape (training samples, new samples).
 
     K is held as in `triangle`, and may be overwritten.
-    `rank()` gives the rank that K may have in exact arithmetic. Only eigenvalues beyond it are taken to be null.
+    `rank(index)` gives the rank that a draw's K may have in exact arithmetic. Only eigenvalues beyond it are null.
     """
 
     def __init__(
-        self, kernel: Array, cross: Array, rank: Callable[[], int], *, intercept: bool, numerical: bool = False
+        self, kernel: Array, cross: Array, rank: Callable[[int], int], *, intercept: bool, numerical: bool = False
     ) -> None:
-        matrix, n = np.ascontiguousarray(kernel), len(kernel)
-        self._cross, self._means, self._rank = cross, triangle.multiply(matrix, np.full(n, intercept / n)), rank
-        self._sizes = np.maximum(cross.max(axis=0), -cross.min(axis=0)) + np.abs(self._means).max()
-        trace = float(np.abs(matrix.diagonal()).sum())
+        matrix, n = np.ascontiguousarray(kernel), kernel.shape[1]
+        sums, trace = triangle.row_sums(matrix) if intercept else np.zeros(matrix.shape[:2]), _traces(matrix)
+        self._cross, self._means, self._rank = cross, sums[..., None] / n, rank
+        largest = np.maximum(cross.max(axis=1, keepdims=True), -cross.min(axis=1, keepdims=True))
+        self._sizes = largest + np.abs(self._means).max(axis=1, keepdims=True)
         if intercept:
-            _centre(matrix, trace or float(scipy.linalg.norm(triangle.full(matrix))))
+            scales = [own or scipy.linalg.norm(triangle.full(one)) for own, one in zip(trace, matrix, strict=True)]
+            _centre(matrix, sums, np.array(scales))
         super().__init__(matrix, trace, intercept)
         self._numerical = numerical
 
@@ -171,8 +200,8 @@ class OnKernel(Regression):
         return (LEAST_NUMERICAL if self._numerical else LEAST) * self._scale
 
     def _crossed(self, rows: Array) -> Array:
-        rows = rows - rows.mean(axis=1, keepdims=True) * self._intercept
-        return rows @ self._cross - (rows @ self._means[:, None])
+        rows = rows - rows.mean(axis=-1, keepdims=True) * self._intercept
+        return rows @ self._cross - rows @ self._means
 
     def _scores(self, solutions: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
         return targets - ridges * solutions, self._crossed(solutions)
@@ -180,47 +209,56 @@ class OnKernel(Regression):
     def _rounding(self, solutions: Array) -> Array:
         # A score that has underflowed has no sign either.
         limits = np.finfo(float)
-        return 4 * limits.eps * np.abs(solutions).sum(axis=1, keepdims=True) * self._sizes + limits.tiny
+        return 4 * limits.eps * np.abs(solutions).sum(axis=-1, keepdims=True) * self._sizes + limits.tiny
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array, Array]:
         values, vectors = self._reduced.eigenpairs()
         kept = np.abs(values) > NULL * self._scale
-        kept[np.argsort(-np.abs(values))[: self._rank()]] = True
+        kept[np.argsort(-np.abs(values))[: self._rank(int(self._index))]] = True
         return values[kept], vectors[kept], self._crossed(vectors[kept])
 
 
 class Products:
-    """The product FᵀF over the first n columns of F, held as in `triangle`.
+    """The products FᵀF over the first n columns of each F in a stack, held as in `triangle`.
 
-    It is kept for an F that goes on with further rows.
+    They are kept for features that go on with further rows.
     """
 
     def __init__(self, n: int) -> None:
-        self.n, self._rows = n, 0
+        self.n, self._rows, self._sums = n, 0, np.zeros(0)
 
-    @cached_property
-    def _sum(self) -> Array:
-        return np.zeros((self.n, self.n))
-
-    def _add(self, rows: Array, total: Array) -> None:
-        training = rows[:, : self.n]
-        tiled.update(total, 1.0, training, training)
+    def _add(self, rows: Array, totals: Array) -> None:
+        for total, training in zip(totals, rows[..., : self.n], strict=True):
+            tiled.update(total, 1.0, training, training)
 
     def of(self, features: Array) -> Array:
-        """Return the product as a new array.
+        """Return the products as a new array.
 
-        Rows are summed in fixed steps, so its bits do not depend on what was asked for before.
+        Rows are summed in fixed steps, so their bits do not depend on what was asked for before.
         """
-        if len(features) < self._rows:
-            self._rows, self._sum[:] = 0, 0
-        while self._rows + STEP <= len(features):
-            self._add(features[self._rows : self._rows + STEP], self._sum)
+        if device.takes(self.n):
+            return tiled.squares(features[..., : self.n])
+        count, width = features.shape[:2]
+        if not 0 < self._rows <= width:
+            self._rows, self._sums = 0, np.zeros((count, self.n, self.n))
+        while self._rows + STEP <= width:
+            self._add(features[:, self._rows : self._rows + STEP], self._sums)
             self._rows += STEP
-        total = self._sum.copy()
-        if self._rows < len(features):
-            self._add(features[self._rows :], total)
-        return total
+        totals = self._sums.copy()
+        if self._rows < width:
+            self._add(features[:, self._rows :], totals)
+        return totals
+
+
+def _are_flat(features: Array, intercept: bool) -> Array:
+    """Mark the features that are so nearly constant that the scores are lost. Without an intercept it is sooner."""
+    first = features[..., :1]
+    least = np.abs(first).max(axis=(1, 2)) * (10 * LEAST) ** (1 if intercept else 0.5)
+    flat = ~(np.abs(features[..., :4] - first).max(axis=(1, 2)) > least)
+    for index in np.flatnonzero(flat):
+        flat[index] = not np.abs(features[index] - first[index]).max() > least[index]
+    return flat
 
 
 class OnFeatures(Regression):
@@ -230,48 +268,41 @@ class OnFeatures(Regression):
     """
 
     def __init__(self, features: Array, products: Products, *, intercept: bool) -> None:
-        width, n = len(features), products.n
-        self._train, self._new, self._is_narrow = features[:, :n], features[:, n:], width < n - intercept
-        self._means = self._train @ np.full(n, intercept / n)
-        matrix = tiled.squares(self._train.T[None])[0] if self._is_narrow else products.of(features)
+        width, n = features.shape[1], products.n
+        self._train, self._new, self._is_narrow = features[..., :n], features[..., n:], width < n - intercept
+        self._means, self._is_flat = self._train @ np.full((n, 1), intercept / n), _are_flat(self._train, intercept)
+        matrix = tiled.squares(self._train.mT) if self._is_narrow else products.of(features)
         matrix /= width
-        trace = float(np.trace(matrix))
+        trace = _traces(matrix)
         if self._is_narrow:
-            call("dsyr", b"L", width, -n / width, self._means, 1, matrix, width)
+            call_each("dsyr", b"L", width, -n / width, Each(self._means), 1, Each(matrix), width)
         elif intercept:
-            _centre(matrix, trace)
+            _centre(matrix, triangle.row_sums(matrix), trace)
         super().__init__(matrix, trace, intercept)
 
     @property
     def _least(self) -> float:
-        return LEAST**2 * self._trace
+        return LEAST**2 * float(self._trace)
 
     def _right_side(self, targets: Array) -> Array:
-        return targets @ self._train.T if self._is_narrow else targets
+        return targets @ self._train.mT if self._is_narrow else targets
 
     def _applied(self, weights: Array, features: Array) -> Array:
-        return (weights @ features - weights @ self._means[:, None]) / len(features)
+        return (weights @ features - weights @ self._means) / features.shape[-2]
 
     def _scores(self, solutions: Array, targets: Array, ridges: Array) -> tuple[Array, Array]:
         if self._is_narrow:
             return self._applied(solutions, self._train), self._applied(solutions, self._new)
-        centred = solutions - solutions.mean(axis=1, keepdims=True) * self._intercept
-        return targets - ridges * solutions, self._applied(centred @ self._train.T, self._new)
+        centred = solutions - solutions.mean(axis=-1, keepdims=True) * self._intercept
+        return targets - ridges * solutions, self._applied(centred @ self._train.mT, self._new)
 
-    @cached_property
-    def _is_flat(self) -> bool:
-        """Whether the features are so nearly constant that the scores are lost. Without an intercept it is sooner."""
-        first = self._train[:, :1]
-        least = np.abs(first).max() * (10 * LEAST) ** (1 if self._intercept else 0.5)
-        return not any(np.abs(self._train[:, :count] - first).max() > least for count in (4, None))
-
-    def _rounding(self, solutions: Array) -> float:
-        return np.inf if self._is_flat else 0.0
+    def _rounding(self, solutions: Array) -> Array:
+        return np.where(self._is_flat, np.inf, 0.0)[..., None, None]
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array, Array]:
         # K has only half the digits of F, and near N = n its smallest eigenvalues need them all.
-        left, singular, right = scipy.linalg.svd(self._train - self._means[:, None], full_matrices=False)
+        left, singular, right = scipy.linalg.svd(self._train - self._means, full_matrices=False)
         values = singular**2 / len(self._train)
         kept = values > NULL**2 * self._trace
         # Beyond a clear gap the rest are null. Otherwise they only fade, but for the one that centring makes null.
@@ -282,7 +313,8 @@ class OnFeatures(Regression):
 
 def path_cost(order: int, products: float, outputs: int, ridges: int) -> Cost:
     """Estimate the cost of a path on a matrix of this order, whose solutions meet `products` entries."""
+    if ridges <= FEW:
+        return Cost(ridges * (2e-5 + PER_FLOP * (order**3 / 3 + 20 * outputs * (order**2 + products))), 3 * order**2)
     rows = outputs * max(ridges, _group_size(outputs))
     solves = Cost(ridges * (4e-5 + 2e-8 * order * outputs) + rows * 4 * PER_FLOP * (order**2 + products))
-    factors = Cost(ridges * PER_FLOP * order**3 / 3, order**2)
-    return (factors if _is_factored(order, ridges) else reduction_cost(order)) + solves + Cost(0, 2 * order**2)
+    return reduction_cost(order) + solves + Cost(0, 2 * order**2)

@@ -8,10 +8,10 @@ import numpy as np
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.core.variables import ACCURACY, ERROR, Variable
 from rmtsweep.data.memo import Memo
-from rmtsweep.learning.learner import Learner, Problem, has_intercept, is_undecided
+from rmtsweep.learning.learner import Fit, Learner, Problem, Problems, has_intercept, is_undecided
 from rmtsweep.learning.regression import OnFeatures, OnKernel, Products, Regression
 from rmtsweep.learning.targets import accuracy
-from rmtsweep.measures.measure import Results, register
+from rmtsweep.measures.measure import register
 
 RIDGE = Parameter(
     "ridge",
@@ -47,35 +47,32 @@ UNSOLVED = "at the smallest ridges, rounding hides eigenvalues of the kernel tha
 UNSIGNED = "the test scores are as small as their rounding errors, so test_accuracy is left out"
 
 
-def _regression(problem: Problem) -> Regression:
-    model, setting, samples = problem.point.kernel_model, problem.point.setting, problem.samples
-    n, intercept, features = problem.point.population.n, has_intercept(setting), problem.features()
+def _regression(problems: Problems) -> Regression:
+    model, setting, features = problems.point.kernel_model, problems.point.setting, problems.features
+    n, intercept = problems.point.population.n, has_intercept(setting)
     if features is None:
-        rank = partial(model.rank, samples.x[0, :n], setting)
-        return OnKernel(*problem.kernels(), rank, intercept=intercept, numerical=model.is_numerical(setting))
+        rank, numerical = lambda index: Problem(problems, index).rank(), model.is_numerical(setting)
+        return OnKernel(*problems.kernels, rank, intercept=intercept, numerical=numerical)
     if not model.is_random(setting):
         return OnFeatures(features, Products(n), intercept=intercept)
     # One layer begins with the same features at every width.
     family = {**setting, "width": None} if setting["depth"] == 1 else setting
-    products = samples.shared("products", Memo).get("last", tuple(family.items()), partial(Products, n))
+    products = problems.samples.shared("products", Memo).get("last", tuple(family.items()), partial(Products, n))
     return OnFeatures(features, products, intercept=intercept)
 
 
-def _fit(problem: Problem, ridges: tuple[float, ...]) -> tuple[Results, list[str]]:
-    train_error, test_error, test_accuracy = np.full((3, len(ridges)), np.nan)
-    unsolved, unsigned = np.zeros((2, len(ridges)), bool)
-    group = slice(0)
-    for fitted, scores, rounding in _regression(problem).path(problem.y, ridges):
-        group = slice(group.stop, group.stop + len(scores))
-        train_error[group] = np.mean((fitted - problem.y) ** 2, axis=(1, 2))
-        test_error[group] = np.mean((scores - problem.y_test) ** 2, axis=(1, 2))
-        unsolved[group] = np.isnan(scores).all(axis=(1, 2))
-        if problem.classes_test is not None:
-            test_accuracy[group] = accuracy(scores, problem.classes_test)
-            unsigned[group] = is_undecided(scores, rounding)
+def _fit(problems: Problems, ridges: tuple[float, ...]) -> Fit:
+    train_error, test_error, test_accuracy = np.full((3, len(problems.y), len(ridges)), np.nan)
+    unsolved, unsigned = np.zeros((2, *train_error.shape), bool)
+    for draws, group, fitted, scores, rounding in _regression(problems).path(problems.y, ridges):
+        train_error[draws, group] = np.mean((fitted - problems.y[draws, None]) ** 2, axis=(2, 3))
+        test_error[draws, group] = np.mean((scores - problems.y_test[draws, None]) ** 2, axis=(2, 3))
+        unsolved[draws, group] = np.isnan(scores).all(axis=(2, 3))
+        test_accuracy[draws, group] = accuracy(scores, problems.clean_test[draws, None])
+        unsigned[draws, group] = is_undecided(scores, rounding) & problems.has_classes[draws, None]
     if not np.isfinite(train_error + test_error)[~unsolved].all():
         raise FloatingPointError("a score is NaN or infinite")
-    test_accuracy[unsolved | unsigned] = np.nan
+    test_accuracy[unsolved | unsigned | ~problems.has_classes[:, None]] = np.nan
     reasons = [reason for reason, marks in ((UNSOLVED, unsolved), (UNSIGNED, unsigned)) if marks.any()]
     return {"train_error": train_error, "test_error": test_error, "test_accuracy": test_accuracy}, reasons
 

@@ -97,12 +97,11 @@ def _compute(trials: Trials, labelled: int | str, unlabelled_weight: tuple[float
     population, weights = trials.population, np.array(unlabelled_weight)
     sizes, codes = labelled_sizes(population, labelled), class_codes(population.k)[:, population.labels]
     is_narrow = width_of(trials) < population.n - sizes.sum()
-    kernels = np.empty(0) if is_narrow else trials.matrices.dense()
-    found = np.empty((len(trials.draws), len(weights)))
-    for index in range(len(found)):
+    stack = trials.model.features(trials.draws, trials.setting) if is_narrow else trials.matrices.dense()
+    found = np.empty((len(stack), len(weights)))
+    for index, values in enumerate(stack):
         known = known_samples(trials, index, sizes)
         y = codes[:, known] - codes[:, known].mean(axis=1, keepdims=True)
-        values = trials.model.features(trials.draws, index, trials.setting) if is_narrow else kernels[index]
         largest = max(values.max(), -values.min())
         values = values - values.mean(axis=1, keepdims=True)
         if is_narrow:

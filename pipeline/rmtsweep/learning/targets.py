@@ -42,9 +42,9 @@ def are_signs(targets: Array) -> bool:
 
 def accuracy(scores: Array, targets: Array) -> Array:
     """Return the share of samples with the target's sign, or the top score for its class, for a stack of scores."""
-    if len(targets) == 1:
-        return np.mean((scores > 0) == (targets > 0), axis=(1, 2))
-    return np.mean(scores.argmax(axis=1) == targets.argmax(axis=0), axis=1)
+    if targets.shape[-2] == 1:
+        return np.mean((scores > 0) == (targets > 0), axis=(-2, -1))
+    return np.mean(scores.argmax(axis=-2) == targets.argmax(axis=-2), axis=-1)
 
 
 def _parameters(function: UserFunction) -> tuple[Parameter, ...]:
@@ -71,22 +71,23 @@ class Targets:
         """Say whether a user's target takes `rng`, and so is another function in each repeat."""
         return target in self._functions and bool(self._functions[target].asked({"rng"}))
 
-    def clean(self, setting: Values, x: Array, draws: Draws, index: int, test: Population | None = None) -> Array:
-        """Return the targets of one repeat's samples `x` without noise, with a row for each output.
+    def clean(self, setting: Values, x: Array, draws: Draws, test: Population | None = None) -> Array:
+        """Return the targets of each repeat's samples in `x` without noise, of shape (draws, outputs, samples).
 
         They are its test samples if `test` is given. A teacher is drawn from the same stream for both.
         """
+        count, n, p = x.shape
         if setting["target"] == "classes":
-            return class_codes(draws.population.k)[:, (test or draws.population).labels]
+            return np.tile(class_codes(draws.population.k)[:, (test or draws.population).labels], (count, 1, 1))
         if setting["target"] == "given":
-            return given_targets(draws, index, test)[None, -len(x) :]
-        p = x.shape[1]
-        rng = draws.stream(index, "teacher", p=p)
+            return np.array([given_targets(draws, index, test)[None, -n:] for index in range(count)])
+        rngs = draws.streams("teacher", p=p)
         if setting["target"] == "linear":
-            teacher = rng.standard_normal((1, p))
-            return teacher * np.sqrt(p / np.sum(teacher**2)) @ x.T
-        function = self._functions[setting["target"]]
-        result = function.call(
-            x.copy(), **{"rng": rng} | {one.name: setting[one.name] for one in _parameters(function)}
-        )
-        return checked_array(function, result, (len(x),), "a target returns one number for each row of x")[None]
+            teachers = np.array([rng.standard_normal((1, p)) for rng in rngs])
+            return teachers * np.sqrt(p / np.sum(teachers**2, axis=2, keepdims=True)) @ x.mT
+        function, advice = self._functions[setting["target"]], "a target returns one number for each row of x"
+        own, targets = {one.name: setting[one.name] for one in _parameters(function)}, np.empty((count, 1, n))
+        for samples, out in zip(x, targets, strict=True):
+            drawn = {"rng": next(rngs)} if self.is_random(setting["target"]) else {}
+            out[0] = checked_array(function, function.call(samples.copy(), **drawn, **own), (n,), advice)
+        return targets

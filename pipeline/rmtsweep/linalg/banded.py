@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.linalg import tiled
+from rmtsweep.linalg import device, tiled
 from rmtsweep.linalg.lapack import call
 from rmtsweep.linalg.threads import for_each
 from rmtsweep.linalg.tridiagonal import CANCELLED, PADDING, TOLERANCE, Reduction, ShiftedSolver
@@ -22,10 +22,14 @@ BANDED_FROM = 2304
 
 
 def reduced(stack: Array) -> "Reduction | BandReduction":
+    if device.holds(stack) or device.takes(stack.shape[1]):
+        return device.solvers().Reduction(stack)
     return Reduction(stack) if stack.shape[1] < BANDED_FROM else BandReduction(stack)
 
 
 def shifted_solver(matrix: Array) -> "ShiftedSolver | ShiftedBandSolver":
+    if device.takes(len(matrix)):
+        return device.solvers().ShiftedSolver(matrix)
     return ShiftedSolver(matrix) if len(matrix) < BANDED_FROM else ShiftedBandSolver(matrix)
 
 

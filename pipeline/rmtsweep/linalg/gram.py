@@ -79,39 +79,40 @@ class Gram:
 
 
 class TrainingGram:
-    """The inner products of the first n samples of one draw with all of its samples.
+    """The inner products of the first n samples of each draw in a stack with all of its samples.
 
     They are kept for further kernels if they are few. Fresh memory for many takes as long as multiplying again.
     """
 
     def __init__(self, x: Array, n: int) -> None:
         self._x, self._n, self._kept = x, n, dict[tuple[int, int], Array]()
-        self._corners = {rows.start: x[rows] @ x[rows].T for rows in spans(0, n, STRIP)}
-        self._squared_norms = np.concatenate([*map(np.diagonal, self._corners.values()), np.vecdot(x[n:], x[n:])])
+        self._corners = {rows.start: x[:, rows] @ x[:, rows].mT for rows in spans(0, n, STRIP)}
+        diagonals = [corner.diagonal(axis1=1, axis2=2) for corner in self._corners.values()]
+        self._squared_norms = np.concatenate([*diagonals, np.vecdot(x[:, n:], x[:, n:])], axis=1)
 
     def _products(self, rows: slice, columns: slice) -> Array:
         key = rows.start, columns.start
         products = self._corners[rows.start] if rows == columns else self._kept.get(key)
         if products is None:
-            products = self._x[rows] @ self._x[columns].T
-            if self._n * len(self._x) <= KEPT_PRODUCTS:
+            products = self._x[:, rows] @ self._x[:, columns].mT
+            if self._n * self._x.shape[1] <= KEPT_PRODUCTS:
                 self._kept[key] = products
         return products
 
     def kernels(self, entries: Callable[[Array], Entries]) -> tuple[Array, Array]:
-        """Return the kernel of the first n samples, held as in `triangle`, and that between them and the others."""
-        kernel, n, total = entries(self._squared_norms), self._n, len(self._x)
-        square, cross = np.zeros((n, n)), np.empty((n, total - n))
+        """Return the kernels of the first n samples, held as in `triangle`, and those between them and the others."""
+        (count, total), n = self._x.shape[:2], self._n
+        kernels = [(draws, entries(self._squared_norms[draws])) for draws in _together(count, n, max(n, total - n))]
+        square, cross = np.zeros((count, n, n)), np.empty((count, n, total - n))
 
         def fill(rows: slice) -> None:
             for columns in [rows, *spans(rows.stop, n, WIDE), *spans(n, total, WIDE)]:
-                tile = kernel.block(self._products(rows, columns), rows, columns)
-                if not np.isfinite(tile).all():
-                    raise FloatingPointError("the matrix holds NaN or infinity")
-                if columns.start < n:
-                    square[rows, columns] = tile
-                else:
-                    cross[rows, columns.start - n : columns.stop - n] = tile
+                products, shifted = self._products(rows, columns), slice(columns.start - n, columns.stop - n)
+                tiles = square[:, rows, columns] if columns.start < n else cross[:, rows, shifted]
+                for draws, kernel in kernels:
+                    tiles[draws] = tile = kernel.block(products[draws], rows, columns)
+                    if not np.isfinite(tile).all():
+                        raise FloatingPointError("the matrix holds NaN or infinity")
 
         for_each(fill, spans(0, n, STRIP))
         return square, cross

@@ -8,7 +8,7 @@ import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
-from rmtsweep.linalg import lanczos, tiled, triangle
+from rmtsweep.linalg import device, lanczos, tiled, triangle
 from rmtsweep.linalg.banded import BandReduction, reduced
 from rmtsweep.linalg.operators import NULL, Operators, Streams
 from rmtsweep.linalg.single import SINGLE_FROM, Single
@@ -63,7 +63,7 @@ class Matrices(Operators):
 
     @cached_property
     def _singles(self) -> Sequence[Single | None]:
-        if self._problem.shape[1] < SINGLE_FROM:
+        if self._problem.shape[1] < SINGLE_FROM or device.holds(self._problem):
             return [None] * len(self._problem)
         room = self._room() if self._room else np.empty(self._problem.shape, np.float32)
         return list(map(Single, self._problem, self.scales, room))
@@ -152,33 +152,35 @@ class Factored(Matrices):
 
     def _squares(self) -> Array:
         flat = self._factors.reshape(len(self._factors), -1)
-        return np.vecdot(flat, flat)
+        return device.host((flat**2).sum(axis=1)) if device.holds(flat) else np.vecdot(flat, flat)
 
     @cached_property
     def _problem(self) -> Array:
         return tiled.squares(self._factors.mT)
 
     def _lift(self, vectors: Array) -> Array:
-        return vectors @ self._factors
+        return device.host(device.like(vectors, self._factors) @ self._factors)
 
     def dense(self) -> Array:
-        return self._factors.swapaxes(1, 2) @ self._factors
+        return device.host(self._factors.mT @ self._factors)
 
     def _centre(self) -> None:
         self._factors -= self._factors.mean(axis=2, keepdims=True)
 
     def _row_sums(self) -> Array:
-        return (self._factors.sum(axis=2)[:, None] @ self._factors)[:, 0]
+        return device.host(self._factors.sum(axis=2)[:, None] @ self._factors)[:, 0]
 
     def _scale(self, factors: Array) -> None:
-        self._factors *= factors[:, None]
+        self._factors *= device.like(factors[:, None], self._factors)
         self.scales = self._squares()
 
 
 def from_factors(factors: Array) -> Matrices:
     """Return FᵀF for C-ordered factors of shape (stack, rank, size), in whichever form has the smaller eigenproblem."""
     rank, size = factors.shape[1:]
-    return Factored(factors) if rank < size else Whole(tiled.squares(factors))
+    if rank < size:
+        return Factored(factors)
+    return (device.solvers().Full if device.holds(factors) else Whole)(tiled.squares(factors))
 
 
 def factors_cost(rank: int, size: int) -> Cost:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.linalg.lapack import call, window
+from rmtsweep.linalg import device
+from rmtsweep.linalg.lapack import Each, call, call_each, window
 from rmtsweep.linalg.threads import for_each
 
 TILE = 256
@@ -53,15 +54,17 @@ def update(matrix: Array, factor: float, left: Array, right: Array) -> None:
 
 
 def copy(matrix: Array, out: Array) -> Array:
-    """Copy a symmetric matrix to `out`, and return that."""
-    for_each(lambda own: np.copyto(out[own, own.start :], matrix[own, own.start :]), _tiles(len(matrix)))
+    """Copy a symmetric matrix, or a stack of them, to `out`, and return that."""
+    for_each(lambda own: np.copyto(out[..., own, own.start :], matrix[..., own, own.start :]), _tiles(out.shape[-1]))
     return out
 
 
 def squares(factors: Array) -> Array:
     """Return FᵀF for each of a stack of matrices F."""
     order = factors.shape[2]
-    if order <= UNTILED:
+    if device.takes(order) and not device.holds(factors):
+        return device.host(squares(device.put(factors)))
+    if order <= UNTILED or device.holds(factors):
         return factors.mT @ factors
     stack = np.zeros((len(factors), order, order))
     for matrix, factor in zip(stack, factors, strict=True):
@@ -84,14 +87,14 @@ def times_symmetric(rows: Array, matrix: Array) -> Array:
 
 
 def product(left: Array, right: Array, out: Array) -> Array:
-    """Write left·right to `out`, and return that. It suits a wide matrix on the right."""
-    for_each(lambda own: np.matmul(left, right[:, own], out=out[:, own]), spans(0, right.shape[1], UNTILED))
+    """Write left·right to `out`, and return that. It suits a wide matrix, or a stack of them, on the right."""
+    for_each(lambda own: np.matmul(left, right[..., own], out=out[..., own]), spans(0, right.shape[-1], UNTILED))
     return out
 
 
 def entrywise(function: Callable[[Array], Array], stack: Array) -> Array:
     """Return the function of each entry of a stack of matrices."""
-    if stack[0].size <= UNTILED**2:
+    if device.holds(stack) or stack[0].size <= UNTILED**2:
         return function(stack)
     result = np.empty(stack.shape)
     rows = spans(0, stack.shape[1], max(TILE**2 // stack.shape[2], 1))
@@ -104,18 +107,35 @@ def _divide(corner: Array, panel: Array, columns: slice) -> None:
     call("dtrsm", b"R", b"L", b"T", b"N", *sizes, 1.0, *window(corner), *window(panel[:, columns]))
 
 
-def solve_definite(matrix: Array, shift: float, rows: Array) -> Array | None:
-    """Return (K + shift·I)⁻¹v for each row v, or None if that matrix turns out not to be positive definite."""
-    n, info = len(matrix), np.zeros(1, np.intc)
-    factor = copy(matrix, np.empty((n, n)))
-    factor.flat[:: n + 1] += shift
-    for own in _tiles(n):
-        corner, panel = factor[own, own], factor[own, own.stop :]
+def _factor(matrix: Array, info: Array) -> None:
+    for own in _tiles(len(matrix)):
+        corner, panel = matrix[own, own], matrix[own, own.stop :]
         call("dpotrf", b"L", len(corner), *window(corner), info)
         if info[0]:
-            return None
-        for_each(partial(_divide, corner, panel), _tiles(n - own.stop))
-        update(factor[own.stop :, own.stop :], -1.0, panel, panel)
-    solutions = np.array(rows, order="C")
-    call("dpotrs", b"L", n, len(rows), factor, n, solutions, n, info)
-    return solutions if np.isfinite(solutions).all() else None
+            return
+        for_each(partial(_divide, corner, panel), _tiles(len(matrix) - own.stop))
+        update(matrix[own.stop :, own.stop :], -1.0, panel, panel)
+
+
+def solve_definite(stack: Array, shift: float, rows: Array) -> Array:
+    """Return (K + shift·I)⁻¹v for each matrix and each of its rows v, or NaN where that is not positive definite."""
+    count, n = stack.shape[:2]
+    if device.takes(n):
+        return np.array(
+            [device.solvers().solve_definite(matrix, shift, own) for matrix, own in zip(stack, rows, strict=True)]
+        )
+    factors, solutions, info = (
+        copy(stack, np.empty(stack.shape)),
+        np.array(rows, order="C"),
+        np.zeros((count, 1), np.intc),
+    )
+    factors.reshape(count, -1)[:, :: n + 1] += shift
+    if n <= UNTILED:
+        call_each("dpotrf", b"L", n, Each(factors), n, Each(info))
+    else:
+        for matrix, own in zip(factors, info, strict=True):
+            _factor(matrix, own)
+    has_failed = info[:, 0] != 0
+    call_each("dpotrs", b"L", n, rows.shape[1], Each(factors), n, Each(solutions), n, Each(info))
+    solutions[has_failed] = np.nan
+    return solutions

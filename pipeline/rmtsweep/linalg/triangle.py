@@ -8,10 +8,13 @@ import numpy as np
 import scipy
 
 from rmtsweep.core.arrays import Array
+from rmtsweep.linalg import device
 from rmtsweep.linalg.lapack import Each, call, call_each
 
 
 def multiply(matrix: Array, vector: Array) -> Array:
+    if device.holds(matrix):
+        return device.host(matrix @ device.put(vector))
     n = len(vector)
     product = np.zeros(n)
     call("dsymv", b"L", n, 1.0, matrix, n, vector, 1, 0.0, product, 1)

@@ -1,5 +1,6 @@
 """All eigenvalues and a few eigenvectors from one reduction to tridiagonal form."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -108,6 +109,15 @@ class ShiftedSolver(Reduction):
         if info[0]:
             raise np.linalg.LinAlgError(CANCELLED)
         return solutions.reshape(len(rows), len(shifts), -1).swapaxes(0, 1)
+
+    def filtered(self, rows: Array, functions: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """Return the eigenvalues, and f(K)v for each function and then each row v. `functions` gives a row for each f.
+
+        Only the results are rotated back, which spares a third of a whole eigendecomposition.
+        """
+        values, vectors = scipy.linalg.eigh_tridiagonal(self._diagonal[0], self._off[0, :-1], check_finite=False)
+        scaled = functions(values)[:, None] * (self.rotate(rows) @ vectors)
+        return values, self.rotate(scaled.reshape(-1, len(values)) @ vectors.T, back=True)
 
     def eigenpairs(self) -> tuple[Array, Array]:
         """Return the eigenvalues of K and its eigenvectors, as rows."""

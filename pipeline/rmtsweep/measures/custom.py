@@ -30,7 +30,7 @@ def _features(trials: Trials) -> list[Array]:
     model, draws = trials.model, trials.draws
     if not model.is_random(trials.setting):
         raise NotApplicableError("only random_features at a finite width has features")
-    return [model.features(draws, index, trials.setting).T.copy() for index in range(len(draws))]
+    return list(model.features(draws, trials.setting).mT.copy())
 
 
 # What a function may ask for by the name of an argument, for a whole batch.
@@ -41,9 +41,7 @@ OFFERED: dict[str, Callable[[Trials], Any]] = {
     "eigenvalues": lambda trials: trials.matrices.spectrum(),
     "eigenvectors": lambda trials: trials.matrices.eigenvectors(trials.streams),
     "features": _features,
-    "rng": lambda trials: [
-        trials.draws.stream(index, "measure", **trials.population.stream_key) for index in range(len(trials.draws))
-    ],
+    "rng": lambda trials: list(trials.draws.streams("measure", **trials.population.stream_key)),
 }
 OF_THE_MODEL = {"matrix", "eigenvalues", "eigenvectors", "features"}
 
@@ -110,8 +108,8 @@ class Calls:
         arguments = self._arguments(trials, own)
         inputs = {name: OFFERED[name](trials) for name in self.wanted}
         each = (
-            {name: batch[index] for name, batch in inputs.items()} | self.further.values(trials, index, own)
-            for index in range(len(trials.draws))
+            {name: batch[index] for name, batch in inputs.items()} | further
+            for index, further in enumerate(self.further.values(trials, own))
         )
         return [_checked(self._user, self._user.call(**given, **arguments), self.layout) for given in each]
 

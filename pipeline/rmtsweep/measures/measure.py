@@ -52,7 +52,9 @@ class Point:
         """Say whether so many extreme eigenvectors are found without the whole matrix."""
         n, model = self.population.n, self.model
         is_large = n > LARGEST_WHOLE and not self.spectrum and iterates(n, count)
-        return is_large and isinstance(model, KernelModel) and model.needs_gram(self.population, self.setting)
+        if not (is_large and isinstance(model, KernelModel) and model.needs_gram(self.population, self.setting)):
+            return False
+        return not model.is_on_device(self.population, self.setting)
 
     def vectors_cost(self, count: int) -> Cost:
         """Estimate the cost of `count` extreme eigenvectors. In strips all measures share one cost, counted apart."""

@@ -8,11 +8,11 @@ from math import pi
 from typing import Self
 
 import numpy as np
-import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.parameters import Parameter, Values, choice, real
+from rmtsweep.linalg import device
 from rmtsweep.linalg.gram import Entries
 from rmtsweep.models import closed_forms, numerical
 from rmtsweep.user.function import UserFunction, checked_array
@@ -65,7 +65,7 @@ class Entrywise:
 
         def function(t: Array, **arguments: object) -> Array:
             # A copy, since other functions share t and this one may write to it.
-            return checked_array(user, user.call(t.copy(), **arguments), t.shape, advice)
+            return device.like(checked_array(user, user.call(device.host(t).copy(), **arguments), t.shape, advice), t)
 
         return cls(function, parameters=user.parameters(positional=1))
 
@@ -123,6 +123,14 @@ def _rectifier(function: Callable[..., Array], slope_neg: float) -> Activation:
     return Activation(function, partial(closed_forms.rectifier, **slopes), partial(_rectifier_table, **slopes))
 
 
+def _by_name(name: str) -> Callable[[Array], Array]:
+    """Return the function of the array API that has this name."""
+    return lambda t: getattr(device.namespace(t), name)(t)
+
+
+_sign, _tanh, _exp = map(_by_name, ("sign", "tanh", "exp"))
+
+
 def _erf_table(tau: float) -> Coefficients:
     r = 2 * tau / (2 * tau + 1)
     return 2 / pi * (math.asin(r) - r), 4 / (pi * (2 * tau + 1)), 0.0
@@ -137,19 +145,23 @@ def _gauss_table(tau: float) -> Coefficients:
 ACTIVATIONS = {
     "linear": Activation(lambda t: t, closed_forms.linear, lambda tau: (0.0, 1.0, 0.0)),
     "step": Activation(
-        lambda t: (t > 0) * 1.0, closed_forms.step, lambda tau: (1 / 4 - 1 / (2 * pi), 1 / (2 * pi * tau), 0.0)
+        lambda t: _sign(t).clip(min=0), closed_forms.step, lambda tau: (1 / 4 - 1 / (2 * pi), 1 / (2 * pi * tau), 0.0)
     ),
-    "sign": Activation(np.sign, closed_forms.sign, lambda tau: (1 - 2 / pi, 2 / (pi * tau), 0.0)),
+    "sign": Activation(_sign, closed_forms.sign, lambda tau: (1 - 2 / pi, 2 / (pi * tau), 0.0)),
     "sin": Activation(
-        np.sin, closed_forms.sin, lambda tau: (-math.expm1(-2 * tau) / 2 - tau * math.exp(-tau), math.exp(-tau), 0.0)
+        _by_name("sin"),
+        closed_forms.sin,
+        lambda tau: (-math.expm1(-2 * tau) / 2 - tau * math.exp(-tau), math.exp(-tau), 0.0),
     ),
-    "erf": Activation(lambda t: scipy.special.erf(t), closed_forms.erf, _erf_table),
-    "abs": _rectifier(np.abs, -1.0),
-    "cos": Activation(np.cos, closed_forms.cos, lambda tau: (math.expm1(-tau) ** 2 / 2, 0.0, math.exp(-tau) / 4)),
-    "gauss": Activation(lambda t: np.exp(-t * t / 2), closed_forms.gauss, _gauss_table),
-    "relu": _rectifier(lambda t: np.maximum(t, 0), 0.0),
+    "erf": Activation(device.erf, closed_forms.erf, _erf_table),
+    "abs": _rectifier(abs, -1.0),
+    "cos": Activation(
+        _by_name("cos"), closed_forms.cos, lambda tau: (math.expm1(-tau) ** 2 / 2, 0.0, math.exp(-tau) / 4)
+    ),
+    "gauss": Activation(lambda t: _exp(-t * t / 2), closed_forms.gauss, _gauss_table),
+    "relu": _rectifier(lambda t: t.clip(min=0), 0.0),
     "leaky_relu": Activation(
-        lambda t, slope_pos, slope_neg: t * np.where(t > 0, slope_pos, slope_neg),
+        lambda t, slope_pos, slope_neg: device.namespace(t).where(t > 0, slope_pos * t, slope_neg * t),
         closed_forms.rectifier,
         _rectifier_table,
         parameters=(
@@ -163,10 +175,10 @@ ACTIVATIONS = {
         lambda tau, c2, c1, c0: (2 * tau**2 * c2**2, c1**2, c2**2),
         parameters=tuple(Parameter(f"c{i}", 1.0, f"coefficient of t^{i} in quadratic", real()) for i in (2, 1, 0)),
     ),
-    "tanh": Activation(np.tanh),
-    "sigmoid": Activation(lambda t: (1 + np.tanh(t / 2)) / 2),
-    "arctan": Activation(np.arctan),
-    "gelu": Activation(lambda t: t * (1 + scipy.special.erf(t / math.sqrt(2))) / 2),
+    "tanh": Activation(_tanh),
+    "sigmoid": Activation(lambda t: (1 + _tanh(t / 2)) / 2),
+    "arctan": Activation(_by_name("atan")),
+    "gelu": Activation(lambda t: t * (1 + device.erf(t / math.sqrt(2))) / 2),
 }
 
 

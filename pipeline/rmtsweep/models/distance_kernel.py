@@ -15,6 +15,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, choice, real
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
+from rmtsweep.linalg.device import namespace
 from rmtsweep.models.activations import ClosedForm, Coefficients, Entrywise
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
@@ -57,7 +58,7 @@ class Profile(Entrywise):
 
 PROFILES = {
     "gaussian": Profile(
-        lambda s: np.exp(-s / 2), lambda s: (-math.expm1(-s / 2), -math.exp(-s / 2) / 2, math.exp(-s / 2) / 4)
+        lambda s: namespace(s).exp(-s / 2), lambda s: (-math.expm1(-s / 2), -math.exp(-s / 2) / 2, math.exp(-s / 2) / 4)
     ),
     "cauchy": Profile(lambda s: 1 / (1 + s), lambda s: (s / (1 + s), -1 / (1 + s) ** 2, 2 / (1 + s) ** 3)),
 }
@@ -71,7 +72,7 @@ def recentred(x: Array) -> Array:
 
 def _of_distances(function: Callable[[Array], Array], bandwidth: float, g: Array, u: Array, v: Array) -> Array:
     s = g - u / 2 - v / 2
-    np.minimum(s, 0, out=s)
+    namespace(s).clip(s, None, 0, out=s)
     s /= -(bandwidth**2) / 2
     return function(s)
 

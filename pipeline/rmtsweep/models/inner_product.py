@@ -13,6 +13,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.mixture import Mixture
 from rmtsweep.data.population import Population
+from rmtsweep.linalg import device
 from rmtsweep.models.activations import Coefficients, activation_parameters, all_activations
 from rmtsweep.models.layers import UNCENTRED, Expansion, Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
@@ -34,7 +35,8 @@ class _InnerProducts:
         if rows != columns:
             return self.function(self.root * gram) / self.root
         # √p‖x‖² is far beyond the other entries, and σ may not be finite there.
-        apart, entries = np.broadcast_to(~np.eye(gram.shape[-1], dtype=bool), gram.shape), np.zeros(gram.shape)
+        apart = device.like(np.broadcast_to(~np.eye(gram.shape[-1], dtype=bool), gram.shape), gram)
+        entries = device.namespace(gram).zeros_like(gram)
         entries[apart] = self.function(self.root * gram[apart]) / self.root
         return entries
 

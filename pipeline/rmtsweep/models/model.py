@@ -13,6 +13,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, choice
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
+from rmtsweep.linalg import device
 from rmtsweep.linalg.gram import STRIP, Gram, gram_cost
 from rmtsweep.linalg.matrices import Matrices
 from rmtsweep.linalg.operators import Operators
@@ -72,8 +73,8 @@ class Model(ABC):
         """Return the kernel's layers for the theory, or none if the matrix is the data's own second moment."""
         raise NotApplicableError(f"there is no theory for the model {self.name}")
 
-    def features(self, draws: Draws, index: int, setting: Values) -> Array:
-        """Return the last layer's σ(·) for one draw at a finite width, of shape (width, n)."""
+    def features(self, draws: Draws, setting: Values) -> Array:
+        """Return the last layer's σ(·) at a finite width, of shape (draws, width, n)."""
         raise NotApplicableError(f"{self.name} has no features")
 
     @abstractmethod
@@ -114,8 +115,15 @@ class KernelModel(Model):
         """Return whether the kernel is built from the Gram matrix, and not in a shorter way."""
         return True
 
+    def is_on_device(self, population: Population, setting: Values) -> bool:
+        """Say whether the run's device makes the kernel from the Gram matrix."""
+        return device.takes(population.n) and not self.is_numerical(setting)
+
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         """Return the matrices before normalisation."""
+        if self.is_on_device(draws.population, setting):
+            n, entries, solvers = draws.population.n, partial(Composition, self.layers(setting)), device.solvers()
+            return solvers.Full(solvers.kernels(self.samples(draws), n, entries), definite=self.is_definite(setting))
         gram = draws.shared(("gram", self.name), lambda: Gram(self.samples(draws)))
         return gram.kernel(partial(Composition, self.layers(setting)), definite=self.is_definite(setting))
 

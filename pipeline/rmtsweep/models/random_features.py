@@ -12,15 +12,15 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Parameter, Values, real, resolve_proportion, whole
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
+from rmtsweep.linalg import device
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.linalg.threads import for_each
-from rmtsweep.linalg.tiled import entrywise, product
+from rmtsweep.linalg.tiled import entrywise, product, spans
 from rmtsweep.models.activations import Activation, Coefficients, activation_parameters, all_activations
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
 from rmtsweep.user.function import UserFunction
 
-# `features` makes this many at a time whatever the width, so that a feature has the same bits at every width.
 FEATURE_ROWS = 128
 # Weights are drawn this many rows at a time, so a wide layer is never held whole.
 WEIGHT_ROWS = 512
@@ -51,6 +51,11 @@ class Weights:
     def times(self, draws: Draws, inputs: Array, width: int) -> Array:
         """Return W·inputs, for inputs of shape (draws, fan-in, n) and W of `width` rows."""
         fan_in, n = inputs.shape[1:]
+        if device.takes(n):
+            inputs = device.put(inputs)
+            each = [self._blocks(draws, index, width, fan_in) for index in range(len(draws))]
+            rows = [device.put(block) @ own for blocks, own in zip(each, inputs, strict=True) for block in blocks]
+            return device.namespace(inputs).concat(rows).reshape(len(draws), width, n)
         outputs = np.empty((len(draws), width, n))
         for index, output in enumerate(outputs):
             for number, block in enumerate(self._blocks(draws, index, width, fan_in)):
@@ -96,38 +101,46 @@ def network(activation: Activation, setting: Values) -> tuple[Layer, ...]:
     return (Layer(entries, coefficients, float(setting["width"]), lambda t: function(scale * t)),) * setting["depth"]
 
 
+def _feature_blocks(width: int) -> list[slice]:
+    """Return the blocks in which features are made. They do not depend on the width, so neither do a feature's bits."""
+    blocks = [*spans(0, FEATURE_ROWS, FEATURE_ROWS // 4), *spans(FEATURE_ROWS, width + FEATURE_ROWS, FEATURE_ROWS)]
+    return [rows for rows in blocks if rows.start < width]
+
+
 class _FirstLayer:
-    """The first layer σ(WX) of one draw.
+    """The first layer σ(WX) of a batch of draws.
 
     A narrow layer is the beginning of a wide one, so a row is computed once for all widths.
     """
 
-    def __init__(self, draws: Draws, index: int) -> None:
-        self._inputs, self._rng = draws.x[index].T, draws.stream(index, "weights", layer=0, fan_in=draws.population.p)
+    def __init__(self, draws: Draws) -> None:
+        self._inputs, self._rngs = draws.x.mT, list(draws.streams("weights", layer=0, fan_in=draws.population.p))
         self._weighted: list[Array] = []
         # The first `_known` blocks of `_features` are those of the function and the scale in `_key`.
-        self._features, self._known = np.empty((0, FEATURE_ROWS, self._inputs.shape[1])), 0
+        self._features, self._known = np.empty((len(draws), 0, draws.population.n)), 0
         self._key: object = None
 
     def features(self, function: Callable[[Array], Array], scale: float, width: int) -> Array:
-        count = -(-width // FEATURE_ROWS)
-        while len(self._weighted) < count:
-            weights = self._rng.standard_normal((FEATURE_ROWS, len(self._inputs)))
-            self._weighted.append(product(weights, self._inputs, np.empty(self._features.shape[1:])))
+        blocks, (count, p, n) = _feature_blocks(width), self._inputs.shape
+        for rows in blocks[len(self._weighted) :]:
+            weights = np.empty((count, rows.stop - rows.start, p))
+            for own, rng in zip(weights, self._rngs, strict=True):
+                rng.standard_normal(out=own)
+            self._weighted.append(product(weights, self._inputs, np.empty((*weights.shape[:2], n))))
         if self._key != (function, scale):
             self._key, self._known = (function, scale), 0
-        if len(self._features) < count:
-            longer = np.empty((max(count, 2 * len(self._features)), *self._features.shape[1:]))
-            longer[: self._known] = self._features[: self._known]
+        if (held := self._features.shape[1]) < blocks[-1].stop:
+            longer = np.empty((count, max(blocks[-1].stop, 2 * held), n))
+            longer[:, :held] = self._features
             self._features = longer
 
         def activate(number: int) -> None:
             block = self._weighted[number]
-            self._features[number] = function(block if scale == 1 else scale * block)
+            self._features[:, blocks[number]] = function(block if scale == 1 else scale * block)
 
-        for_each(activate, range(self._known, count))
-        self._known = max(self._known, count)
-        return self._features.reshape(-1, self._inputs.shape[1])[:width]
+        for_each(activate, range(self._known, len(blocks)))
+        self._known = max(self._known, len(blocks))
+        return self._features[:, :width]
 
 
 def _forward(draws: Draws, hidden: Array, depth: int, activate: Callable[[Array], Array]) -> Array:
@@ -187,16 +200,18 @@ class RandomFeatures(KernelModel):
     def is_random(self, setting: Values) -> bool:
         return setting["width"] != "inf"
 
-    def features(self, draws: Draws, index: int, setting: Values) -> Array:
-        """Return the last layer's σ(·) for one draw at a finite width, of shape (width, n).
+    def features(self, draws: Draws, setting: Values) -> Array:
+        """Return the last layer's σ(·) at a finite width, of shape (draws, width, n).
 
         The array is valid until the next call, and must not be written to.
         """
         width, scale = setting["width"], setting["weight_scale"]
         function = self.activations[setting["activation"]].bind(setting)
-        first = draws.shared(("first layer", index), lambda: _FirstLayer(draws, index)).features(function, scale, width)
-        alone = Draws(draws.population, draws.seed, [draws.repeats[index]])
-        return _forward(alone, first[None], setting["depth"], lambda t: function(t * (scale / np.sqrt(width))))[0]
+        if device.takes(draws.population.n):
+            first = function(scale * Weights(0).times(draws, draws.x.mT, width))
+        else:
+            first = draws.shared("first layer", lambda: _FirstLayer(draws)).features(function, scale, width)
+        return device.host(_forward(draws, first, setting["depth"], lambda t: function(t * (scale / np.sqrt(width)))))
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         width, scale = setting["width"], setting["weight_scale"]

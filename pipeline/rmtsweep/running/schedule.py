@@ -66,7 +66,8 @@ class Schedule:
         self._slots, self._running_seconds = 1, 0.0
         self.seconds_left, self._last_task = self.seconds, 0.0
         self.slabs: Slabs | None = None
-        self._current: list[tuple[Pending, int]] = []
+        self.has_long_tasks = False
+        self._current: tuple[Pending, int] | None = None
         self._units = self._cut()
 
     @property
@@ -111,7 +112,7 @@ class Schedule:
         rng, tasks = np.random.default_rng(0), []
         for part in self.pending:
             untouched = np.flatnonzero(part.needs.any(axis=(1, 2))).tolist()
-            untouched = [population for population in untouched if (part, population) not in self._current]
+            untouched = [population for population in untouched if (part, population) != self._current]
             for population in rng.permutation(untouched)[:PROBES]:
                 settings, repeats = next(part.rectangles(population))
                 tasks.append([part.claim(population, np.sort(rng.permutation(settings)[:PROBES]), repeats[:1])])
@@ -123,7 +124,8 @@ class Schedule:
         Tasks lengthen on a large cluster, so that the driver keeps up, and shrink at the end, so that all workers
         finish together.
         """
-        longest = min(max(TASK_SECONDS, self._slots / TASKS_PER_SECOND), LONGEST_UNIT_SECONDS)
+        wanted = math.inf if self.has_long_tasks else max(TASK_SECONDS, self._slots / TASKS_PER_SECOND)
+        longest = min(wanted, LONGEST_UNIT_SECONDS)
         third_of_a_share = self.seconds_left * self.pace / (3 * self._slots)
         return min(max(third_of_a_share, longest / 6), longest) * self._ramp / self.pace
 
@@ -158,7 +160,7 @@ class Schedule:
         repeats = max((part.needs.shape[2] for part in self.pending), default=0)
         stripe = min(self.slabs.stripe, repeats) if self.slabs else repeats
         for group in self._longest_first(stripe) if self.pending else ():
-            self._current, start = group, 0
+            start = 0
             while start < group[0][0].needs.shape[2]:
                 count = self._stripes_in_a_slab(group, stripe)
                 part_of_repeats = slice(start, start := start + max(count, 1) * stripe)
@@ -190,7 +192,7 @@ class Schedule:
         return int(min(max(self._task_time() / seconds, 1), SLAB_BYTES / stored))
 
     def _loose(self, part: Pending, population: int, stripe: slice) -> Iterator[Unit]:
-        cost = part.cost(population)
+        self._current, cost = (part, population), part.cost(population)
         for settings, repeats in part.rectangles(population, stripe):
             while len(repeats):
                 pieces = split_settings(cost, settings, self._repeat_time())

@@ -16,8 +16,8 @@ for package in (data, models, measures, learning):
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
 
-registry: dict[str, Any]
-for registry in (SOURCES, MODELS):
+registries: tuple[dict[str, Any], ...] = SOURCES, MODELS
+for registry in registries:
     # The first to declare a parameter gives its default, so their order must not be that of the imports.
     ordered = sorted(registry.items(), key=lambda item: item[1].__module__)
     registry.clear()

@@ -83,7 +83,7 @@ class UserFunction:
         if _global_stream() != before:
             raise ValueError(
                 f"{self.name} draws from NumPy's global random state, so its trials could not be repeated; "
-                "a data source or a measure takes the argument rng"
+                "a data source or a measure takes the argument rng, and a scikit-learn estimator takes random_state=0"
             )
         return result
 
