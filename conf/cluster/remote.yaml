@@ -7,3 +7,4 @@ tls_cert: null
 tls_key: null
 timeout: 300 # seconds without any worker before the run gives up
 trial_timeout: null # seconds after which a trial fails
+device: null # cuda computes large trials on GPUs, through PyTorch

@@ -11,3 +11,5 @@ min_jobs: null # if set, the number of jobs follows the work left, from this to 
 interface: null # the network between this machine and the nodes, as in ib0
 timeout: 3600 # seconds without any worker before the run gives up
 trial_timeout: null # seconds after which a trial fails
+device: null # cuda computes large trials on GPUs, through PyTorch
+gpus: 1 # of each job, with device: cuda

@@ -9,7 +9,7 @@ from typing import Any
 from rmtsweep.clusters.executor import Capacity, Executor
 from rmtsweep.config import packaged
 from rmtsweep.core.errors import unknown
-from rmtsweep.core.parameters import real
+from rmtsweep.core.parameters import choice, real
 
 
 class BaseCluster(ABC):
@@ -24,6 +24,7 @@ class BaseCluster(ABC):
 
     def __init__(self, section: Mapping[str, Any]) -> None:
         self.name, self.trial_timeout = section["name"], trial_timeout(section)
+        self.device = device_of(section)
 
     def capacity(self) -> Capacity | None:
         """Return the workers and the memory that the cluster will have, if they are known before it starts."""
@@ -50,3 +51,8 @@ def choose(section: Mapping[str, Any], client: Any = None) -> BaseCluster:
 def trial_timeout(section: Mapping[str, Any]) -> float | None:
     timeout = section.get("trial_timeout")
     return None if timeout is None else real(above=0)("cluster.trial_timeout", timeout)
+
+
+def device_of(section: Mapping[str, Any]) -> str | None:
+    device = section.get("device")
+    return None if device is None else str(choice(["cuda", "cpu"])("cluster.device", device))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rmtsweep.clusters.devices import Devices
 from rmtsweep.trial.evaluate import TaskState
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.unit import Outcome, Task
@@ -29,7 +30,7 @@ class Capacity:
 
     `worker_memory` is the most that one worker may use. Workers on this machine share `memory` and `cores`. `workers`
     counts every thread, and one worker has at most `threads`. If the cluster `spreads`, they can share one kernel.
-    Each task may use at least `worker_cores` cores.
+    Each task may use at least `worker_cores` cores, and one of the `devices` if the run names a kind.
     """
 
     workers: int
@@ -39,6 +40,7 @@ class Capacity:
     threads: int = 1
     spreads: bool = True
     worker_cores: int = 1
+    devices: Devices | None = None
 
     def room(self, memory: float, at_once: int) -> float:
         """Return the bytes of strips that each of so many tasks may keep, if it needs `memory` beside them."""

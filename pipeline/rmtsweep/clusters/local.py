@@ -9,6 +9,7 @@ from typing import Any
 
 from rmtsweep.clusters import machine
 from rmtsweep.clusters.base import BaseCluster
+from rmtsweep.clusters.devices import survey
 from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor
 from rmtsweep.clusters.forking import warm_up
 from rmtsweep.clusters.interrupts import uninterrupted
@@ -43,10 +44,13 @@ class Cluster(BaseCluster):
         memory = self._memory or machine.memory()
         # Half of the memory is kept for the trials themselves.
         workers = self._workers or max(min(machine.cores(), int(memory / (2 * WORKER_BYTES))), 1)
+        cores, devices = min(workers, machine.cores()), survey(self.device) if self.device else None
+        if devices and devices.kind == "cuda":
+            workers = min(workers, devices.count)
         alone = min(memory - (workers - 1) * WORKER_BYTES, machine.process_memory())
         if workers > 1 and alone <= 0:
             raise InputError(f"cluster.workers={workers} leaves no memory for trials; set fewer")
-        return Capacity(workers, alone, memory, cores=min(workers, machine.cores()))
+        return Capacity(workers, alone, memory, cores=cores, devices=devices)
 
     def start(self, count: int, seconds: float, stack: ExitStack) -> Executor:
         capacity = self.capacity()

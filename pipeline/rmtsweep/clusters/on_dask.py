@@ -16,6 +16,7 @@ from distributed import Client, Future, KilledWorker
 
 from rmtsweep.clusters import on_worker
 from rmtsweep.clusters.base import BaseCluster
+from rmtsweep.clusters.devices import survey
 from rmtsweep.clusters.executor import Capacity, Executor, Result
 from rmtsweep.clusters.private import CLOSE_SECONDS
 from rmtsweep.clusters.team.executor import Team
@@ -94,13 +95,16 @@ class DaskExecutor(Executor):
                 time.sleep(0.2)
             if reason := self._refusal():
                 raise InputError(reason)
+            device = self._cluster.device
+            surveys = list(self.client.run(survey, device).values()) if device else []
         except OSError as error:
             raise InputError(f"the cluster failed: {describe(error)}") from error
         finally:
             placeholder.release()
         memory = min(worker["memory_limit"] or float("inf") for worker in workers)
         threads = [worker["nthreads"] for worker in workers]
-        return Capacity(sum(threads), memory, threads=max(threads), worker_cores=self._cluster.worker_cores)
+        devices, cores = min(surveys, key=lambda one: one.memory, default=None), self._cluster.worker_cores
+        return Capacity(sum(threads), memory, threads=max(threads), worker_cores=cores, devices=devices)
 
     def _refusal(self) -> str | None:
         """Say why one of the workers may not be used, if one may not."""

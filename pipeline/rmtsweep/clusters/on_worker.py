@@ -15,7 +15,7 @@ import numpy as np
 import scipy
 from distributed import Reschedule, Worker, WorkerPlugin, get_worker
 
-from rmtsweep.clusters import machine
+from rmtsweep.clusters import devices, machine
 from rmtsweep.clusters.executor import FILLED, WORKER_BYTES, overdue
 from rmtsweep.clusters.isolated import Isolated
 from rmtsweep.clusters.team.member import Raised, Share, StripCache, answer_alone
@@ -160,6 +160,8 @@ def free_strips(plugin: str) -> None:
 def run_task(plugin: str, task: Task) -> list[Outcome]:
     state = _run_state(plugin)
     task = [replace(unit, room=_bounded(unit.room, unit.threads)) if unit.room else unit for unit in task]
+    if kind := task[0].device:
+        task = [replace(unit, device=devices.of_worker(kind, get_worker().name)) for unit in task]
     with _reserving(task_memory(task), (get_worker().memory_manager.memory_limit or float("inf")) - WORKER_BYTES):
         if state.trial_timeout is None:
             return run_units(state.studies, task)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 from rmtsweep.clusters import machine
 from rmtsweep.clusters.base import BaseCluster
+from rmtsweep.clusters.devices import survey
 from rmtsweep.clusters.executor import Capacity, Executor, Result
 from rmtsweep.clusters.isolated import Isolated
 from rmtsweep.trial.evaluate import TASK_STATE, TaskState
@@ -72,7 +73,8 @@ class Cluster(BaseCluster):
     is_elsewhere = False
 
     def capacity(self) -> Capacity:
-        return Capacity(workers=1, worker_memory=min(machine.memory(), machine.process_memory()), spreads=False)
+        memory, devices = min(machine.memory(), machine.process_memory()), survey(self.device) if self.device else None
+        return Capacity(workers=1, worker_memory=memory, spreads=False, devices=devices)
 
     def start(self, count: int, seconds: float, stack: ExitStack) -> Executor:
         return SerialExecutor(self.capacity(), self.trial_timeout)

@@ -70,6 +70,11 @@ class JobScript:
         self.workers, spare = divmod(self.cores, self.worker_cores)
         if spare:
             raise InputError(f"cluster.worker_cores={self.worker_cores} must divide cluster.cores={self.cores}")
+        self.gpus = whole(1)("cluster.gpus", section["gpus"]) if section["device"] == "cuda" else 0
+        if self.gpus > self.cores:
+            raise InputError(f"cluster.gpus={self.gpus} needs at least as many cluster.cores, not {self.cores}")
+        if self.gpus:
+            self.workers, self.worker_cores = self.gpus, self.cores // self.gpus
         self.partition = _name("partition", section["partition"])
         self.account = _name("account", section["account"])
         self.interface = _name("interface", section["interface"] or site("interface"))
@@ -105,6 +110,8 @@ class JobScript:
         # The last of two options counts, so the site's cannot open a dashboard.
         options = [*_site_list("worker-extra-args", "extra"), "--no-dashboard", "--dashboard-address", HTTP_ADDRESS]
         directives = [*_site_list("job-extra-directives", "job-extra"), "--output=/dev/null", "--no-requeue"]
+        if self.gpus:
+            directives.append(f"--gres=gpu:{self.gpus}")
         return SLURMJob(
             scheduler=shlex.quote(scheduler),
             name='"$SLURM_JOB_ID"',

@@ -38,6 +38,8 @@ class Driver:
         self._schedule, self._executor, self._writer, self._progress = schedule, executor, writer, progress
         self._studies = {part.number: part.costs.study for part in schedule.pending}
         schedule.slabs, self._tallied = Slabs(writer), list[Tallied]()
+        # A device is idle while the first samples of a task are drawn.
+        schedule.has_long_tasks = executor.capacity.devices is not None
         self._ready: deque[Task] = deque()
         # Each task and the time at which it was sent, by the task's id, oldest first.
         self._in_flight: dict[int, tuple[Task, float]] = {}
@@ -134,7 +136,8 @@ class Driver:
         capacity = self._executor.capacity
         at_once = min(self._slots, self._trials_left, capacity.memory / max(task_memory(task), 1))
         threads = max(capacity.cores // max(int(at_once), 1), capacity.worker_cores)
-        task = [replace(unit, threads=threads) for unit in task]
+        device = capacity.devices.kind if capacity.devices else None
+        task = [replace(unit, threads=threads, device=device) for unit in task]
         self._in_flight[id(task)] = task, time.monotonic()
         self._executor.submit(task)
 

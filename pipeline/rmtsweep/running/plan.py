@@ -121,6 +121,8 @@ class Plan:
         The time that the run would take on its workers.
     workers : int or None
         The number of workers that are busy at once, or None if only a running cluster can tell.
+    device_memory : float
+        The peak memory on the device of `cluster.device`, in bytes, or 0 if no trial uses one.
     remarks : tuple of str
         What the run would inherit, reuse or replace.
     """
@@ -136,6 +138,7 @@ class Plan:
     core_seconds: float
     seconds: float
     workers: int | None
+    device_memory: float = 0.0
     remarks: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -152,6 +155,8 @@ class Plan:
                 f"Time:    about {timedelta(seconds=round(self.seconds))} on {self.workers or 1} worker(s), "
                 f"{self.core_seconds:,.1f} core-seconds at this machine's speed",
             ]
+        if self.device_memory:
+            lines.append(f"Device:  {limits.size(self.device_memory)} at the peak; the time above is without it")
         return "\n".join([*lines, *self.remarks])
 
 
@@ -182,5 +187,6 @@ def plan_run(run: Run) -> Plan:
         core_seconds=core_seconds,
         seconds=seconds,
         workers=workers,
+        device_memory=limits.peak_device_memory(schedule)[0],
         remarks=tuple(run.account(update)),
     )

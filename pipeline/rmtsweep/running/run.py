@@ -31,6 +31,7 @@ from rmtsweep.core.errors import InputError, SweepError
 from rmtsweep.core.interface import either
 from rmtsweep.core.text import printable
 from rmtsweep.core.variables import PENDING, finished
+from rmtsweep.linalg import device
 from rmtsweep.linalg.lapack import require_32_bit_integers
 from rmtsweep.measures.custom import UserMeasure
 from rmtsweep.measures.measure import Measure
@@ -120,7 +121,9 @@ class Run:
         self.sweeps = [
             one.beside(existing.manifest.path_values) if existing and one.path_values else one for one in self._asked
         ]
-        self.manifests = [manifest_of(sweep, location) for sweep in self.sweeps]
+        # This costs the trials, and a device holds whole the kernels that would otherwise be in strips.
+        with device.using(self.cluster.device):
+            self.manifests = [manifest_of(sweep, location) for sweep in self.sweeps]
 
     def update(self, hold: Hold | None = None) -> Update:
         try:
@@ -235,11 +238,13 @@ class Run:
 
     def _record(self, command: Sequence[str], union: Manifest) -> dict[str, Any]:
         checksums = [source["identity"].get("checksum") for source in self.sweeps[-1].sources.values()]
+        devices = self._executor and self._executor.capacity.devices
         return provenance.record(
             command,
             self.location,
             config=union.config,
             cluster=self.cluster.name,
+            device=devices and devices.model,
             numerics=union.identity["numerics"],
             measures={name: stored.version for name, stored in self.sweeps[-1].measures.items()},
             data_checksum=checksums[0] if len(checksums) == 1 else checksums,

@@ -12,6 +12,7 @@ from rmtsweep.core.costs import Cost
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.population import Population
+from rmtsweep.linalg import device
 from rmtsweep.measures.measure import Measure, Point
 from rmtsweep.strips.costs import StripCost, strip_cost
 from rmtsweep.trial.study import Study
@@ -24,6 +25,8 @@ MAX_BATCH = 128
 BATCH_FLOATS = 8 * 2**20
 # Allocators keep some freed memory, and libraries hold buffers of their own.
 MEMORY_MARGIN = 1.08
+# PyTorch's eigensolvers work in so many matrices more than ours.
+SOLVER_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class RepeatCost:
     `matrix` numbers the settings by the matrix that they resolve to. `seconds` has each setting's share of the time and
     `shared_seconds` what a unit pays whatever its settings. Sizes are in bytes; `stored` is for each setting. `lengths`
     has the lengths that each dimension of a result takes, and `strips` the settings whose kernels are in strips.
+    `device_memory` is what it takes on the run's device, if it has one.
     """
 
     matrix: Array
@@ -43,6 +47,7 @@ class RepeatCost:
     stored: Array
     lengths: dict[str, set[int]]
     strips: dict[int, StripCost]
+    device_memory: float
 
     def unit_seconds(self, settings: Array | slice = slice(None)) -> float:
         """Return the time of one repeat of these settings, in one unit."""
@@ -72,7 +77,7 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
     of_matrices = {measure.name for measure in measures if not per_point and measure.needs != "draw"}
     shared = {"draw": population.cost()} if of_draws else {}
     strips: dict[int, StripCost] = {}
-    kept = 0.0
+    kept = workspace = 0.0
     numbers: dict[tuple[Any, ...], int] = {}
     counted: set[tuple[Any, ...]] = set()
     lengths: dict[str, set[int]] = {}
@@ -90,6 +95,9 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
             costs[number,] = footprint.own
             shared |= footprint.shared
             kept = max(kept, footprint.kept)
+            if device.takes(max(footprint.order, population.n * study.model.embeds)):
+                is_iterated = not point.spectrum and all(measure.vectors for measure in measures)
+                workspace = max(workspace, (0.1 if is_iterated else SOLVER_COPIES) * footprint.order**2)
         for measure in measures:
             own = measure.arguments(setting)
             costs[number, measure.name, *own.values()] = measure.cost(point, **own)
@@ -110,7 +118,8 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
     floats += common.floats
     batch = 1 if strips else int(np.clip(BATCH_FLOATS // max(floats, 1), 1, MAX_BATCH))
     memory = 8 * MEMORY_MARGIN * (batch * floats + kept + study.source.working_floats(population.values))
-    return RepeatCost(matrix, seconds, common.seconds, batch, memory, stored, lengths, strips)
+    device_memory = workspace and 8 * batch * (floats + workspace)
+    return RepeatCost(matrix, seconds, common.seconds, batch, memory, stored, lengths, strips, device_memory)
 
 
 def trial_memory(study: Study, unit: Unit) -> float:

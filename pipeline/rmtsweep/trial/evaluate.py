@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,8 @@ from rmtsweep.core.errors import NotApplicableError, describe
 from rmtsweep.core.parameters import Values
 from rmtsweep.core.variables import DONE, FAILED, NOT_APPLICABLE
 from rmtsweep.data.draws import Draws
-from rmtsweep.linalg.threads import using
+from rmtsweep.linalg import device
+from rmtsweep.linalg.threads import limit_to_one, using
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, StripStorage, Trials
 from rmtsweep.strips.tiles import Keeper
 from rmtsweep.trial.study import Study
@@ -65,6 +67,18 @@ def failed_outcome(study: Study, unit: Unit, reason: str) -> Outcome:
     return outcome
 
 
+def _drawn_ahead(batches: Iterator[Draws]) -> Iterator[Draws]:
+    """Yield each batch while a thread draws the next. A draw that fails there fails again in its own trial."""
+    with ThreadPoolExecutor(1, initializer=limit_to_one) as thread:
+        before = next(batches)
+        for draws in batches:
+            drawing = thread.submit(getattr, draws, "x")
+            yield before
+            before = draws
+            wait([drawing])
+        yield before
+
+
 def evaluate(study: Study, unit: Unit) -> Outcome:
     """Compute a unit. A trial that raises is marked in the outcome, and the others go on."""
     population = study.source.population(unit.values)
@@ -77,11 +91,13 @@ def evaluate(study: Study, unit: Unit) -> Outcome:
     varying = [group for group in groups if not population.fixed or study.model.is_random(group[0])]
     random = [name for name in unit.measures if study.measures[name].is_random]
     # The eigensolvers and the measures raise on what is not finite, which says more than a warning on a worker.
-    with np.errstate(all="ignore"), using(unit.threads):
+    with np.errstate(all="ignore"), using(unit.threads), device.using(unit.device):
         once = [name for name in unit.measures if name not in random]
         evaluation.batch(Draws(population, study.seed, [0]), constant, columns, once)
-        for part in np.array_split(columns, math.ceil(len(columns) / unit.batch)):
-            draws = Draws(population, study.seed, unit.repeats[part[0] : part[-1] + 1])
+        parts = np.array_split(columns, math.ceil(len(columns) / unit.batch))
+        batches = (Draws(population, study.seed, unit.repeats[part[0] : part[-1] + 1]) for part in parts)
+        is_ahead = device.takes(population.n) and study.model.embeds
+        for part, draws in zip(parts, _drawn_ahead(batches) if is_ahead else batches, strict=True):
             evaluation.batch(draws, varying, part, unit.measures)
             evaluation.batch(draws, constant, part, random)
     return evaluation.outcome

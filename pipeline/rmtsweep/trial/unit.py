@@ -15,9 +15,9 @@ from rmtsweep.strips.costs import StripCost
 class Unit:
     """Some measures of the population with these `values`, for every pair of these settings and repeats.
 
-    The other fields change no number. `batch` repeats are computed at a time, on `threads` cores. `study` counts among
-    the studies of the run, and `points` has each setting's flat index in the archive's grid. `seconds` and `memory`
-    (in bytes) are nominal.
+    `batch` repeats are computed at a time, on `threads` cores, which changes no bit. A `device` changes the last ones.
+    `study` counts among the studies of the run, and `points` has each setting's flat index in the archive's
+    grid. `seconds` and `memory` (in bytes) are nominal.
 
     Large kernels have `strips`, which may take `room` bytes for each core. With a `team` they are spread over that many
     cores of the cluster. The trials of a unit that `is_remainder` are counted by another, with their other measures.
@@ -31,6 +31,7 @@ class Unit:
     measures: tuple[str, ...]
     batch: int = 1
     threads: int = 1
+    device: str | None = None
     study: int = 0
     points: Sequence[int] = ()
     seconds: float = 0.0
