@@ -4,6 +4,7 @@ python -m scripts.benchmark_breadth [NAME ...] [--seed 1] [--command] [--seconds
 
 Each sweep runs at a small and at a large size, drawn from the seed, with as many repeats as keep its loop busy for that
 many seconds. The ratios are the loop's time over ours. Without --command the imports are left out on both sides.
+The name `archives` times what is done with results, and the theory, against xarray and a simulation.
 """
 
 import argparse
@@ -15,10 +16,12 @@ import tempfile
 import time
 import zlib
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
+import xarray as xr
 import yaml
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -28,11 +31,11 @@ from rmtsweep.sweep.resolve import fresh_sweep, parse
 from scripts import plain_loops as plain
 from scripts.processes import RMTSWEEP, measure
 
-SMALL = (48, 160)
+SMALL, SMALL_P, LARGE_P = (48, 160), (32, 256), (128, 1024)
 # The large sizes for trials that take n³ steps, and for those that take about n².
 CUBIC, QUADRATIC = (700, 1400), (1800, 4096)
-# Clusterings start from other seeds. All else is computed from the same draws, and agrees to six digits.
-LOOSE = {"accuracy": 0.1}
+# Clusterings start from other seeds, and scikit-learn stops early. All else agrees to six digits.
+LOOSE = {"accuracy": 0.1, "logistic_train_loss": 1e-4, "logistic_test_loss": 1e-4}
 
 
 @dataclass
@@ -45,33 +48,32 @@ class Sweep:
     large: tuple = CUBIC
     multiple: int = 2
 
-    @property
-    def is_users(self):
-        values = [self.measure, *self.grid.values(), *self.config.values(), *self.config.get("data", {}).values()]
-        return any(getattr(value, "__module__", "") == plain.__name__ for value in values)
-
     def settings(self, n, p):
-        grid = {name: value.get(n) if isinstance(value, Times) else value for name, value in self.grid.items()}
-        return {"measures": [self.measure], "grid": {"n": n, "p": p} | grid, "cluster": "serial"} | self.config
+        grid = at_size({"n": n, "p": p} | self.grid, n)
+        return {"measures": self.measure, "grid": grid, "cluster": "serial"} | at_size(self.config, n)
 
 
 @dataclass
-class Times:
-    factor: float
+class OfSize:
+    value: object
 
-    def get(self, n):
-        return int(self.factor * n)
+
+def at_size(settings, n):
+    return {key: one.value(n) if isinstance(one, OfSize) else one for key, one in settings.items() if one is not None}
 
 
 APART = {"mean_gap": plain.GAP}
-NARROW = APART | {"width": Times(0.5)}
-TALL, COVARIANCE = {"n": Times(2), "p": Times(1), "k": 1}, {"model": "sample_covariance"}
+NARROW = APART | {"width": OfSize(lambda n: n // 2)}
+TALL, COVARIANCE = {"n": OfSize(lambda n: 2 * n), "p": OfSize(int), "k": 1}, {"model": "sample_covariance"}
 TOEPLITZ = {"correlation": plain.CORRELATION}
+FLOW = Sweep("gradient_flow", APART | {"time": plain.TIMES.tolist()})
+SEMI_SUPERVISED = Sweep("semi_supervised", APART | {"unlabelled_weight": plain.WEIGHTS.tolist()}, multiple=20)
+# The loops that solve anew for each value of a path are not the fastest, and stay out of the summary.
 SWEEPS = {
     "kernel_spectrum": Sweep("spectrum", APART),
     "kernel_clustering": Sweep("clustering", APART, large=QUADRATIC),
     "narrow_features": Sweep("spectrum", NARROW),
-    "deep_features": Sweep("spectrum", APART | {"width": Times(1), "activation": "tanh", "depth": 3}),
+    "deep_features": Sweep("spectrum", APART | {"width": OfSize(int), "activation": "tanh", "depth": 3}),
     "numerical_kernel": Sweep("spectrum", APART | {"activation": "tanh"}),
     "ten_classes": Sweep(
         "clustering", {"k": 10, "mean_gap": 4 * plain.GAP}, {"model": "distance_kernel"}, QUADRATIC, multiple=10
@@ -90,6 +92,13 @@ SWEEPS = {
     "ridge": Sweep("ridge", APART | {"ridge": plain.RIDGE}, large=QUADRATIC),
     "ridge_on_features": Sweep("ridge", NARROW | {"ridge": plain.RIDGE}, large=QUADRATIC),
     "ridge_path": Sweep("ridge", APART | {"ridge": plain.RIDGES.tolist()}),
+    "logistic": Sweep("logistic", NARROW | {"ridge": plain.PENALTIES.tolist()}),
+    "gradient_flow": FLOW,
+    "gradient_flow_by_value": FLOW,
+    "semi_supervised": SEMI_SUPERVISED,
+    "semi_supervised_by_value": SEMI_SUPERVISED,
+    "precomputed": Sweep("spectrum", {"p": None}, {"model": "precomputed", "data": OfSize(plain.graph)}),
+    "statistics": Sweep(["spectrum", "statistics"], APART),
     "own_activation": Sweep("spectrum", NARROW | {"activation": plain.swish}),
     "own_profile": Sweep("spectrum", APART | {"profile": plain.laplace}, {"model": "distance_kernel"}),
     "own_matrix": Sweep("spectrum", config={"model": plain.wigner}),
@@ -97,15 +106,17 @@ SWEEPS = {
     "own_source": Sweep("spectrum", config={"data": {"name": "function", "function": plain.shells}}),
     "own_covariance": Sweep("spectrum", TALL, COVARIANCE | {"data": {"name": "gmm", "covariance": plain.power_law}}),
     "own_target": Sweep("ridge", APART | {"ridge": plain.RIDGE, "target": plain.wave}),
+    "own_kernel": Sweep("ridge", APART | {"ridge": plain.RIDGE, "normalize": "center"}, {"model": plain.arc_cosine}),
+    "own_generator": Sweep("spectrum", config={"data": {"name": "generator", "function": plain.squashed}}),
 }
 
 
 def sizes_of(name, seed):
-    """A small and a large n, each with a p between n/4 and n."""
+    """A small and a large n, each with a p."""
     rng, sweep = np.random.default_rng([seed, zlib.crc32(name.encode())]), SWEEPS[name]
-    for low, high in (SMALL, sweep.large):
-        n = sweep.multiple * round(low * (high / low) ** rng.random() / sweep.multiple)
-        yield {"n": n, "p": round(n * 4 ** -rng.random())}
+    for ranges in ((SMALL, SMALL_P), (sweep.large, LARGE_P)):
+        n, p = (low * (high / low) ** rng.random() for low, high in ranges)
+        yield {"n": sweep.multiple * round(n / sweep.multiple), "p": round(p)}
 
 
 def seconds_of(function, *arguments, **keywords):
@@ -114,13 +125,14 @@ def seconds_of(function, *arguments, **keywords):
     return time.perf_counter() - began
 
 
-def check(name, sizes, path):
+def check(name, sizes, settings, path):
     """Give the plain trial the random streams of repeat 0, and hold its results against the stored ones."""
-    study = fresh_sweep(parse([], SWEEPS[name].settings(**sizes))).studies[0]
+    study = fresh_sweep(parse([], settings)).studies[0]
     draws = Draws(study.population(0), study.seed, [0])
 
     def rng(purpose, layer=None, fan_in=None):
-        key = {"layer": layer, "fan_in": fan_in} if purpose == "weights" else draws.population.stream_key
+        keys = {"weights": {"layer": layer, "fan_in": fan_in}, "calibration": {}}
+        key = keys.get(purpose, draws.population.stream_key)
         return draws.stream(0, purpose, **key)
 
     stored = rmtsweep.open(path).isel(repeat=0)
@@ -149,18 +161,63 @@ def compare(name, sizes, options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "a.zarr")
         if options.command:
+            if isinstance(settings.get("data"), tuple):
+                np.savez(Path(folder, "data.npz"), X=settings["data"][0], y=settings["data"][1])
+                settings["data"] = {"name": "file", "path": str(Path(folder, "data.npz"))}
             Path(folder, "sweep.yaml").write_text(yaml.safe_dump(as_text(settings) | {"repeats": repeats}))
             theirs = measure(sys.executable, "-m", "scripts.plain_loops", name, repeats, json.dumps(sizes)).seconds
             ours = measure(*RMTSWEEP, "run", Path(folder, "sweep.yaml"), "-o", path).seconds
         else:
             ours = seconds_of(rmtsweep.run, **settings, repeats=repeats, output=path, progress=False)
-        check(name, sizes, path)
+        check(name, sizes, settings, path)
     print(
         f"{name:18} n={sizes['n']:<5} p={sizes['p']:<5} {repeats:6} repeats"
         f"  loop {theirs:5.2f} s  ours {ours:5.2f} s  {theirs / ours:5.2f}",
         flush=True,
     )
     return theirs / ours
+
+
+def archive_operations(seed):
+    rng, scalars = np.random.default_rng(seed), ["accuracy", "ari"]
+
+    def moments(variable):
+        return variable.mean("repeat").compute(), variable.std("repeat", ddof=1).compute()
+
+    for repeats in (round(30 * 3 ** rng.random()), round(2000 * 3 ** rng.random())):
+        with tempfile.TemporaryDirectory() as folder:
+            path, grid = Path(folder, "a.zarr"), {"n": [32, 48], "p": 16, "width": 8, "mean_gap": list(range(10))}
+            rmtsweep.run(grid=grid, repeats=repeats, cluster="serial", output=path, progress=False)
+
+            def table(path=path):
+                stored = xr.open_zarr(path)
+                return stored[scalars].assign(largest=stored.eigenvalues.isel(eigen_index=0, drop=True))
+
+            pairs = {
+                "show": (lambda: moments(table().load()), partial(rmtsweep.show, path)),
+                "verify": (lambda path=path: xr.open_zarr(path).load(), partial(rmtsweep.verify, path)),
+                "export": (
+                    lambda folder=folder: table().to_dataframe().to_csv(Path(folder, "a.csv")),
+                    lambda path=path: rmtsweep.export(path, Path(tempfile.mkdtemp(dir=path.parent), "b.csv")),
+                ),
+                "ds.rmt.summary": (
+                    lambda path=path: moments(xr.open_zarr(path).accuracy.load()),
+                    lambda path=path: rmtsweep.open(path).rmt.summary("accuracy").load(),
+                ),
+            }
+            for name, both in pairs.items():
+                theirs, ours = (min(seconds_of(one) for _ in range(3)) for one in both)
+                print(
+                    f"{name:18} {20 * repeats:7} trials  xarray {theirs:.3f} s  ours {ours:.3f} s  {theirs / ours:5.2f}"
+                )
+    for sizes in sizes_of("kernel_spectrum", seed):
+        grid, config = sizes | {"mean_gap": np.linspace(3, 8, 10)}, {"cluster": "serial", "progress": False}
+        with tempfile.TemporaryDirectory() as folder:
+            ours = seconds_of(rmtsweep.run, grid=grid, measures="theory", output=folder, **config) / 10
+        theirs = 20 * seconds_of(plain.loop, plain.kernel_clustering, 5, sizes) / 5
+        print(
+            f"{'theory':18} n={sizes['n']:<5}  20 trials {theirs:6.3f} s  a point {ours:6.3f} s  {theirs / ours:5.2f}"
+        )
 
 
 def main():
@@ -170,6 +227,7 @@ def main():
     parser.add_argument("--command", action="store_true", help="time whole processes")
     parser.add_argument("--seconds", type=float, default=3, help="the least time of a loop")
     parser.add_argument("--core", type=int, default=0)
+    parser.add_argument("--sizes", nargs="+", help="sizes such as 64x256, for n × p, in place of the drawn ones")
     parser.add_argument("--size", choices=["small", "large"], help="only this one")
     options = parser.parse_args()
     os.sched_setaffinity(0, [options.core])
@@ -178,14 +236,20 @@ def main():
     plain.loop(plain.em, 1, {"n": 16, "p": 8})
     threadpool_limits(1)
     print("BLAS kernels:", *{one["architecture"] for one in threadpool_info() if "architecture" in one})
+    if options.names == ["archives"]:
+        archive_operations(options.seed)
+        return
     ratios = {}
     for name in options.names:
-        for size, sizes in zip(("small", "large"), sizes_of(name, options.seed), strict=True):
+        drawn = dict(zip(("small", "large"), sizes_of(name, options.seed), strict=True))
+        given = {size: dict(zip("np", map(int, size.split("x")), strict=True)) for size in options.sizes or ()}
+        for size, sizes in (given or drawn).items():
             if options.size in (None, size):
                 ratios[name, size] = compare(name, sizes, options)
+    ratios = {key: ratio for key, ratio in ratios.items() if not key[0].endswith("_by_value")} or ratios
     print(f"geometric mean {geometric_mean(ratios.values()):.2f}, best {max(ratios.values()):.2f}")
     for kind, is_users in (("built-in", False), ("user's", True)):
-        if own := {key: ratio for key, ratio in ratios.items() if SWEEPS[key[0]].is_users == is_users}:
+        if own := {key: ratio for key, ratio in ratios.items() if key[0].startswith("own_") == is_users}:
             print(f"worst {kind}: {min(own.values()):.2f},", *min(own, key=own.get))
 
 

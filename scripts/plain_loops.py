@@ -37,8 +37,11 @@ def mixture(rng, n, p, k=2, gap=GAP):
     return x, labels
 
 
-def relu_kernel(x, z=None):
-    z = x if z is None else z
+def relu_kernel(x):
+    return arc_cosine(x, x)
+
+
+def arc_cosine(x, z):
     norms = np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(z, axis=1))
     cosine = np.clip(x @ z.T / norms, -1, 1)
     return norms / (2 * np.pi) * (np.sqrt(1 - cosine * cosine) + cosine * np.arccos(-cosine))
@@ -258,7 +261,7 @@ def learning(rng, n, p, target=None):
 
 
 def centred_kernels(x, z):
-    kernel, cross = relu_kernel(x), relu_kernel(z, x)
+    kernel, cross = relu_kernel(x), arc_cosine(z, x)
     cross -= kernel.mean(axis=0)
     cross -= cross.mean(axis=1, keepdims=True)
     return centred(kernel), cross
@@ -299,6 +302,76 @@ def ridge_path(rng, n, p):
     values, vectors = np.linalg.eigh(kernel)
     weights = y @ vectors / (values + RIDGES[:, None]) @ vectors.T
     return errors(RIDGES[:, None] * weights, weights @ cross.T, y_test)
+
+
+def logistic(rng, n, p):
+    from sklearn.linear_model import LogisticRegression
+
+    x, z, y, y_test = learning(rng, n, p)
+    hidden = features(rng, np.concatenate([x, z]), n // 2, relu)
+    hidden = (hidden - hidden[:, :n].mean(axis=1, keepdims=True)).T
+    model = LogisticRegression(warm_start=True, tol=1e-7, max_iter=1000)
+    fits = (model.set_params(C=1 / penalty).fit(hidden[:n], y).decision_function(hidden) for penalty in PENALTIES[::-1])
+    margins = np.array([*fits])[::-1] * np.r_[y, y_test]
+    losses = np.logaddexp(0, -margins)
+    return {"logistic_train_loss": losses[:, :n].mean(axis=1), "logistic_test_loss": losses[:, n:].mean(axis=1)}
+
+
+def gradient_flow(rng, n, p, paths=(TIMES,)):
+    x, z, y, y_test = learning(rng, n, p)
+    kernel, cross = centred_kernels(x, z)
+    weights = []
+    for times in paths:
+        values, vectors = np.linalg.eigh(kernel)
+        weights += [*(times[:, None] * scipy.special.exprel(-np.outer(times, values)) * (y @ vectors)) @ vectors.T]
+    return errors(weights @ kernel - y, weights @ cross.T, y_test, "flow_")
+
+
+def gradient_flow_by_value(rng, n, p):
+    return gradient_flow(rng, n, p, TIMES[:, None])
+
+
+def partly_labelled(rng, n, p):
+    """The unlabelled samples' block of the centred kernel, the pull of the labelled ones on them, and their targets."""
+    x, labels = mixture(rng("data"), n, p)
+    order, known, y = rng("labelled").permutation(n), np.zeros(n, bool), 2.0 * labels - 1
+    for label in (0, 1):
+        known[order[labels[order] == label][: n // 20]] = True
+    rows = centred(relu_kernel(x))[~known]
+    return rows[:, ~known], rows[:, known] @ y[known], y[~known]
+
+
+def semi_supervised(rng, n, p):
+    block, pull, y = partly_labelled(rng, n, p)
+    values, vectors = np.linalg.eigh(block)
+    scores = pull @ vectors / (1 - np.outer(WEIGHTS, values / values[-1])) @ vectors.T
+    return {"semi_supervised_accuracy": np.mean(scores * y > 0, axis=1)}
+
+
+def semi_supervised_by_value(rng, n, p):
+    block, pull, y = partly_labelled(rng, n, p)
+    block /= top(block, 1, vectors=False)
+    scores = [np.linalg.solve(np.eye(len(y)) - weight * block, pull) for weight in WEIGHTS]
+    return {"semi_supervised_accuracy": np.mean(scores * y > 0, axis=1)}
+
+
+@cache
+def graph(n):
+    """A stored block model of 2n nodes, and their labels."""
+    labels = np.repeat([0, 1], n)
+    edges = np.triu(np.random.default_rng(0).random((2 * n, 2 * n)) < np.where(labels[:, None] == labels, 0.5, 0.1), 1)
+    return (edges + edges.T).astype(float), labels
+
+
+def precomputed(rng, n, p):
+    generator = rng("data")
+    rows = np.concatenate([start + generator.choice(n, n // 2, replace=False) for start in (0, n)])
+    return eigenvalues(graph(n)[0][np.ix_(rows, rows)])
+
+
+def statistics(rng, n, p):
+    """They do not depend on the draw, so a loop over the repeats would compute them once. This has a spectrum too."""
+    return kernel_spectrum(rng, n, p) | {"tau": 1, "mean_information": GAP**2 / 2, "d2": 1 / (8 * np.pi)}
 
 
 def swish(t):
@@ -360,6 +433,24 @@ def wave(x):
 
 def own_target(rng, n, p):
     return {name: value for name, value in ridge(rng, n, p, wave).items() if name.endswith("error")}
+
+
+own_kernel = ridge
+
+
+def squashed(latents):
+    return np.tanh(latents)
+
+
+@cache
+def standard(generator, p):
+    sample = squashed(generator.standard_normal((8192, p)))
+    return sample.mean(axis=0), np.sqrt(sample.var(axis=0).sum())
+
+
+def own_generator(rng, n, p):
+    mean, spread = standard(rng("calibration"), p)
+    return eigenvalues(centred(relu_kernel((squashed(rng("data").standard_normal((n, p))) - mean) / spread)))
 
 
 def loop(trial, repeats, sizes):
