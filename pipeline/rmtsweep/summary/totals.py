@@ -255,7 +255,7 @@ def summarise(archive: Archive, request: Request | None = None, tallied: Sequenc
         for slab in tallied:
             if name in slab.tallies and mask.reshape(shape)[slab.region].all():
                 unread.reshape(shape)[slab.region] = False
-                statuses[name].reshape(shape)[slab.region].flat = slab.statuses[name]
+                statuses[name].reshape(shape)[slab.region].flat[:] = slab.statuses[name]
                 summary._add(name, slab.tallies[name])
         for block in archive.joined_blocks(name, unread):
             # An archive keeps what was finished of a request that has been withdrawn.

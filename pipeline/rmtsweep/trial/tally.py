@@ -67,8 +67,8 @@ class Tally:
             elif variable.name in curves:
                 columns[variable] = values.reshape(len(values), -1)
         if "eigenvalues" in cells.values:
-            first = cells.values["eigenvalues"][:, :1]
-            columns[LARGEST_VARIABLE] = first if first.size else np.full((len(first), 1), np.nan)
+            largest = cells.values["eigenvalues"][:, :1]
+            columns[LARGEST_VARIABLE] = largest if largest.size else np.full((len(largest), 1), np.nan)
         if BOTTOM.name in cells.values and "alignment" in cells.values:
             columns[TOP_ALIGNMENT] = np.fmax.reduce(cells.values["alignment"], axis=1, initial=0, keepdims=True)
         points, starts, inverse = np.unique(points[taken], return_index=True, return_inverse=True)
