@@ -153,3 +153,11 @@ def test_one_point_with_a_prediction_has_a_report(tmp_path):
     grid = {"n": 64, "p": 64, "mean_gap": 4, "activation": "linear"}
     ds, page = reported(tmp_path, grid=grid, repeats=2, measures=["clustering", "theory"])
     assert page.rows("table-accuracy")[1][1] == f"{100 * ds.predicted_accuracy.item():.1f}"
+
+
+@pytest.mark.parametrize("gaps", [[9], [0, 9]])
+def test_predictions_alone_of_which_some_laws_are_withheld(tmp_path, gaps):
+    grid = {"n": 95, "p": [40, 400][: len(gaps)], "mean_gap": gaps, "activation": "sign"}
+    _, page = reported(tmp_path, grid=grid, repeats=0, measures=["theory"])
+    assert ("spectra" in page.figures) == (0 in gaps)
+    assert "move the law" in page.text

@@ -42,15 +42,26 @@ def _edge(results: Results) -> Iterator[Picture]:
         yield render("edge-fluctuations", title, excerpt, data, panels_of(excerpt, data, _draw_edge))
 
 
+def _draw_if_any(ax: Axes, point: xr.Dataset, hue: str | None) -> list[str]:
+    if all(point[name].isnull().all() for name in ("eigenvalues", *LAW) if name in point):
+        return ["An empty panel has no spectrum, and no predicted law."]
+    return draw_spectrum(ax, point, hue)
+
+
 def _spectra(results: Results) -> Iterator[Picture]:
-    # The first is there wherever a spectrum is, and the second wherever a law is.
+    # The first is there wherever a spectrum is, and the second wherever a law is or was withheld.
     for name in (LARGEST, "regime_departure"):
         if name in results.summaries:
             present = results.means(name).notnull()
+            if name != LARGEST:
+                firsts = results.dataset[["predicted_density", "predicted_atoms"]].isel(density_index=0, atom_index=0)
+                present &= firsts.predicted_density.notnull().values | firsts.predicted_atoms.notnull().values
+            if not present.any():
+                return
             twins = present.sizes.get("twin") == 2 and name == LARGEST
             excerpt = results.excerpt(present, {"twin": 2} if twins else {}, MAX_SPECTRA, AFTER_THE_MATRIX)
             data = results.load(excerpt, ["eigenvalues", *LAW], predicted=True)
-            drawn = panels_of(excerpt, data, draw_spectrum, "twin" if twins else None)
+            drawn = panels_of(excerpt, data, _draw_if_any, "twin" if twins else None)
             yield render("spectra", "Density of the eigenvalues", excerpt, data, drawn)
             return
 
