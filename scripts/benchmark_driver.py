@@ -92,7 +92,7 @@ def ceilings():
     processor_seconds(*tiny)
     for name, longer, shorter in (
         ("small", [*overrides("small"), "repeats=6800"], overrides("small")),
-        ("spectra", overrides("spectra"), tiny),
+        ("spectra", [*overrides("spectra"), "repeats=60"], overrides("spectra")),
         (
             "one shared kernel",
             ["grid.n=24000", "grid.p=96", "grid.mean_gap=3", "repeats=1", "measures=clustering"],

@@ -50,7 +50,7 @@ def test_the_files_and_the_summary_are_those_of_a_run_that_seals_nothing(cells, 
         tempfile.TemporaryDirectory() as folder,
         patch.multiple(chunks, **sizes),
         patch.object(slabs, "BATCH_REPEATS", 4),
-        patch.object(schedule, "TASK_SECONDS", 1e3),
+        patch.object(schedule, "LEAST_TASK_SECONDS", 8.0),
     ):
         run, archive, request = executed(Path(folder, "a"), measures=measures, **config)
         with patch.object(slabs.Slabs, "sealing", lambda self, units: units):
@@ -66,7 +66,7 @@ def test_the_files_and_the_summary_are_those_of_a_run_that_seals_nothing(cells, 
 
 
 def test_the_driver_of_a_cluster_neither_assembles_nor_reads_a_slab(tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "TASK_SECONDS", 1e3)
+    monkeypatch.setattr(schedule, "LEAST_TASK_SECONDS", 8.0)
     monkeypatch.delattr(Writer, "add")
     with patch.object(reader.Archive, "block", None):
         rmtsweep.run(grid=GRID, repeats=3, cluster={"workers": 2}, output=tmp_path / "a", progress=False)
@@ -74,7 +74,7 @@ def test_the_driver_of_a_cluster_neither_assembles_nor_reads_a_slab(tmp_path, mo
 
 
 def test_slabs_follow_growth_and_leave_finished_cells_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "TASK_SECONDS", 1e3)
+    monkeypatch.setattr(schedule, "LEAST_TASK_SECONDS", 8.0)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 512)
     grid = {"n": [8, 70], "p": 4, "width": 3}
     executed(tmp_path / "a", grid=grid, repeats=64)
@@ -92,7 +92,7 @@ def fails_at_times(x):
 
 
 def test_a_slab_with_a_failure_is_stored_with_its_reason(tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule, "TASK_SECONDS", 1e3)
+    monkeypatch.setattr(schedule, "LEAST_TASK_SECONDS", 8.0)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 4)
     monkeypatch.setattr(slabs, "BATCH_REPEATS", 1)
     with pytest.warns(UserWarning, match="negative"):

@@ -59,10 +59,11 @@ def start_workers(workers: int, stack: ExitStack) -> tuple[Client, Scaler]:
             dashboard_address=HTTP_ADDRESS,
             scheduler_kwargs={"dashboard": False},
             memory_limit=0,
+            scheduler_sync_interval=3600,
             silence_logs=logging.CRITICAL,
         )
         stack.callback(close_soon, cluster)
         nannies = _Nannies(cluster)
         stack.callback(nannies.kill_workers)
-        stack.callback(close_soon, client := Client(cluster, set_as_default=False))
+        stack.callback(close_soon, client := Client(cluster, set_as_default=False, direct_to_workers=True))
     return client, nannies

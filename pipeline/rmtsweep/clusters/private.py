@@ -49,8 +49,13 @@ DASK_SETTINGS: dict[str, Any] = {
 
 
 def dask_setup(server: Scheduler | Worker) -> None:
-    """Close a server's HTTP port. Dask calls this as each starts, since this module is among its preloads."""
+    """Close a server's HTTP port, and stop the timers of limits that are not set.
+
+    Dask calls this as each server starts, since this module is among its preloads.
+    """
     server.http_server.stop()
+    for name in ("idle-timeout", "no-workers-timeout"):
+        server.periodic_callbacks.pop(name, None)
 
 
 def silenced() -> AbstractContextManager[None]:

@@ -38,8 +38,6 @@ class Driver:
         self._schedule, self._executor, self._writer, self._progress = schedule, executor, writer, progress
         self._studies = {part.number: part.costs.study for part in schedule.pending}
         schedule.slabs, self._tallied = Slabs(writer), list[Tallied]()
-        # A device is idle while the first samples of a task are drawn.
-        schedule.has_long_tasks = executor.capacity.devices is not None
         self._ready: deque[Task] = deque()
         # Each task and the time at which it was sent, by the task's id, oldest first.
         self._in_flight: dict[int, tuple[Task, float]] = {}

@@ -16,8 +16,10 @@ from rmtsweep.running.slabs import Slabs
 from rmtsweep.trial.costs import RepeatCost
 from rmtsweep.trial.unit import Task, Unit, task_seconds
 
-# A task outweighs the few milliseconds of its future, and loses little when it is interrupted.
-TASK_SECONDS = 0.6
+# A task outweighs the ten milliseconds of its future, and loses little when it is interrupted.
+TASK_SECONDS = 4.0
+# The first and the last tasks are this short, and a unit is not split between its settings below the second figure.
+LEAST_TASK_SECONDS, WHOLE_UNIT_SECONDS = 0.1, 0.6
 TASKS_PER_SECOND = 25
 LONGEST_UNIT_SECONDS = 8.0
 TASK_BYTES, SLAB_BYTES = 16 * 2**20, 24 * 2**20
@@ -61,12 +63,11 @@ class Schedule:
         self.seconds = sum(part.seconds for part in self.pending)
         self.stored = sum(part.stored for part in self.pending)
         self._nominal = self._measured = 1e-6
-        # The share of their full length that tasks have so far.
-        self._ramp = 0 if unknown_cost else 1 / 8
+        # The longest that tasks may be so far.
+        self._ramp = 0 if unknown_cost else LEAST_TASK_SECONDS
         self._slots, self._running_seconds = 1, 0.0
         self.seconds_left, self._last_task = self.seconds, 0.0
         self.slabs: Slabs | None = None
-        self.has_long_tasks = False
         self._current: tuple[Pending, int] | None = None
         self._units = self._cut()
 
@@ -84,7 +85,7 @@ class Schedule:
     def observe(self, nominal: float, measured: float) -> None:
         self._nominal = 0.7 * self._nominal + nominal
         self._measured = 0.7 * self._measured + measured
-        self._ramp = min(max(2 * self._ramp, 1 / 8), 1)
+        self._ramp = min(max(2 * self._ramp, LEAST_TASK_SECONDS), LONGEST_UNIT_SECONDS)
 
     def needs(self, measure: str) -> bool:
         """Say whether any cell of a measure is left."""
@@ -124,16 +125,15 @@ class Schedule:
         Tasks lengthen on a large cluster, so that the driver keeps up, and shrink at the end, so that all workers
         finish together.
         """
-        wanted = math.inf if self.has_long_tasks else max(TASK_SECONDS, self._slots / TASKS_PER_SECOND)
-        longest = min(wanted, LONGEST_UNIT_SECONDS)
+        longest = min(max(TASK_SECONDS, self._slots / TASKS_PER_SECOND), self._ramp)
         third_of_a_share = self.seconds_left * self.pace / (3 * self._slots)
-        return min(max(third_of_a_share, longest / 6), longest) * self._ramp / self.pace
+        return min(max(third_of_a_share, LEAST_TASK_SECONDS, self._slots / TASKS_PER_SECOND / 6), longest) / self.pace
 
     def _repeat_time(self) -> float:
         """Return the most that one repeat of a unit should take. More would be long, or leave workers idle."""
         # Each piece of a split unit pays again for what the settings share, so a small excess is left whole.
         share = 1.2 * (self.seconds_left + self._running_seconds) / self._slots
-        return min(max(share, TASK_SECONDS / self.pace), LONGEST_UNIT_SECONDS / self.pace)
+        return min(max(share, WHOLE_UNIT_SECONDS / self.pace), LONGEST_UNIT_SECONDS / self.pace)
 
     def _longest_first(self, stripe: int) -> Iterator[list[tuple[Pending, int]]]:
         """Yield every population that has work, longest first. Predictions come after trials.
@@ -185,8 +185,8 @@ class Schedule:
         costs = [part.cost(population) for part, population in group]
         seconds = stripe * sum(cost.unit_seconds() for cost in costs)
         stored = stripe * sum(cost.stored.sum() for cost in costs)
-        # A slab may be longer than other tasks, once their times are known and while it leaves no worker idle.
-        longest = min(LONGEST_UNIT_SECONDS / self.pace, self.seconds_left / self._slots) * (self._ramp == 1)
+        # A slab may be longer than other tasks, while it leaves no worker idle.
+        longest = min(self._ramp / self.pace, self.seconds_left / self._slots)
         if group[0][0].per_point or seconds > max(longest, self._task_time()):
             return 0
         return int(min(max(self._task_time() / seconds, 1), SLAB_BYTES / stored))
