@@ -66,6 +66,7 @@ APART = {"mean_gap": plain.GAP}
 NARROW = APART | {"width": OfSize(lambda n: n // 2)}
 TALL, COVARIANCE = {"n": OfSize(lambda n: 2 * n), "p": OfSize(int), "k": 1}, {"model": "sample_covariance"}
 TOEPLITZ = {"correlation": plain.CORRELATION}
+LOGISTIC = Sweep("logistic", NARROW | {"ridge": plain.PENALTIES.tolist()})
 FLOW = Sweep("gradient_flow", APART | {"time": plain.TIMES.tolist()})
 SEMI_SUPERVISED = Sweep("semi_supervised", APART | {"unlabelled_weight": plain.WEIGHTS.tolist()}, multiple=20)
 # The loops that solve anew for each value of a path are not the fastest, and stay out of the summary.
@@ -92,7 +93,8 @@ SWEEPS = {
     "ridge": Sweep("ridge", APART | {"ridge": plain.RIDGE}, large=QUADRATIC),
     "ridge_on_features": Sweep("ridge", NARROW | {"ridge": plain.RIDGE}, large=QUADRATIC),
     "ridge_path": Sweep("ridge", APART | {"ridge": plain.RIDGES.tolist()}),
-    "logistic": Sweep("logistic", NARROW | {"ridge": plain.PENALTIES.tolist()}),
+    "logistic": LOGISTIC,
+    "logistic_by_value": LOGISTIC,
     "gradient_flow": FLOW,
     "gradient_flow_by_value": FLOW,
     "semi_supervised": SEMI_SUPERVISED,

@@ -304,17 +304,21 @@ def ridge_path(rng, n, p):
     return errors(RIDGES[:, None] * weights, weights @ cross.T, y_test)
 
 
-def logistic(rng, n, p):
+def logistic(rng, n, p, warm=True):
     from sklearn.linear_model import LogisticRegression
 
     x, z, y, y_test = learning(rng, n, p)
     hidden = features(rng, np.concatenate([x, z]), n // 2, relu)
     hidden = (hidden - hidden[:, :n].mean(axis=1, keepdims=True)).T
-    model = LogisticRegression(warm_start=True, tol=1e-7, max_iter=1000)
+    model = LogisticRegression(warm_start=warm, tol=1e-7, max_iter=1000)
     fits = (model.set_params(C=1 / penalty).fit(hidden[:n], y).decision_function(hidden) for penalty in PENALTIES[::-1])
     margins = np.array([*fits])[::-1] * np.r_[y, y_test]
     losses = np.logaddexp(0, -margins)
     return {"logistic_train_loss": losses[:, :n].mean(axis=1), "logistic_test_loss": losses[:, n:].mean(axis=1)}
+
+
+def logistic_by_value(rng, n, p):
+    return logistic(rng, n, p, warm=False)
 
 
 def gradient_flow(rng, n, p, paths=(TIMES,)):
@@ -350,8 +354,7 @@ def semi_supervised(rng, n, p):
 
 def semi_supervised_by_value(rng, n, p):
     block, pull, y = partly_labelled(rng, n, p)
-    block /= top(block, 1, vectors=False)
-    scores = [np.linalg.solve(np.eye(len(y)) - weight * block, pull) for weight in WEIGHTS]
+    scores = [np.linalg.solve(np.eye(len(y)) - w / np.linalg.eigvalsh(block)[-1] * block, pull) for w in WEIGHTS]
     return {"semi_supervised_accuracy": np.mean(scores * y > 0, axis=1)}
 
 

@@ -79,7 +79,7 @@ def test_each_learner_equals_an_independent_solver(tmp_path, model, own, normali
         np.testing.assert_allclose([found[name].sel(time=time) for name in FLOW], expected, rtol=1e-7, atol=1e-12)
 
     trials = Trials(draws.population, None, {}, False, draws)
-    known = semi_supervised.known_samples(trials, 0, semi_supervised.labelled_sizes(draws.population, 9))
+    [known] = semi_supervised.known_samples(trials, semi_supervised.labelled_sizes(draws.population, 9))
     assert known.sum() == 9 and set(labels[:N][known]) == set(labels)
     centred = reference.centre(kernel[:N, :N])
     for weight in PATHS["unlabelled_weight"]:

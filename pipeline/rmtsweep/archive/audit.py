@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rmtsweep.archive import files, path_cells, root, schema, status
+from rmtsweep.archive import chunk_files, files, path_cells, root, schema, status
 from rmtsweep.archive.files import CORRUPT
 from rmtsweep.archive.reader import Archive
 from rmtsweep.archive.schema import Region
@@ -59,7 +59,7 @@ def _damaged_structure(archive: Archive) -> list[str]:
             numbers = (str(part.start // size) for part, size in zip(region, spec.chunks, strict=True))
             key, expected = ".".join([f"{name}/c", *numbers]), spec.data[region]
             try:
-                found = archive.array(name)[region]
+                found = chunk_files.read(archive.get, name, spec, region)
                 intact = files.exists(store, key) and np.array_equal(found, expected, spec.dtype == "float64")
             except CORRUPT:
                 intact = False

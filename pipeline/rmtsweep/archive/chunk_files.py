@@ -44,8 +44,8 @@ def _overlaps(name: str, spec: Spec, region: Region) -> Iterator[_Overlap]:
 
 
 def _encoded(spec: Spec, chunk: Array) -> bytes | None:
-    """Return a chunk's file, or None if it holds only the fill."""
-    if (np.isnan(chunk) if spec.dtype == "float64" else chunk == spec.blank(())).all():
+    """Return a chunk's file, or None if it holds only the fill. A coordinate is stored, so that its loss is seen."""
+    if spec.data is None and (np.isnan(chunk) if spec.dtype == "float64" else chunk == spec.blank(())).all():
         return None
     flat = chunk.ravel()
     plain = _TEXT.encode(flat.astype(object)) if spec.dtype == "string" else flat.astype(_stored(spec), copy=False)

@@ -72,14 +72,9 @@ class Archive:
         self.location, self.store, self.manifest = location, store, manifest
         self.specs: dict[str, Spec] = schema.arrays(manifest)
         self.addresses, self.get = Addresses(manifest), partial(files.get_each, store)
-        self._arrays: dict[str, zarr.Array[Any]] = {}
 
     def array(self, name: str) -> "zarr.Array[Any]":
-        if name not in self._arrays:
-            array = zarr.Array.from_dict(StorePath(self.store, name), self.specs[name].metadata())
-            # A coordinate that equals its fill value is stored too, so that its loss can be seen.
-            self._arrays[name] = array.with_config({"write_empty_chunks": self.specs[name].data is not None})
-        return self._arrays[name]
+        return zarr.Array.from_dict(StorePath(self.store, name), self.specs[name].metadata())
 
     def regions(self, measure: str | None = None) -> Iterator[Region]:
         spec = self.specs[schema.status_array(measure)]

@@ -64,7 +64,8 @@ class Writer:
             self.hold()
             files.put(self.archive.store, f"{name}/zarr.json", root.encode(spec.metadata()))
             if spec.data is not None and spec.data.size:
-                self.archive.array(name)[...] = spec.data
+                contents = chunk_files.changes(self.archive.get, name, spec, corner(spec.shape), spec.data)
+                files.put_each(self.archive.store, contents)
 
     def add(self, measure: str, indices: Array, cells: Cells, seconds: Array | None = None) -> None:
         """Buffer results for flat cells that are not finished. A trial keeps the time of its first finished result."""

@@ -71,13 +71,16 @@ def require_kernel(point: Point) -> None:
         )
 
 
-def known_samples(trials: Trials, index: int, sizes: Array) -> Array:
-    """Mark the samples that have a label. More labels add to the same ones."""
+def known_samples(trials: Trials, sizes: Array) -> Array:
+    """Mark the samples of each draw that have a label. More labels add to the same ones."""
     population = trials.population
-    order = trials.draws.stream(index, "labelled", **population.stream_key).permutation(population.n)
-    known = np.zeros(population.n, bool)
+    orders = np.array(
+        [rng.permutation(population.n) for rng in trials.draws.streams("labelled", **population.stream_key)]
+    )
+    known = np.zeros(orders.shape, bool)
     for label, size in enumerate(sizes):
-        known[order[population.labels[order] == label][:size]] = True
+        members = orders[population.labels[orders] == label].reshape(len(orders), -1)
+        np.put_along_axis(known, members[:, :size], True, axis=1)
     return known
 
 
@@ -98,21 +101,25 @@ def _compute(trials: Trials, labelled: int | str, unlabelled_weight: tuple[float
     sizes, codes = labelled_sizes(population, labelled), class_codes(population.k)[:, population.labels]
     is_narrow = width_of(trials) < population.n - sizes.sum()
     stack = trials.model.features(trials.draws, trials.setting) if is_narrow else trials.matrices.dense()
-    found = np.empty((len(stack), len(weights)))
-    for index, values in enumerate(stack):
-        known = known_samples(trials, index, sizes)
-        y = codes[:, known] - codes[:, known].mean(axis=1, keepdims=True)
-        largest = max(values.max(), -values.min())
-        values = values - values.mean(axis=1, keepdims=True)
+    known = known_samples(trials, sizes)
+    largest = np.maximum(stack.max(axis=(1, 2)), -stack.min(axis=(1, 2)))
+    stack = stack - stack.mean(axis=2, keepdims=True)
+    if not is_narrow:
+        stack -= stack.mean(axis=1, keepdims=True)
+    # Samples come class by class, so the labelled ones have the same targets in every draw, and so do the others.
+    y, y_unknown = codes[:, known[0]], codes[:, ~known[0]]
+    y = y - y.mean(axis=1, keepdims=True)
+    scores = np.empty((len(stack), len(weights), *y_unknown.shape))
+    for index, (values, own) in enumerate(zip(stack, known, strict=True)):
         if is_narrow:
-            others = values[:, ~known]
-            scores = _solutions(tiled.squares(others.T[None])[0], y @ values[:, known].T, weights) @ others
-            largest *= np.abs(others).sum(axis=0).max()
+            others = values[:, ~own]
+            scores[index] = _solutions(tiled.squares(others.T[None])[0], y @ values[:, own].T, weights) @ others
+            largest[index] *= np.abs(others).sum(axis=0).max()
         else:
-            rows = values[~known] - values.mean(axis=0)
-            scores = _solutions(rows.compress(~known, axis=1), y @ rows[:, known].T, weights)
-        errors = np.full(scores.shape, ROUNDING * y.shape[1] * largest + np.finfo(float).tiny)
-        found[index] = np.where(is_undecided(scores, errors), np.nan, accuracy(scores, codes[:, ~known]))
+            rows = values[~own]
+            scores[index] = _solutions(rows.compress(~own, axis=1), y @ rows[:, own].T, weights)
+    errors = ROUNDING * y.shape[1] * largest[:, None, None, None] + np.finfo(float).tiny
+    found = np.where(is_undecided(scores, errors), np.nan, accuracy(scores, y_unknown))
     if np.isnan(found).any():
         raise PartlyApplicableError(UNSIGNED, {VARIABLE.name: found})
     return {VARIABLE.name: found}

@@ -101,15 +101,15 @@ def _default_measures(combinations: Sequence[tuple[Case, Source, Model]], sectio
     return ["spectrum"]
 
 
-def _unused(parameter: Parameter) -> Parameter:
-    """Return a parameter as it stands in a study that does not have it, where it changes nothing."""
-    default = built_in()[parameter.name][0].default if parameter.name in built_in() else parameter.default
-    return replace(parameter, default=default, user=False)
+def _unused(parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """Return each parameter as it stands in a study that does not have it, where it changes nothing."""
+    declared = {name: one for name, (one, _) in built_in().items()}
+    return {name: replace(one, default=declared.get(name, one).default, user=False) for name, one in parameters.items()}
 
 
 def _check_keys(keys: Collection[str], parameters: Collection[str], owners: str, where: str) -> None:
     for name in keys:
-        if name in built_in() and name not in parameters:
+        if name not in parameters and name in built_in():
             raise InputError(f"{owners} has no grid.{name}; it belongs to {built_in()[name][1]}")
         if name not in parameters:
             raise unknown(f"parameter in {where}:", name, parameters)
@@ -200,7 +200,7 @@ class _Builder:
         data = ", ".join(dict.fromkeys(source.name for _, source, _ in self.combinations))
         models = ", ".join(dict.fromkeys(model.name for _, _, model in self.combinations))
         _check_keys(self.section, every, f"data={data} with model={models}", "grid")
-        unused, grids = {name: _unused(parameter) for name, parameter in every.items()}, []
+        unused, grids = _unused(every), []
         for (case, source, model), own in zip(self.combinations, declared, strict=True):
             # A case may set what only one of the models that it is crossed with has.
             of_case = [one for other, one in zip(self.combinations, declared, strict=True) if other[0] is case]

@@ -1,5 +1,6 @@
 """A user's function, with the parameters that its signature declares."""
 
+import ctypes
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Parser, Value, flag, number
 from rmtsweep.user.imports import LocalModules
+
+# The Mersenne twister's 624 words, and its position among them.
+_TWISTER_BYTES = 4 * 625
 
 
 def _parser(default: object) -> Parser:
@@ -28,9 +32,12 @@ def _parser(default: object) -> Parser:
     return parse
 
 
-def _global_stream() -> tuple[int, int]:
-    state: Any = np.random.get_state()  # noqa: NPY002
-    return int(state[1][0]), state[2]
+def _global_stream() -> object:
+    """Return the state of NumPy's global generator. `get_state` would take longer than many a function."""
+    generator = np.random.get_bit_generator()
+    if isinstance(generator, np.random.MT19937):
+        return ctypes.string_at(generator.ctypes.state_address, _TWISTER_BYTES)
+    return repr(generator.state)
 
 
 @dataclass(frozen=True, eq=False)
