@@ -34,8 +34,8 @@ from scripts.processes import RMTSWEEP, measure
 SMALL, SMALL_P, LARGE_P = (48, 160), (32, 256), (128, 1024)
 # The large sizes for trials that take n³ steps, and for those that take about n².
 CUBIC, QUADRATIC = (700, 1400), (1800, 4096)
-# Clusterings start from other seeds, and scikit-learn stops early. All else agrees to six digits.
-LOOSE = {"accuracy": 0.1, "logistic_train_loss": 1e-4, "logistic_test_loss": 1e-4}
+# Clusterings start from other seeds. All else agrees to six digits.
+LOOSE = {"accuracy": 0.1}
 
 
 @dataclass

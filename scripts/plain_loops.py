@@ -310,7 +310,7 @@ def logistic(rng, n, p, warm=True):
     x, z, y, y_test = learning(rng, n, p)
     hidden = features(rng, np.concatenate([x, z]), n // 2, relu)
     hidden = (hidden - hidden[:, :n].mean(axis=1, keepdims=True)).T
-    model = LogisticRegression(warm_start=warm, tol=1e-7, max_iter=1000)
+    model = LogisticRegression(warm_start=warm, tol=1e-8, max_iter=1000)
     fits = (model.set_params(C=1 / penalty).fit(hidden[:n], y).decision_function(hidden) for penalty in PENALTIES[::-1])
     margins = np.array([*fits])[::-1] * np.r_[y, y_test]
     losses = np.logaddexp(0, -margins)

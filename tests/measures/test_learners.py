@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from rmtsweep.core.errors import InputError
-from rmtsweep.learning import newton, semi_supervised
+from rmtsweep.learning import logistic, newton, semi_supervised
 from rmtsweep.measures.measure import Trials
 from tests import reference
 from tests.measures.test_ridge import drawn, plain_kernel
@@ -177,3 +177,19 @@ def test_paths_that_learners_share_can_be_extended(tmp_path):
     )
     for name in ("test_error", *LOGISTIC, *FLOW):
         np.testing.assert_allclose(grown[name], fresh[name], rtol=1e-7, equal_nan=False)
+
+
+@pytest.mark.parametrize(("decay", "least", "is_rough"), [(0, 0.05, True), (3, 2e-4, False), (0, 1e-7, False)])
+def test_many_features_give_the_same_losses_with_or_without_being_made_orthogonal(
+    tmp_path, monkeypatch, decay, least, is_rough
+):
+    grid = {"n": 400, "p": 60, "k": 3, "mean_gap": 3, "decay": decay, "width": 200, "ridge": [least, 0.5, 20]}
+    config, made, orthogonal = {"grid": grid, "measures": "logistic", "repeats": 1}, [], logistic._features
+    monkeypatch.setattr(logistic, "_features", lambda design: made.append(1) or orthogonal(design))
+    found = sweep(tmp_path / "a", **config)
+    assert bool(made) != is_rough
+    monkeypatch.setattr(newton, "LARGE", np.inf)
+    expected = sweep(tmp_path / "b", **config)
+    for name in LOGISTIC:
+        assert expected[name].notnull().all()
+        np.testing.assert_allclose(found[name], expected[name], rtol=1e-7)

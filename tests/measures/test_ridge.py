@@ -5,7 +5,7 @@ from scipy.special import erf
 
 from rmtsweep.core.errors import InputError
 from rmtsweep.data.draws import Draws
-from rmtsweep.learning.learner import held_out, with_test_samples
+from rmtsweep.learning.problems import held_out, with_test_samples
 from tests import reference
 from tests.support import assert_same_bits, defined, sweep
 

@@ -1,12 +1,12 @@
 """A trial's kernel on its smaller side, centred if there is an intercept."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.learning.learner import Problem, has_intercept
+from rmtsweep.learning.problems import Problem, has_intercept
 from rmtsweep.learning.regression import LEAST, LEAST_NUMERICAL
 from rmtsweep.linalg import tiled, triangle
 
@@ -22,12 +22,15 @@ class Design:
     bounds the entries of each of its columns before centring. Rounding hides eigenvalues below `least`.
     """
 
-    matrix: Array
     train: Array
     new: tuple[Array, ...]
     is_narrow: bool
     least: float
     sizes: Array
+
+    @cached_property
+    def matrix(self) -> Array:
+        return tiled.squares(self.train.T[None])[0] if self.is_narrow else self.train
 
     def scores(self, coefficients: Array) -> Array:
         """Return the scores at the new samples."""
@@ -45,9 +48,9 @@ def _of_features(features: Array, n: int, intercept: bool) -> Design:
     if intercept:
         features -= train.mean(axis=1, keepdims=True)
     if len(features) < n - intercept:
-        return Design(tiled.squares(train.T[None])[0], train, (new,), True, least, norms)
+        return Design(train, (new,), True, least, norms)
     kernel = triangle.full(tiled.squares(train[None])[0])
-    return Design(kernel, kernel, (train.T, new), False, least, norms * np.sqrt(squares[:n].max()))
+    return Design(kernel, (train.T, new), False, least, norms * np.sqrt(squares[:n].max()))
 
 
 def _of_kernels(upper: Array, cross: Array, intercept: bool, least: float) -> Design:
@@ -57,7 +60,7 @@ def _of_kernels(upper: Array, cross: Array, intercept: bool, least: float) -> De
     for values in (kernel, cross) if intercept else ():
         values -= means
         values -= values.mean(axis=0)
-    return Design(kernel, kernel, (cross,), False, least * scale, sizes)
+    return Design(kernel, (cross,), False, least * scale, sizes)
 
 
 def design_of(problem: Problem) -> Design:

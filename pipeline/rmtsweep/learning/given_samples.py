@@ -12,8 +12,8 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
-from rmtsweep.learning.learner import Problems, has_intercept, width_of
 from rmtsweep.learning.operators import KEPT_FLOATS, require_theory
+from rmtsweep.learning.problems import Problems, has_intercept, width_of
 from rmtsweep.learning.targets import Targets
 from rmtsweep.measures.measure import Trials
 

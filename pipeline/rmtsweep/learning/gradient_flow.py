@@ -8,7 +8,8 @@ import scipy
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.learning import ridge
 from rmtsweep.learning.design import design_of
-from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided, one_by_one
+from rmtsweep.learning.learner import UNSIGNED, Learner, is_undecided, one_by_one
+from rmtsweep.learning.problems import Problem, has_intercept
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.linalg import device
 from rmtsweep.linalg.tridiagonal import ShiftedSolver

@@ -11,7 +11,8 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.learning.learner import N_TEST, Problem, Problems, held_out, learning_cost, width_of
+from rmtsweep.learning.learner import learning_cost
+from rmtsweep.learning.problems import N_TEST, Problem, Problems, held_out, width_of
 from rmtsweep.learning.targets import Targets
 from rmtsweep.linalg import triangle
 from rmtsweep.measures.measure import Point, Trials

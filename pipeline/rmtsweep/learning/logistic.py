@@ -10,7 +10,9 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.learning import newton
 from rmtsweep.learning.design import Design, design_of
-from rmtsweep.learning.learner import UNSIGNED, Learner, Problem, has_intercept, is_undecided, one_by_one, width_of
+from rmtsweep.learning.learner import UNSIGNED, Learner, is_undecided, one_by_one
+from rmtsweep.learning.problems import Problem, has_intercept, width_of
+from rmtsweep.learning.regression import LEAST, SAFE
 from rmtsweep.learning.ridge import RIDGE, TEST_ACCURACY, TEST_ERROR, TRAIN_ERROR, UNSOLVED
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.linalg.lapack import call
@@ -57,24 +59,41 @@ def _features(design: Design) -> tuple[Array, Callable[[Array], Array]]:
     return features, coefficients
 
 
+def _minimised(features: Array, problem: Problem, ridges: Array, *, single: bool = False) -> tuple[Array, Array]:
+    """Return the weights, which end with any intercept, and the margins at the training samples."""
+    y, count = problem.y, len(features)
+    features = np.vstack([features, np.ones((int(has_intercept(problem.point.setting)), y.shape[1]))])
+    penalties = np.outer(ridges.repeat(len(y)), np.arange(len(features)) < count)
+    weights = newton.minimise(features, np.tile(y, (len(ridges), 1)), penalties, single=single)
+    return weights, (weights @ features).reshape(len(ridges), *y.shape) * y
+
+
+def _solved(design: Design, problem: Problem, ridges: Array) -> tuple[Array, Array, Array, float]:
+    """Return the design's coefficients, the intercepts, the training margins, and the error in each entry of K."""
+    point, trace = problem.point, design.least / LEAST
+    # Where the ridges keep the problem well conditioned, making the features orthogonal would take most of the time.
+    if design.is_narrow and design.train.size > newton.LARGE and ridges.min() > SAFE * trace and 1e-9 < trace < 1e15:
+        weights, margins = _minimised(design.train, problem, ridges, single=True)
+        if not np.isnan(weights).any():
+            return weights[:, : len(design.train)], weights[:, len(design.train) :], margins, 0.0
+    features, coefficients = _features(design)
+    n, count, intercept = point.population.n, len(features), has_intercept(point.setting)
+    if not count:
+        raise NotApplicableError("the kernel is so nearly constant that rounding hides the differences between samples")
+    # The eigenvalues that were left out are null in exact arithmetic, or else each entry of K is off by so much.
+    is_short = count + intercept < min(n, width_of(point)) and count + intercept < problem.rank()
+    weights, margins = _minimised(features, problem, ridges)
+    return coefficients(weights[:, :count]), weights[:, count:], margins, design.least / n * is_short
+
+
 def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]:
     point, y, ridges = problem.point, problem.y, np.array(path)
     design, intercept, n = design_of(problem), has_intercept(point.setting), point.population.n
-    features, coefficients = _features(design)
-    count, rank = len(features), min(n, width_of(point))
-    if count + intercept < rank:
-        rank = min(rank, problem.rank())
-    # The eigenvalues that were left out are null in exact arithmetic, or else each entry of K is off by so much.
-    hidden = design.least / n * (count + intercept < rank)
-    if not count:
-        raise NotApplicableError("the kernel is so nearly constant that rounding hides the differences between samples")
-    features = np.vstack([features, np.ones((int(intercept), n))])
-    penalties = np.outer(ridges.repeat(len(y)), np.arange(len(features)) < count)
-    weights, shape = newton.minimise(features, np.tile(y, (len(ridges), 1)), penalties), (len(ridges), len(y), -1)
-    solutions = coefficients(weights[:, :count])
-    scores = (design.scores(solutions) + weights[:, count:].sum(axis=1, keepdims=True)).reshape(shape)
+    solutions, intercepts, training, hidden = _solved(design, problem, ridges)
+    shape = len(ridges), len(y), -1
+    scores = (design.scores(solutions) + intercepts.sum(axis=1, keepdims=True)).reshape(shape)
 
-    margins = (weights @ features).reshape(shape) * y, scores * problem.y_test
+    margins = training, scores * problem.y_test
     unsolved, errors = ridges < n * hidden, design.errors(solutions).reshape(shape) + intercept * newton.ROUNDING
     if hidden:
         errors += hidden * scipy.special.expit(-margins[0]).sum(axis=2, keepdims=True) / ridges[:, None, None]

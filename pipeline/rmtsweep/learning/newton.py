@@ -13,6 +13,8 @@ STEPS, HALVINGS = 200, 40
 SETTLED, ROUNDING = 1e-6, 1e-14
 # At ridge 0, the least curvature at a minimum, as a share of that at the start. With less, it lies at infinity.
 FLAT = 1e-9
+# Features of more entries than this take most of the time.
+LARGE = 2**16
 
 
 def losses(margins: Array) -> Array:
@@ -20,21 +22,34 @@ def losses(margins: Array) -> Array:
 
 
 def _steps(features: Array, curvatures: Array, penalties: Array, scales: Array, rest: Array, shares: Array) -> Array:
-    """Solve (F·diag(curvatures)·Fᵀ + diag(penalties))·step = rest, until the residuals have shrunk to these shares."""
-    steps, direction = np.zeros(rest.shape), rest / scales
-    size, tiny = np.vecdot(rest, direction), np.finfo(float).tiny
+    """Solve (F·diag(curvatures)·Fᵀ + diag(penalties))·step = rest, until the residuals have shrunk to these shares.
+
+    It works in the precision of F. In single precision it gives NaN once an orthogonal F would have been cheaper.
+    """
+    found, rows, is_single = np.zeros(rest.shape), np.arange(len(rest)), features.dtype == np.float32
+    norms, tiny = np.linalg.norm(rest, axis=1, keepdims=True), np.finfo(features.dtype).tiny
+    arrays = curvatures, penalties, scales, rest / (norms + np.finfo(float).tiny)
+    curvatures, penalties, scales, rest = (one.astype(features.dtype) for one in arrays)
+    steps, direction = np.zeros_like(rest), rest / scales
+    size = np.vecdot(rest, direction)
     goal = shares**2 * size
-    for _ in range(20 + 4 * len(features)):
+    for _ in range(len(features) // 8 if is_single else 20 + 4 * len(features)):
         product = (direction @ features * curvatures) @ features.T + penalties * direction
         length = ((size > 1e-4 * goal) * size / (np.vecdot(direction, product) + tiny))[:, None]
         steps += length * direction
         rest = rest - length * product
         scaled = rest / scales
         size, before = np.vecdot(rest, scaled), size
-        if not (size > goal).any():
+        direction, going = scaled + (size / (before + tiny))[:, None] * direction, size > goal
+        if not going.any():
             break
-        direction = scaled + (size / (before + tiny))[:, None] * direction
-    return steps
+        # Leaving out rows takes a dozen copies, which pay only for large features.
+        if features.size > LARGE and not going.all():
+            found[rows] = steps
+            state = rows, steps, direction, rest, size, goal, curvatures, penalties, scales
+            rows, steps, direction, rest, size, goal, curvatures, penalties, scales = (one[going] for one in state)
+    found[rows] = np.nan if is_single and going.any() else steps
+    return found * norms
 
 
 def _is_flat(features: Array, margins: Array) -> bool:
@@ -42,18 +57,24 @@ def _is_flat(features: Array, margins: Array) -> bool:
     return bool(np.linalg.eigvalsh(scaled @ scaled.T)[0] < FLAT)
 
 
-def minimise(features: Array, signs: Array, penalties: Array) -> Array:
+def minimise(features: Array, signs: Array, penalties: Array, *, single: bool = False) -> Array:
     """Return the w that minimises Σ log(1 + exp(−signs·wF)) + Σ penalties·w²/2, for each row of the last two arguments.
 
-    It is NaN where there is no minimum, or none was reached. The rows of F should be nearly orthogonal.
+    It is NaN where there is no minimum, or none was reached. The rows of F should be nearly orthogonal. With
+    `single`, steps are found in single precision and judged in double, and all is NaN as soon as one is slow to find.
     """
-    found, squares, rows = np.full(penalties.shape, np.nan), features**2, np.arange(len(signs))
+    rough = features.astype(np.float32) if single else features
+    found, squares, rows = np.full(penalties.shape, np.nan), rough**2, np.arange(len(signs))
     weights, margins, shares = np.zeros(penalties.shape), np.zeros(signs.shape), np.full(len(signs), 0.3)
     objective = losses(margins).sum(axis=1)
     for _ in range(STEPS):
         pulls = scipy.special.expit(-margins)
         curvatures, descent = pulls * (1 - pulls), (signs * pulls) @ features.T - penalties * weights
-        steps = _steps(features, curvatures, penalties, curvatures @ squares.T + penalties, descent, shares)
+        steps = _steps(
+            rough, curvatures, penalties, curvatures.astype(rough.dtype) @ squares.T + penalties, descent, shares
+        )
+        if single and np.isnan(steps).any():
+            break
         moves, gains, lengths = steps @ features * signs, np.vecdot(steps, descent), np.ones((len(rows), 1))
         for _ in range(HALVINGS):
             tried, moved = weights + lengths * steps, margins + lengths * moves

@@ -13,7 +13,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
-from rmtsweep.learning.learner import has_intercept, width_of
+from rmtsweep.learning.problems import has_intercept, width_of
 from rmtsweep.learning.targets import Targets, are_signs, class_codes
 from rmtsweep.measures.measure import Point, Trials
 from rmtsweep.models.layers import differentiate

@@ -14,8 +14,8 @@ from rmtsweep.core.parameters import Values
 # Importing a learner registers it, and its predictions are made from that entry.
 from rmtsweep.learning import gradient_flow, logistic, ridge, semi_supervised  # noqa: F401
 from rmtsweep.learning.given_samples import MOST_SAMPLES, over_draws
-from rmtsweep.learning.learner import N_TEST, width_of
 from rmtsweep.learning.operators import operators, theory_cost
+from rmtsweep.learning.problems import N_TEST, width_of
 from rmtsweep.learning.targets import CLASSES, Targets, class_codes, require_classes
 from rmtsweep.measures.measure import MEASURES, Measure, PartlyApplicableError, Results, Trials, register
 from rmtsweep.user.function import UserFunction

@@ -8,7 +8,8 @@ import numpy as np
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.core.variables import ACCURACY, ERROR, Variable
 from rmtsweep.data.memo import Memo
-from rmtsweep.learning.learner import Fit, Learner, Problem, Problems, has_intercept, is_undecided
+from rmtsweep.learning.learner import Fit, Learner, is_undecided
+from rmtsweep.learning.problems import Problem, Problems, has_intercept
 from rmtsweep.learning.regression import OnFeatures, OnKernel, Products, Regression
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.measures.measure import register

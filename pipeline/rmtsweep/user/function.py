@@ -34,7 +34,7 @@ def _parser(default: object) -> Parser:
 
 def _global_stream() -> object:
     """Return the state of NumPy's global generator. `get_state` would take longer than many a function."""
-    generator = np.random.get_bit_generator()
+    generator = np.random.get_bit_generator()  # type: ignore[attr-defined]
     if isinstance(generator, np.random.MT19937):
         return ctypes.string_at(generator.ctypes.state_address, _TWISTER_BYTES)
     return repr(generator.state)
