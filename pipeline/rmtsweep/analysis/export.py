@@ -3,10 +3,12 @@
 import csv
 import io
 import itertools
+import math
 import os
 import re
 import tempfile
 import zipfile
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,11 @@ from rmtsweep.summary.totals import LARGEST
 def _column(values: Array) -> list[Any]:
     if values.dtype.kind == "f":
         return [None if value != value else value for value in values.tolist()]
-    return [for_spreadsheet(value) for value in values.tolist()]
+    return (
+        values.tolist()
+        if values.dtype.kind in "biu"
+        else list(map(lru_cache(typed=True)(for_spreadsheet), values.tolist()))
+    )
 
 
 def _derived(archive: Archive, usual: str, spare: str) -> str:
@@ -122,7 +128,11 @@ def _rows(archive: Archive, masks: dict[str, Array]) -> Array:
 def _csv(archive: Archive, path: Path) -> None:
     masks = status.asked(archive.manifest)
     trials, length = _rows(archive, masks), sum(map(len, _paths(archive.manifest).values()))
-    block = max(ROWS // (length // 16 + 1), 1)
+    # Rows of short results are read many at a time, since a few would each take a part of many chunks.
+    width = sum(
+        math.prod(archive.manifest.lengths[dim][1] for dim in one.dims) for one in archive.manifest.variables.values()
+    )
+    block = max(ROWS * min(max(512 // width, 1), 8) // (length // 16 + 1), 1)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for start in range(0, len(trials), block):

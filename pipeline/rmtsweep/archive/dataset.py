@@ -82,6 +82,8 @@ class _Backend(BackendEntrypoint):
             # A cell is checked whole, so its inner dimensions are read whole.
             array = _Checked(reader, name)
             chunks = dict(zip(spec.dims, spec.chunks[: array.outer] + spec.shape[array.outer :], strict=True))
+            if "repeat" in chunks:
+                chunks["repeat"] *= archive.joined(reader.owners.get(name))
             lazy = indexing.LazilyIndexedArray(array)
             variables[name] = xr.Variable(spec.dims, lazy, spec.attributes, {"preferred_chunks": chunks})
         return xr.Dataset(variables, coordinates, archive.manifest.attributes())
