@@ -106,7 +106,10 @@ def test_paths_are_relative_to_the_file(cli):
 def test_choosing_another_option_resets_its_section(tmp_path):
     (tmp_path / "mine.yaml").write_text("data: {name: file, path: nowhere.csv}\ncluster: {workers: 3}\n")
     chosen = parse([str(tmp_path / "mine.yaml"), "data=digits", "cluster=serial"]).compose()
-    assert (chosen["data"], chosen["cluster"]) == ({"name": "digits"}, {"name": "serial", "trial_timeout": None})
+    assert (chosen["data"], chosen["cluster"]) == (
+        {"name": "digits"},
+        {"name": "serial", "trial_timeout": None, "device": None},
+    )
 
 
 def test_interpolation_follows_overrides(tmp_path):

@@ -95,3 +95,10 @@ def test_without_an_intercept_a_nearly_constant_kernel_adds_no_noise_to_gradient
     grid = {"n": 96, "p": 256, "k": 3, "mean_gap": 6, "bandwidth": 3, "normalize": "none", "time": [0.01, 0.1]}
     table = compared(grid, 20, ["gradient_flow"], model="distance_kernel")
     assert table.is_close.all() and table.query("is_accuracy").predicted.min() > 0.95
+
+
+@pytest.mark.usefixtures("small_reference")
+def test_unequal_classes_without_an_intercept_on_a_kernel_without_a_constant():
+    grid = {"n": 96, "p": 128, "mean_gap": 4, "imbalance": 3, "activation": "linear", "normalize": "none"}
+    table = compared(grid | {"ridge": [0.1, 1], "width": ["inf"]}, 20, ["ridge", "logistic"], data={"name": "gmm"})
+    assert table.predicted.notna().all() and table.is_close.all()

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 LEAST_REFERENCE, MOST_REFERENCE = 2048, 4096
 # In the closed form, the standard deviation of ‖x‖² and the squared norm of a class mean may be these shares of τ.
 NORM_SPREAD, MEAN_SIZE = 0.2, 0.1
-# It has the classes apart in the first degree alone, so in the second they may be apart by this share of that.
-SECOND_DEGREE = 0.05
+# A term that it lacks, such as the classes' distance in the second degree, may be this share of one that it has.
+NEGLECTED = 0.05
 # It has two degrees. On so many samples, the kernel's mean square may be at most this multiple of theirs.
 PROBE, HIGHER_DEGREES = 200, 1.5
 # A target that takes `rng` is predicted for so many of its teachers.
@@ -71,7 +71,11 @@ def _white(trials: Trials, target: str) -> "Operator | None":
     centred, gram = np.eye(len(shares)) - shares, means @ means.T
     second = 2 * abs(found.d3) * gram**2 + abs(found.d2) * np.outer(gram.diagonal(), gram.diagonal())
     first, second = (shares @ (centred @ one @ centred.T).diagonal() for one in (found.d1 * gram, second))
-    if target == "classes" and second > SECOND_DEGREE * first + 1e-6 * rounding:
+    if target == "classes" and second > NEGLECTED * first + 1e-6 * rounding:
+        return None
+    # Without an intercept, a mean that is far from the origin mixes the constant with the directions of the classes.
+    offset = found.d1 * float(shares @ gram @ shares)
+    if not has_intercept(trials.setting) and offset > NEGLECTED * max(found.level, first / 10) + 1e-6 * rounding:
         return None
     d0, d1, d3 = found.d0 * (found.d0 > rounding), max(found.d1, 0), max(found.d3, 0)
     found = replace(found, d0=d0, d1=d1, d3=d3, centred=has_intercept(trials.setting))
