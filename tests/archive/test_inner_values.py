@@ -48,11 +48,12 @@ def solved(monkeypatch):
     """A list with an entry for each trial whose regression is set up. A number in it stops the run after so many."""
     trials, original = [], measure._regression
 
-    def counted(*arguments):
-        if trials[:1] == [len(trials) - 1]:
-            raise KeyboardInterrupt
-        trials.append(None)
-        return original(*arguments)
+    def counted(problems):
+        for _ in problems:
+            if trials[:1] == [len(trials) - 1]:
+                raise KeyboardInterrupt
+            trials.append(None)
+        return original(problems)
 
     monkeypatch.setattr(measure, "_regression", counted)
     return trials

@@ -102,3 +102,10 @@ def test_unequal_classes_without_an_intercept_on_a_kernel_without_a_constant():
     grid = {"n": 96, "p": 128, "mean_gap": 4, "imbalance": 3, "activation": "linear", "normalize": "none"}
     table = compared(grid | {"ridge": [0.1, 1], "width": ["inf"]}, 20, ["ridge", "logistic"], data={"name": "gmm"})
     assert table.predicted.notna().all() and table.is_close.all()
+
+
+@pytest.mark.usefixtures("small_reference")
+def test_bounded_noise_along_the_means_is_not_taken_for_gaussian():
+    grid = {"n": 192, "p": 32, "mean_gap": 4, "noise": "rademacher", "activation": "linear"}
+    table = compared(grid | {"ridge": [0.01, 1], "width": ["inf"]}, 20, ["ridge", "logistic"], data={"name": "gmm"})
+    assert table.predicted.notna().any() and table.dropna(subset="predicted").is_close.all()

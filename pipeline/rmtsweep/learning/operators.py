@@ -38,7 +38,10 @@ KEPT_FLOATS = 2**25
 
 def _may_be_white(point: Point, target: str) -> bool:
     population, has_layers = point.population, not isinstance(point.model, GivenKernel)
-    return has_layers and target in ("classes", "linear") and population.source.structure(population.values) == "white"
+    # The means lie along a few axes, so the scores of the classes have the law of the noise itself.
+    is_gaussian = population.values["twin"] or population.values.get("noise") in ("gaussian", "sphere")
+    is_white = population.source.structure(population.values) == "white"
+    return has_layers and is_white and (target == "linear" or (target == "classes" and is_gaussian))
 
 
 def _is_white(point: Point, target: str) -> bool:

@@ -294,8 +294,10 @@ def logistic(
     scales = np.sqrt(variances / np.maximum(covariance.diagonal(), LEAST_VARIANCE))
     accuracy = _accuracy(means, covariance * np.outer(scales, scales), operator.shares, notes)
     points, loss = _departures(operator, shift, states[:, :-3], means, variances, codes)
-    losses = (_if_gaussian(one.mean(), loss <= MOST_LOSS * test.mean(), notes) for one in (train, test))
-    return *losses, _if_gaussian(accuracy, points <= MOST_POINTS, notes)
+    holds = loss <= MOST_LOSS * test.mean()
+    losses = (_if_gaussian(one.mean(), holds, notes) for one in (train, test))
+    # Scores that are far from Gaussian may pass the test of the accuracy by chance.
+    return *losses, _if_gaussian(accuracy, holds and points <= MOST_POINTS, notes)
 
 
 def semi_supervised(
