@@ -206,11 +206,11 @@ def test_markup_stays_text(browser, tmp_path):
 
 
 def test_a_page_that_thins_says_so_and_names_the_command_for_the_rest(browser, report, tmp_path, monkeypatch, cli, ds):
-    monkeypatch.setattr(explorer, "MAX_MEANS", 400)
+    monkeypatch.setattr(explorer, "MAX_MEANS", 480)
     monkeypatch.setattr(explorer, "MAX_CLOSEUPS", 16)
     archive = report[1].parents[1] / "a.zarr"
     with opened(browser, write_report(str(archive), str(tmp_path / "thin")), tmp_path) as tab:
-        assert "at most 400 means, so this one has 3 of the 4 values of mean_gap" in tab.inner_text("#thinning")
+        assert "at most 480 means, so this one has 3 of the 4 values of mean_gap" in tab.inner_text("#thinning")
         choose(tab, p=96, mean_gap=12, trace_gap=1, activation="linear")
         assert_picked(tab, ds, p=96, mean_gap=12, trace_gap=1, activation="linear")
         choose(tab, mean_gap=3)
