@@ -55,6 +55,7 @@ def stop(monkeypatch, computed):
 
     monkeypatch.setattr(worker, "evaluate", interrupted)
     monkeypatch.setattr(Schedule, "_task_time", lambda self: 0.0)
+    monkeypatch.setattr(Schedule, "_stripes_in_a_slab", lambda self, group, stripe: 0)
     return state
 
 

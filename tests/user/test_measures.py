@@ -71,7 +71,7 @@ def returning(x, what=""):
     ("what", "cause"),
     [
         ("taken", "keeps the name 'accuracy'"),
-        pytest.param("matrix", "a number, a vector, or a dict", marks=pytest.mark.slow),
+        pytest.param("matrix", "a real number, vector, Series or DataArray, or a dict", marks=pytest.mark.slow),
         pytest.param("empty", r"shape \(0,\)", marks=pytest.mark.slow),
         pytest.param("spaced", "each must be a name", marks=pytest.mark.slow),
     ],
