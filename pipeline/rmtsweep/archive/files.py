@@ -46,7 +46,10 @@ def put_each(store: Store, contents: Mapping[str, bytes | None]) -> None:
     """Write these files in any order, and delete those whose content is None."""
     if isinstance(store, LocalStore):
         for key, content in contents.items():
-            store.delete_sync(key) if content is None else store.set_sync(key, cpu.Buffer.from_bytes(content))
+            if content is None:
+                store.delete_sync(key)
+            else:
+                store.set_sync(key, cpu.Buffer.from_bytes(content))
         return
 
     async def change(key: str, content: bytes | None) -> None:

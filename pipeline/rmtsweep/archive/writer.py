@@ -151,14 +151,12 @@ class Writer:
         """Say whether nothing is stored of the trials in a region."""
         manifest = self.manifest
         for name, stored in manifest.measures.items():
-            if not stored.per_point and self.statuses[name].reshape(manifest.shape())[region].any():
+            if stored.per_point:
+                continue
+            if self.statuses[name].reshape(manifest.shape())[region].any():
                 return False
             # A pending cell may hold some values of its path.
-            if (
-                not stored.per_point
-                and manifest.path_dims([name])
-                and self.archive.read(f"{name}_digest", region).any()
-            ):
+            if manifest.path_dims([name]) and self.archive.read(f"{name}_digest", region).any():
                 return False
         return True
 

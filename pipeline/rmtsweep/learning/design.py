@@ -7,10 +7,8 @@ import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.learning.problems import Problem, has_intercept
-from rmtsweep.learning.regression import LEAST, LEAST_NUMERICAL
+from rmtsweep.learning.regression import LEAST, LEAST_NUMERICAL, rounding_errors
 from rmtsweep.linalg import tiled, triangle
-
-ROUNDING = 4 * np.finfo(float).eps
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,8 @@ class Design:
         return reduce(np.matmul, self.new, coefficients)
 
     def errors(self, coefficients: Array) -> Array:
-        """Bound the rounding errors of the scores at the new samples. A score that has underflowed has no sign."""
-        return ROUNDING * np.abs(coefficients).sum(axis=-1, keepdims=True) * self.sizes + np.finfo(float).tiny
+        """Bound the rounding errors of the scores at the new samples."""
+        return rounding_errors(coefficients, self.sizes)
 
 
 def _of_features(features: Array, n: int, intercept: bool) -> Design:

@@ -8,7 +8,7 @@ import scipy
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.learning import ridge
 from rmtsweep.learning.design import design_of
-from rmtsweep.learning.learner import UNSIGNED, Learner, is_undecided, one_by_one
+from rmtsweep.learning.learner import UNSIGNED, Learner, is_undecided, one_by_one, reasons_of
 from rmtsweep.learning.problems import Problem, has_intercept
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.linalg import device
@@ -51,9 +51,7 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
         unsigned = is_undecided(scores, design.errors(solutions).reshape(shape))
         found[2] = np.where(unsigned, np.nan, accuracy(scores, problem.classes_test))
     found[:, unsolved | diverged] = np.nan
-    reasons = [
-        reason for reason, marks in ((UNSOLVED, unsolved), (DIVERGED, diverged), (UNSIGNED, unsigned)) if marks.any()
-    ]
+    reasons = reasons_of({UNSOLVED: unsolved, DIVERGED: diverged, UNSIGNED: unsigned})
     return {one.name: row for one, row in zip(VARIABLES, found, strict=True)}, reasons
 
 

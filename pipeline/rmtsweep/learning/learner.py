@@ -35,6 +35,11 @@ def is_undecided(scores: Array, errors: Array) -> Array:
 Fit = tuple[Results, list[str]]
 
 
+def reasons_of(marked: Mapping[str, Array]) -> list[str]:
+    """Return the reasons for a NaN that mark some value."""
+    return [reason for reason, marks in marked.items() if marks.any()]
+
+
 def one_by_one(fit: Callable[[Problem, tuple[float, ...]], Fit]) -> Callable[[Problems, tuple[float, ...]], Fit]:
     """Make the `fit` of a learner from a function that fits one trial."""
 

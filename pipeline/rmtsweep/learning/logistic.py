@@ -10,7 +10,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.learning import newton
 from rmtsweep.learning.design import Design, design_of
-from rmtsweep.learning.learner import UNSIGNED, Learner, is_undecided, one_by_one
+from rmtsweep.learning.learner import UNSIGNED, Learner, is_undecided, one_by_one, reasons_of
 from rmtsweep.learning.problems import Problem, has_intercept, width_of
 from rmtsweep.learning.regression import LEAST, SAFE
 from rmtsweep.learning.ridge import RIDGE, TEST_ACCURACY, TEST_ERROR, TRAIN_ERROR, UNSOLVED
@@ -101,9 +101,7 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     found = np.array([*(newton.losses(one).mean(axis=(1, 2)) for one in margins), accuracy(scores, problem.y_test)])
     unbounded = np.isnan(found[0]) & ~unsolved
     found[2, unsigned] = found[:, unsolved | unbounded] = np.nan
-    reasons = [
-        reason for reason, marks in ((UNSOLVED, unsolved), (UNBOUNDED, unbounded), (UNSIGNED, unsigned)) if marks.any()
-    ]
+    reasons = reasons_of({UNSOLVED: unsolved, UNBOUNDED: unbounded, UNSIGNED: unsigned})
     return {one.name: row for one, row in zip(VARIABLES, found, strict=True)}, reasons
 
 

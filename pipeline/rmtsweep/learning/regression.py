@@ -36,6 +36,7 @@ ROWS = 32
 STEP = 256
 # So many Cholesky factors take less time than one reduction.
 FEW = 4
+ROUNDING = 4 * np.finfo(float).eps
 
 
 class Scores(NamedTuple):
@@ -165,6 +166,14 @@ class Regression(ABC):
             yield scores._replace(train=scores.train + offset, new=scores.new + offset)
 
 
+def rounding_errors(rows: Array, sizes: Array | float) -> Array:
+    """Bound the rounding errors of the rows' products with columns whose entries have at most these sizes.
+
+    A score that has underflowed has no sign either.
+    """
+    return ROUNDING * np.abs(rows).sum(axis=-1, keepdims=True) * sizes + np.finfo(float).tiny
+
+
 def _traces(stack: Array) -> Array:
     return np.abs(stack.diagonal(axis1=1, axis2=2), order="C").sum(axis=1)
 
@@ -207,9 +216,7 @@ class OnKernel(Regression):
         return targets - ridges * solutions, self._crossed(solutions)
 
     def _rounding(self, solutions: Array) -> Array:
-        # A score that has underflowed has no sign either.
-        limits = np.finfo(float)
-        return 4 * limits.eps * np.abs(solutions).sum(axis=-1, keepdims=True) * self._sizes + limits.tiny
+        return rounding_errors(solutions, self._sizes)
 
     @cached_property
     def _spectrum(self) -> tuple[Array, Array, Array]:

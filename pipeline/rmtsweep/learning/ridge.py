@@ -8,7 +8,7 @@ import numpy as np
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.core.variables import ACCURACY, ERROR, Variable
 from rmtsweep.data.memo import Memo
-from rmtsweep.learning.learner import Fit, Learner, is_undecided
+from rmtsweep.learning.learner import Fit, Learner, is_undecided, reasons_of
 from rmtsweep.learning.problems import Problem, Problems, has_intercept
 from rmtsweep.learning.regression import OnFeatures, OnKernel, Products, Regression
 from rmtsweep.learning.targets import accuracy
@@ -74,7 +74,7 @@ def _fit(problems: Problems, ridges: tuple[float, ...]) -> Fit:
     if not np.isfinite(train_error + test_error)[~unsolved].all():
         raise FloatingPointError("a score is NaN or infinite")
     test_accuracy[unsolved | unsigned | ~problems.has_classes[:, None]] = np.nan
-    reasons = [reason for reason, marks in ((UNSOLVED, unsolved), (UNSIGNED, unsigned)) if marks.any()]
+    reasons = reasons_of({UNSOLVED: unsolved, UNSIGNED: unsigned})
     return {"train_error": train_error, "test_error": test_error, "test_accuracy": test_accuracy}, reasons
 
 

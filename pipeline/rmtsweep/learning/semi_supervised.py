@@ -13,10 +13,9 @@ from rmtsweep.core.errors import InputError, NotApplicableError
 from rmtsweep.core.parameters import Parameter, real, whole
 from rmtsweep.core.variables import ACCURACY, Variable
 from rmtsweep.data.population import Population, apportioned
-from rmtsweep.learning.design import ROUNDING
 from rmtsweep.learning.learner import UNSIGNED, is_undecided
 from rmtsweep.learning.problems import width_of
-from rmtsweep.learning.regression import path_cost
+from rmtsweep.learning.regression import ROUNDING, path_cost
 from rmtsweep.learning.targets import accuracy, class_codes, require_classes
 from rmtsweep.linalg import tiled
 from rmtsweep.linalg.banded import shifted_solver

@@ -124,11 +124,8 @@ def solve_definite(stack: Array, shift: float, rows: Array) -> Array:
         return np.array(
             [device.solvers().solve_definite(matrix, shift, own) for matrix, own in zip(stack, rows, strict=True)]
         )
-    factors, solutions, info = (
-        copy(stack, np.empty(stack.shape)),
-        np.array(rows, order="C"),
-        np.zeros((count, 1), np.intc),
-    )
+    factors, solutions = copy(stack, np.empty(stack.shape)), np.array(rows, order="C")
+    info = np.zeros((count, 1), np.intc)
     factors.reshape(count, -1)[:, :: n + 1] += shift
     if n <= UNTILED:
         call_each("dpotrf", b"L", n, Each(factors), n, Each(info))
