@@ -11,7 +11,7 @@ from distributed.nanny import WorkerProcess
 from rmtsweep.clusters import on_nanny
 from rmtsweep.clusters.forking import FORKSERVER, masked
 from rmtsweep.clusters.interrupts import uninterrupted
-from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, close_soon, configured, new_key
+from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, close_soon, configured, connect, new_key
 from rmtsweep.clusters.watch import Scaler, WorkerInfo
 
 
@@ -65,5 +65,5 @@ def start_workers(workers: int, stack: ExitStack) -> tuple[Client, Scaler]:
         stack.callback(close_soon, cluster)
         nannies = _Nannies(cluster)
         stack.callback(nannies.kill_workers)
-        stack.callback(close_soon, client := Client(cluster, set_as_default=False, direct_to_workers=True))
+        stack.callback(close_soon, client := connect(cluster, direct_to_workers=True))
     return client, nannies

@@ -14,9 +14,12 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from distributed import Client, Scheduler, Security, SpecCluster, Worker
 from distributed.utils import silence_logging_cmgr
 
+from rmtsweep.clusters.executor import FROZEN_SECONDS
 from rmtsweep.clusters.interrupts import shielded
 
 CLOSE_SECONDS = 2.0
+# A heartbeat takes the driver a millisecond, and serves only to show that a worker is not frozen.
+HEARTBEAT_SECONDS = FROZEN_SECONDS / 12
 # Dask always opens an HTTP port, which asks for no key, and on every interface unless it is told otherwise.
 HTTP_ADDRESS = "127.0.0.1:0"
 
@@ -32,9 +35,10 @@ DASK_SETTINGS: dict[str, Any] = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
     # Timers that serve a dashboard or shared results, and take a few percent of each core.
-    "distributed.admin.tick.interval": "1s",
-    "distributed.admin.system-monitor.interval": "5s",
-    "distributed.worker.memory.monitor-interval": "5s",
+    "distributed.admin.tick.interval": "60s",
+    "distributed.admin.system-monitor.interval": "60s",
+    "distributed.worker.memory.monitor-interval": "60s",
+    "distributed.client.scheduler-info-interval": "60s",
     "distributed.scheduler.active-memory-manager.start": False,
     # The HTTP port serves nothing in the moment before it is closed.
     "distributed.scheduler.http.routes": [],
@@ -49,13 +53,27 @@ DASK_SETTINGS: dict[str, Any] = {
 
 
 def dask_setup(server: Scheduler | Worker) -> None:
-    """Close a server's HTTP port, and stop the timers of limits that are not set.
+    """Close a server's HTTP port, stop the timers of limits that are not set, and ask for fewer heartbeats.
 
     Dask calls this as each server starts, since this module is among its preloads.
     """
     server.http_server.stop()
     for name in ("idle-timeout", "no-workers-timeout"):
         server.periodic_callbacks.pop(name, None)
+    if isinstance(server, Scheduler):
+
+        def heartbeat(**message: Any) -> dict[str, Any]:
+            answer = server.heartbeat_worker(**message)
+            return answer | {"heartbeat-interval": max(answer.get("heartbeat-interval", 0), HEARTBEAT_SECONDS)}
+
+        server.handlers["heartbeat_worker"] = heartbeat
+
+
+def connect(cluster: SpecCluster, *, direct_to_workers: bool = False) -> Client:
+    """Return a client that reaches the scheduler in this process through a queue, and so encodes no message."""
+    cluster.sync(cluster.scheduler.listen, "inproc://")
+    address, loop = cluster.scheduler.listeners[-1].contact_address, cluster.loop
+    return Client(address, loop, security=cluster.security, set_as_default=False, direct_to_workers=direct_to_workers)
 
 
 def silenced() -> AbstractContextManager[None]:

@@ -11,14 +11,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, Scheduler, Security, SpecCluster
+from distributed import Scheduler, Security, SpecCluster
 
 from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.executor import Capacity, Executor
 from rmtsweep.clusters.interrupts import uninterrupted
 from rmtsweep.clusters.machine import MAX_WORKERS
 from rmtsweep.clusters.on_dask import DaskExecutor
-from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, close_soon, configured, new_key
+from rmtsweep.clusters.private import DASK_SETTINGS, HTTP_ADDRESS, close_soon, configured, connect, new_key
 from rmtsweep.clusters.slurm_commands import Queue
 from rmtsweep.clusters.slurm_jobs import Jobs
 from rmtsweep.clusters.slurm_script import JobScript, site
@@ -74,7 +74,7 @@ class Cluster(BaseCluster):
             # Dask cannot close what it has only half started.
             with uninterrupted():
                 stack.callback(close_soon, cluster := _scheduler(security, job.interface))
-                stack.callback(close_soon, client := Client(cluster, set_as_default=False))
+                stack.callback(close_soon, client := connect(cluster))
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"cannot start the scheduler: {describe(error)}") from error
         address = cluster.scheduler.contact_address or cluster.scheduler_address

@@ -20,8 +20,8 @@ from rmtsweep.running.slabs import Slabs
 from rmtsweep.trial.evaluate import failed_outcome
 from rmtsweep.trial.unit import Outcome, Task, Unit, halves, task_count, task_memory, task_seconds
 
-FLUSH_SECONDS = 2.0
-POLL_SECONDS = 0.2
+FLUSH_SECONDS = 5.0
+POLL_SECONDS = 1.0
 # After this many failures and no success, the rest of the grid is sampled before the run is given up.
 MOST_FAILURES = 32
 # A task is named when it has taken this long, and so many times its estimate.
@@ -62,7 +62,7 @@ class Driver:
                     self._end(task, outcomes)
             # Workers get their next tasks before the driver turns to the disk.
             self._send_tasks()
-            if self._writer.full or not self._in_flight or time.monotonic() - flushed > self._flush_seconds():
+            if self._writer.full or not self._in_flight or time.monotonic() - flushed > FLUSH_SECONDS:
                 with uninterrupted():
                     self._writer.flush()
                 flushed = time.monotonic()
@@ -70,11 +70,6 @@ class Driver:
         if self._has_only_failed and self._trials_left:
             raise SweepError(f"stopped early: all {self._failures} trials tried have failed, as in {self._last_error}")
         return self._tallied
-
-    def _flush_seconds(self) -> float:
-        """Return the time between flushes. It is longer near the end, since the last writes the same chunks again."""
-        is_ending = self._seconds_left * self._schedule.pace / self._slots < FLUSH_SECONDS / 2
-        return FLUSH_SECONDS * (1.5 if is_ending else 1)
 
     @property
     def _has_only_failed(self) -> bool:

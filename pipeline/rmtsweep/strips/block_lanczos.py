@@ -69,9 +69,12 @@ class BlockLanczos:
         Where the block has lost rank, rounding errors stand in for the missing directions, and must be cleaned too.
         """
         known = self._basis[: self._used]
-        block = np.linalg.qr(block.T)[0].T
+        squares, directions = np.linalg.eigh(block @ block.T)
+        # Householder's method takes five times as long, and is needed only where the squares lose the rank.
+        is_clear = squares[0] > 1e-12 * squares[-1] > 1e-280
+        block = (directions / np.sqrt(squares)).T @ block if is_clear else np.linalg.qr(block.T)[0].T
         while True:
-            block = block - (block @ known.T) @ known
+            block -= (block @ known.T) @ known
             squares, directions = np.linalg.eigh(block @ block.T)
             if squares[0] > 0.25:
                 return (directions / np.sqrt(squares)).T @ block
@@ -83,7 +86,7 @@ class BlockLanczos:
         self._passes, self._used = self._passes + 1, start + width
         known = self._basis[: self._used]
         self._projection[start : self._used, : self._used] = overlaps = product @ known.T
-        product = product - overlaps @ known
+        product -= overlaps @ known
         following = self._basis[self._used : self._used + width] = self._orthonormal(product)
 
         values, ritz = scipy.linalg.eigh(self._projection[: self._used, : self._used], driver="evd")

@@ -47,7 +47,9 @@ class StripKernel(Operators):
         question = partial(Strips.multiply, block=np.divide(block.T, weights, order="C"), bounds=self._roots)
         product = np.multiply(self._keeper(question, np.add).T, self._roots * self._factors, order="C")
         product *= weights[:, None] / FULL_SCALE
-        return product - product.mean(axis=1, keepdims=True) if self._centred else product
+        if self._centred:
+            product -= product.mean(axis=1, keepdims=True)
+        return product
 
     def _centre(self) -> None:
         self._centred = True

@@ -132,11 +132,13 @@ class Team(SerialExecutor):
         self._members.clear()
 
     def _ask(self, address: str, numbers: Sequence[int], function: Callable[..., object], *arguments: object) -> None:
-        payload = pickle.dumps(on_worker.Call(function, self._plugin, *arguments))
-        key = f"{self._plugin}-{uuid.uuid4().hex}"
+        # Dask sends arrays as they are, and would copy them twice inside the pickle.
+        buffers: list[pickle.PickleBuffer] = []
+        payload = pickle.dumps(on_worker.Call(function, self._plugin, *arguments), 5, buffer_callback=buffers.append)
+        key, arrays = f"{self._plugin}-{uuid.uuid4().hex}", [np.frombuffer(one.raw(), np.uint8) for one in buffers]
         try:
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
-                future = self._client.submit(pickle.loads, payload, key=key, workers=[address])
+                future = self._client.submit(pickle.loads, payload, buffers=arrays, key=key, workers=[address])
             self._watch.fetch(future, self._answers, address)
         except Exception as error:
             raise _ClusterError(describe(error)) from error
