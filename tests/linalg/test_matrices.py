@@ -123,7 +123,8 @@ def test_a_band_of_any_order_has_the_eigenpairs(n, seed):
     reduction = banded.BandReduction(upper)
     np.testing.assert_allclose(reduction.eigenvalues, np.linalg.eigvalsh(dense)[:, ::-1], rtol=0, atol=1e-11)
     for sign, count in ((1, n), (-1, 2)):
-        values, vectors = reduction.eigenvalues[:, ::sign][:, :count], reduction.vectors(sign, count)
+        values = reduction.ends(sign, count)
+        vectors = reduction.vectors(sign, values)
         np.testing.assert_allclose(vectors @ dense, values[..., None] * vectors, rtol=0, atol=1e-9)
         np.testing.assert_allclose(vectors[1] @ vectors[1].T, np.eye(len(vectors[1])), rtol=0, atol=1e-9)
 

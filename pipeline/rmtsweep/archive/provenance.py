@@ -6,6 +6,7 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,12 @@ def _scrubbed(argument: str, location: Location) -> str:
     return re.sub(rf"(\.\./)*\.\.{re.escape(Path.home().as_posix())}/", "~/", argument)
 
 
+@cache
+def _versions() -> dict[str, str]:
+    """Return the libraries' versions. A process keeps those that it has loaded, whatever is installed later."""
+    return {name: metadata.version(name) for name in LIBRARIES}
+
+
 def record(command: Sequence[str], location: Location, **details: Any) -> dict[str, Any]:
     package = Path(__file__).parents[1]
     blas = [
@@ -56,7 +63,7 @@ def record(command: Sequence[str], location: Location, **details: Any) -> dict[s
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "command": shlex.join(_scrubbed(argument, location) for argument in command),
         **details,
-        "versions": {"python": platform.python_version()} | {name: metadata.version(name) for name in LIBRARIES},
+        "versions": {"python": platform.python_version()} | _versions(),
         "platform": f"{platform.system()} {platform.machine()}",
         "blas": blas,
         "scipy_blas": {key: lapack.build().get(key) for key in ("name", "version")},

@@ -2,17 +2,21 @@
 
 import hashlib
 import os
+import signal
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from multiprocessing import current_process, get_context
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from rmtsweep.clusters import machine
-from rmtsweep.clusters.isolated import Answer, Isolated
+from rmtsweep.clusters.forking import FOR_CHECKS, FORKSERVER, main_hidden, warm_up
+from rmtsweep.clusters.isolated import Answer, Isolated, serve
 from rmtsweep.trial.costs import trial_memory
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.unit import Task, Unit
@@ -20,6 +24,7 @@ from rmtsweep.user.imports import INSTALLED
 from rmtsweep.user.library import Library
 
 Job = Callable[[Sequence[Study], Task], Answer]
+ROLE = "rmtsweep-check"
 # Files in these folders describe the machine or the installed libraries.
 _IGNORED = [*INSTALLED, "/proc", "/sys", "/etc"]
 _opened: list[tuple[str, bool]] = []
@@ -63,13 +68,51 @@ def _noting_files(job: Job[Answer], unit: Unit, studies: Sequence[Study]) -> tup
     return answer, files
 
 
+def _serve(streams: Sequence[Connection], environment: dict[str, str]) -> None:
+    """Take on the standard streams and the environment that the driver has now, and answer its questions."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number, stream in enumerate(streams):
+        os.dup2(stream.fileno(), number)
+        stream.close()
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.argv = ["-c", ROLE]
+    serve()
+
+
+class _Forked:
+    """A process from the fork server, which has the libraries loaded already. It acts as a `Popen`."""
+
+    def __init__(self) -> None:
+        warm_up(FOR_CHECKS)
+        (questions, asking), (answers, answering) = os.pipe(), os.pipe()
+        self.stdin, self.stdout = open(asking, "wb"), open(answers, "rb")  # noqa: SIM115
+        streams = [Connection(end) for end in (questions, answering, os.dup(2))]
+        self._process = get_context("forkserver").Process(target=_serve, args=(streams, dict(os.environ)))
+        with main_hidden():
+            self._process.start()
+        self.pid = self._process.pid
+        for stream in streams:
+            stream.close()
+
+    def poll(self) -> int | None:
+        return self._process.exitcode
+
+    def wait(self) -> None:
+        self._process.join()
+
+
 class CheckProcess(Isolated):
     """A process that starts when it is first needed. `files` has a digest of each file that a function has read."""
 
     def __init__(self) -> None:
-        super().__init__("rmtsweep-check")
+        super().__init__(ROLE)
         self.files: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._pickle: Callable[[], bytes] | None = None
+
+    def _launch(self) -> Any:
+        # A daemonic process, as in a user's pool, may not use multiprocessing.
+        return _Forked() if FORKSERVER and not current_process().daemon else super()._launch()
 
     def use(self, studies: Sequence[Study], library: Library) -> None:
         """Set the studies of later calls. They may hold much data, so they are pickled only if a call comes."""

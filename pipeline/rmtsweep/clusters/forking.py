@@ -1,4 +1,4 @@
-"""The fork server, from which the workers of cluster=local start. Importing this loads no library."""
+"""The fork server, from which local workers and the checks of users' functions start. This loads no library."""
 
 import multiprocessing
 import multiprocessing.resource_tracker
@@ -7,14 +7,16 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
 
 # Forking from a server that has imported the libraries starts, and restarts, a worker in milliseconds.
 FORKSERVER = sys.platform == "linux"
 # The path of its socket may have about 100 bytes, of which 32 follow the temporary folder.
 LONGEST_FOLDER = 70
-PRELOADED = ["rmtsweep.clusters.on_worker", "rmtsweep.trial.catalogue", "scipy.linalg"]
+FOR_CHECKS = ("rmtsweep.checks.process", "rmtsweep.trial.catalogue", "scipy.linalg", "cloudpickle")
+FOR_WORKERS = (*FOR_CHECKS, "rmtsweep.clusters.on_worker")
 
 
 @contextmanager
@@ -30,8 +32,19 @@ def masked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def warm_up() -> None:
-    """Have the fork server import the libraries while this process imports its own."""
+@contextmanager
+def main_hidden() -> Iterator[None]:
+    """Keep new processes from running the user's script again, so that it needs no __main__ guard."""
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+def warm_up(modules: Sequence[str] = FOR_WORKERS) -> None:
+    """Start the fork server unless it runs. It imports these modules while this process goes on."""
     if os.name == "posix":
         # Started later, by the first worker, it would lift the mask.
         multiprocessing.resource_tracker.ensure_running()
@@ -44,6 +57,6 @@ def warm_up() -> None:
                 multiprocessing.util.get_temp_dir()
             finally:
                 tempfile.tempdir = folder
-        multiprocessing.set_forkserver_preload(PRELOADED)
+        multiprocessing.set_forkserver_preload(list(modules))
         with masked():
             forkserver.ensure_running()

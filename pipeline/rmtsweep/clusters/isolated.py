@@ -91,14 +91,18 @@ class Isolated:
         self._is_closed = self._is_loaded = False
         self._process: subprocess.Popen[bytes] | None = None
 
+    def _launch(self) -> Any:
+        """Start a process that runs `serve`, and return its `Popen` or what acts as one."""
+        words = [sys.executable, "-c", PROGRAM, self._role, *map(str, sys.path)]
+        return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
     def start(self) -> subprocess.Popen[bytes]:
         """Start the process unless it runs. Started early, it imports its libraries while this one goes on."""
         if self._is_closed:
             raise SweepError("the run has ended")
         if self._process is None:
-            words = [sys.executable, "-c", PROGRAM, self._role, *map(str, sys.path)]
             with masked():
-                self._process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                self._process = self._launch()
             self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
             threading.Thread(target=_receive, args=(self._process.stdout, self._answers), daemon=True).start()
         return self._process
@@ -172,9 +176,10 @@ class Isolated:
         if process is not None:
             if process.poll() is None:
                 machine.kill_tree(process.pid)
-            # Leaving it closes the pipes and collects the process.
-            with suppress(OSError), process:
-                pass
+            assert process.stdin is not None
+            with suppress(OSError):
+                process.stdin.close()
+            process.wait()
 
     def close(self) -> None:
         self._is_closed = True

@@ -1,31 +1,18 @@
 """A Dask cluster of processes on this machine. It listens on loopback, and only to holders of the run's key."""
 
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
-from importlib.machinery import ModuleSpec
 from typing import Any
 
 from rmtsweep.clusters import machine
 from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.devices import survey
 from rmtsweep.clusters.executor import WORKER_BYTES, Capacity, Executor
-from rmtsweep.clusters.forking import warm_up
+from rmtsweep.clusters.forking import main_hidden, warm_up
 from rmtsweep.clusters.interrupts import uninterrupted
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import whole
-
-
-@contextmanager
-def _main_hidden() -> Iterator[None]:
-    """Keep workers from running the user's script again, so that it needs no __main__ guard."""
-    main = sys.modules["__main__"]
-    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = spec
 
 
 class Cluster(BaseCluster):
@@ -60,6 +47,6 @@ class Cluster(BaseCluster):
             from rmtsweep.clusters.on_dask import DaskExecutor
 
         capacity = replace(capacity, workers=min(capacity.workers, count))
-        stack.enter_context(_main_hidden())
+        stack.enter_context(main_hidden())
         client, scaler = start_workers(capacity.workers, stack)
         return DaskExecutor(client, self, scaler, seconds, capacity)

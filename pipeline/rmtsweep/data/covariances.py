@@ -33,7 +33,7 @@ def from_function(function: UserFunction, p: int, label: int, arguments: Values)
     result = function.call(p=p, label=label, **arguments)
     advice = f"a covariance is a matrix of shape ({p}, {p}), or its diagonal"
     if np.shape(result) == (p, p):
-        matrix = checked_symmetric(function, result, advice)
+        matrix = checked_symmetric(function, result, advice).copy()
         diagonal = matrix.diagonal().copy()
         dense = bool(np.count_nonzero(matrix) > np.count_nonzero(diagonal))
     else:

@@ -98,7 +98,8 @@ class Toeplitz:
         """Undo `colour` on a copy of the rows, and give log det C. This covariance is never singular."""
         innovation = 1 - self.correlation**2
         white = z / np.sqrt(self.scale)
-        white[:, 1:] = (white[:, 1:] - self.correlation * white[:, :-1]) / np.sqrt(innovation)
+        if self.correlation:
+            white[..., 1:] = (white[..., 1:] - self.correlation * white[..., :-1]) * innovation**-0.5
         return white, float(self.p * np.log(self.scale) + (self.p - 1) * np.log(innovation))
 
     def root_column_norms(self) -> Array:

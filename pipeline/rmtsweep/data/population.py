@@ -170,7 +170,8 @@ def join_rows(blocks: Iterable[Array], out: Array) -> None:
 def shape_noise(mixture: Mixture, label: int, white: Array) -> Array:
     """Turn rows of mean zero and unit covariance into samples of a class, in place."""
     mixture.covariances[label].colour(white)
-    white += mixture.means[label]
+    if mixture.means[label].any():
+        white += mixture.means[label]
     white *= 1 / np.sqrt(mixture.p)
     return white
 

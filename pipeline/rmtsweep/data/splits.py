@@ -73,7 +73,7 @@ class _MatrixPopulation(Population):
         """Yield the matrix between two choices of samples from each class, in blocks of rows."""
         source, pool = _stored(self)
         positions = source.positions(self.values, columns)
-        return (x[np.ix_(own, positions)] for x, own in zip(pool.classes, rows, strict=True))
+        return (x.take(own, axis=0).take(positions, axis=1) for x, own in zip(pool.classes, rows, strict=True))
 
     def blocks(self, rng: np.random.Generator) -> Iterator[Array]:
         rows = _training_rows(self, rng)

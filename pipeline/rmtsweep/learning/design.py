@@ -40,7 +40,7 @@ class Design:
 
 
 def _of_features(features: Array, n: int, intercept: bool) -> Design:
-    features = features / np.sqrt(len(features))
+    features = features * len(features) ** -0.5
     train, new, squares = features[:, :n], features[:, n:], np.einsum("ij,ij->j", features, features)
     least, norms = LEAST * float(squares[:n].sum()), np.sqrt(squares[n:] + intercept * squares[:n].mean())
     if intercept:

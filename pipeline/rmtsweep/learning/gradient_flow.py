@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
+from rmtsweep.core.arrays import Array
 from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.learning import ridge
 from rmtsweep.learning.design import design_of
-from rmtsweep.learning.learner import UNSIGNED, Learner, is_undecided, one_by_one, reasons_of
-from rmtsweep.learning.problems import Problem, has_intercept
+from rmtsweep.learning.learner import UNSIGNED, Fit, Learner, is_undecided, reasons_of
+from rmtsweep.learning.problems import Problem, Problems, has_intercept
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.linalg import device
 from rmtsweep.linalg.tridiagonal import ShiftedSolver
-from rmtsweep.measures.measure import Results, register
+from rmtsweep.measures.measure import register
 
 TIME = Parameter("time", 1.0, "duration of gradient flow", real(least=0), is_path=True, label="time", symbol="t")
 VARIABLES = tuple(
@@ -24,10 +25,13 @@ UNSOLVED = "at the longest times, rounding hides eigenvalues of the kernel that 
 DIVERGED = "the kernel has negative eigenvalues, along which the flow overflows at the longest times"
 
 
-def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]:
-    design, intercept, times = design_of(problem), has_intercept(problem.point.setting), np.array(path)
-    offsets = problem.y.mean(axis=1, keepdims=True) * intercept
-    right, matrix = problem.y - offsets, design.matrix
+def _flow(problem: Problem, times: Array) -> tuple[Array, Array, Array, Array]:
+    """Return the scores of centred targets at the training and at the test samples, and the latter's rounding errors.
+
+    The last array marks the times at which rounding hides the solution.
+    """
+    design, intercept = design_of(problem), has_intercept(problem.point.setting)
+    right, matrix = problem.y - problem.y.mean(axis=1, keepdims=True) * intercept, design.matrix
     if design.is_narrow:
         right = right @ design.train.T
     elif intercept:
@@ -37,22 +41,23 @@ def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]
     values, solutions = solver(matrix).filtered(
         right, lambda at: times[:, None] * scipy.special.exprel(-np.outer(times, at))
     )
-    shape = len(times), len(right), -1
-    fitted, scores = (one.reshape(shape) + offsets for one in (solutions @ design.train, design.scores(solutions)))
-
-    found = np.full((3, len(times)), np.nan)
-    found[0], found[1] = (
-        np.mean((fitted - problem.y) ** 2, axis=(1, 2)),
-        np.mean((scores - problem.y_test) ** 2, axis=(1, 2)),
-    )
     unsolved = (times * design.least > 1) & (np.abs(values).min() < design.least)
-    diverged, unsigned = ~np.isfinite(found[0] + found[1]) & ~unsolved, np.zeros(len(times), bool)
-    if problem.classes_test is not None:
-        unsigned = is_undecided(scores, design.errors(solutions).reshape(shape))
-        found[2] = np.where(unsigned, np.nan, accuracy(scores, problem.classes_test))
-    found[:, unsolved | diverged] = np.nan
+    return solutions @ design.train, design.scores(solutions), design.errors(solutions), unsolved
+
+
+def _fit(problems: Problems, path: tuple[float, ...]) -> Fit:
+    *arrays, unsolved = map(np.array, zip(*(_flow(problem, np.array(path)) for problem in problems), strict=True))
+    y, has_classes = problems.y[:, None], problems.has_classes[:, None]
+    fitted, scores, errors = (one.reshape(len(y), len(path), y.shape[2], -1) for one in arrays)
+    offsets = y.mean(axis=3, keepdims=True) * has_intercept(problems.point.setting)
+    scores += offsets
+    train_error = np.mean((fitted + offsets - y) ** 2, axis=(2, 3))
+    test_error = np.mean((scores - problems.y_test[:, None]) ** 2, axis=(2, 3))
+    diverged, unsigned = ~np.isfinite(train_error + test_error) & ~unsolved, is_undecided(scores, errors) & has_classes
+    right = np.where(has_classes & ~unsigned, accuracy(scores, problems.clean_test[:, None]), np.nan)
+    found = np.where(unsolved | diverged, np.nan, [train_error, test_error, right])
     reasons = reasons_of({UNSOLVED: unsolved, DIVERGED: diverged, UNSIGNED: unsigned})
-    return {one.name: row for one, row in zip(VARIABLES, found, strict=True)}, reasons
+    return {one.name: rows for one, rows in zip(VARIABLES, found, strict=True)}, reasons
 
 
 LEARNER = Learner(
@@ -60,7 +65,7 @@ LEARNER = Learner(
     summary="errors and accuracy of gradient flow on the squared error, at each value of grid.time",
     path=TIME,
     variables=VARIABLES,
-    fit=one_by_one(_fit),
+    fit=_fit,
     extra=1.0,
 )
 register(LEARNER.measure())

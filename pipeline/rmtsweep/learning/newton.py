@@ -4,17 +4,23 @@ Each row is one problem, so every step of a whole path is two matrix products, a
 """
 
 import numpy as np
-import scipy
 
 from rmtsweep.core.arrays import Array
 
 STEPS, HALVINGS = 200, 40
 # A fit has converged once a step moves no score by more than this share of the largest, or by more than rounding.
 SETTLED, ROUNDING = 1e-6, 1e-14
+# Where the problem is well conditioned, the error after a step is known, and may be this share of the largest score.
+LEFT = 1e-7
 # At ridge 0, the least curvature at a minimum, as a share of that at the start. With less, it lies at infinity.
 FLAT = 1e-9
 # Features of more entries than this take most of the time.
 LARGE = 2**16
+
+
+def _pulls(margins: Array) -> Array:
+    """Return minus the slope of the loss. SciPy's `expit` takes twice as long."""
+    return 1 / (1 + np.exp(np.minimum(margins, 700)))
 
 
 def losses(margins: Array) -> Array:
@@ -64,18 +70,21 @@ def minimise(features: Array, signs: Array, penalties: Array, *, single: bool = 
     `single`, steps are found in single precision and judged in double, and all is NaN as soon as one is slow to find.
     """
     rough = features.astype(np.float32) if single else features
-    found, squares, rows = np.full(penalties.shape, np.nan), rough**2, np.arange(len(signs))
+    found, rows = np.full(penalties.shape, np.nan), np.arange(len(signs))
+    squares = np.vecdot(features, features) if single else features**2
     weights, margins, shares = np.zeros(penalties.shape), np.zeros(signs.shape), np.full(len(signs), 0.3)
     objective = losses(margins).sum(axis=1)
     for _ in range(STEPS):
-        pulls = scipy.special.expit(-margins)
+        pulls = _pulls(margins)
         curvatures, descent = pulls * (1 - pulls), (signs * pulls) @ features.T - penalties * weights
-        steps = _steps(
-            rough, curvatures, penalties, curvatures.astype(rough.dtype) @ squares.T + penalties, descent, shares
-        )
+        scales = curvatures.mean(axis=1, keepdims=True) * squares if single else curvatures @ squares.T
+        steps = _steps(rough, curvatures, penalties, scales + penalties, descent, shares)
         if single and np.isnan(steps).any():
             break
-        moves, gains, lengths = steps @ features * signs, np.vecdot(steps, descent), np.ones((len(rows), 1))
+        moves, gains = steps @ features * signs, np.vecdot(steps, descent)
+        # The curvature falls as margins grow, so a whole step falls short. The slope at its end says by how much.
+        slopes = np.vecdot(_pulls(margins + moves), moves) - np.vecdot(penalties * (weights + steps), steps)
+        lengths = 1 / np.clip(1 - slopes / (gains + np.finfo(float).tiny), 0.5, 1)[:, None]
         for _ in range(HALVINGS):
             tried, moved = weights + lengths * steps, margins + lengths * moves
             reached = losses(moved).sum(axis=1) + np.vecdot(penalties * tried, tried) / 2
@@ -84,13 +93,15 @@ def minimise(features: Array, signs: Array, penalties: Array, *, single: bool = 
                 break
             lengths[is_long] /= 2
         changes = np.abs(moves).max(axis=1) / (np.abs(moved).max(axis=1) + ROUNDING / SETTLED)
-        is_free, is_done = penalties.max(axis=1) == 0, changes <= SETTLED
+        errors = changes * np.maximum(changes, shares)
+        is_free, is_done = penalties.max(axis=1) == 0, errors <= LEFT if single else changes <= SETTLED
         for index in np.flatnonzero(is_done):
             if not (is_free[index] and _is_flat(features, moved[index])):
                 found[rows[index]] = tried[index]
-        going = (changes > SETTLED) & ~(is_free & (moved > 0).all(axis=1))
+        going = np.isfinite(changes) & ~is_done & ~(is_free & (moved > 0).all(axis=1))
         if not going.any():
             break
         rows, signs, penalties, weights, margins = (one[going] for one in (rows, signs, penalties, tried, moved))
-        objective, shares = reached[going], np.clip(changes[going], 1e-3, 0.3)
+        shares = np.maximum(errors[going], LEFT / 3 / errors[going]) if single else changes[going]
+        objective, shares = reached[going], np.clip(shares, 1e-3, 0.3)
     return found

@@ -117,7 +117,7 @@ def _references(trials: Trials, targets: Targets, own: Values) -> list["Operator
 
     def decompose() -> ReferenceKernel:
         if isinstance(model, GivenKernel):
-            kernel = model.between(trials.draws, 0, setting, x, x)
+            kernel = model.between(trials.draws, 0, setting, x, x).copy()
         else:
             kernel = model.kernel(draws, setting).dense()[0]
         return ReferenceKernel(kernel, intercept=has_intercept(setting))

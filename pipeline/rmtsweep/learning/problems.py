@@ -160,7 +160,8 @@ class Problems:
             square, cross = np.empty((len(samples), n, n)), np.empty((len(samples), n, self.test.n))
             for index, (x, z) in enumerate(zip(samples.x[:, :n], self.x_test, strict=True)):
                 between = partial(model.between, self.point.draws, index, setting, x)
-                square[index], cross[index] = between(x), between(z)
+                square[index] = between(x)
+                cross[index] = between(z)
             return square, cross
         if self.features is not None:
             features = self.features / np.sqrt(self.features.shape[1])

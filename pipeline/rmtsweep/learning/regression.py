@@ -278,8 +278,7 @@ class OnFeatures(Regression):
         width, n = features.shape[1], products.n
         self._train, self._new, self._is_narrow = features[..., :n], features[..., n:], width < n - intercept
         self._means, self._is_flat = self._train @ np.full((n, 1), intercept / n), _are_flat(self._train, intercept)
-        matrix = tiled.squares(self._train.mT) if self._is_narrow else products.of(features)
-        matrix /= width
+        matrix = tiled.squares(self._train.mT, 1 / width) if self._is_narrow else products.of(features) / width
         trace = _traces(matrix)
         if self._is_narrow:
             call_each("dsyr", b"L", width, -n / width, Each(self._means), 1, Each(matrix), width)

@@ -87,7 +87,7 @@ def known_samples(trials: Trials, sizes: Array) -> Array:
 def _solutions(matrix: Array, right: Array, weights: Array) -> Array:
     """Return (I − matrix/α)⁻¹v for each weight and each row v, from one reduction."""
     reduced = shifted_solver(matrix)
-    top = reduced.eigenvalues.max()
+    top = reduced.largest
     if not top > 0:
         raise NotApplicableError("the centred kernel of the unlabelled samples has no positive eigenvalue")
     shifts = -top / np.maximum(weights, 1e-30)

@@ -40,7 +40,11 @@ class BandReduction:
         self._bands, self._n = [_Band(matrix) for matrix in stack], stack.shape[1]
         self.eigenvalues = np.array([band.ascending[::-1] for band in self._bands])
 
-    def vectors(self, sign: int, count: int) -> Array:
+    def ends(self, sign: int, count: int) -> Array:
+        return self.eigenvalues[:, ::sign][:, :count]
+
+    def vectors(self, sign: int, values: Array) -> Array:
+        count = values.shape[1]
         start = self._n - count if sign > 0 else 0
         return np.array([band.vectors(start, start + count)[::-sign] for band in self._bands])
 
@@ -150,6 +154,10 @@ class ShiftedBandSolver(_Band):
     @property
     def eigenvalues(self) -> Array:
         return self.ascending[::-1]
+
+    @property
+    def largest(self) -> float:
+        return float(self.ascending[-1])
 
     def solve(self, shifts: Array, rows: Array) -> Array:
         solutions = np.tile(rows, (len(shifts), 1, 1))

@@ -1,5 +1,6 @@
 """One Gram matrix for every kernel of a draw, sharing its array with the kernel at hand."""
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Protocol
@@ -29,8 +30,13 @@ class Entries(Protocol):
     def diagonal(self) -> Array: ...
 
 
-def _together(count: int, rows: int, columns: int) -> list[slice]:
-    return spans(0, count, max(TOGETHER // (rows * columns), 1))
+def strips_of(n: int) -> list[slice]:
+    """Cut n rows into even strips. A corner is computed on both sides of the diagonal, so few rows take low ones."""
+    return spans(0, n, math.ceil(n / math.ceil(n / (STRIP if n > 4 * STRIP else STRIP // 2))))
+
+
+def _together(count: int, rows: slice, columns: int) -> list[slice]:
+    return spans(0, count, max(TOGETHER // ((rows.stop - rows.start) * columns), 1))
 
 
 class Gram:
@@ -45,7 +51,7 @@ class Gram:
         # Kernels of one draw share their copy in single precision, as a new array takes longer than a copy.
         self._room = cache(partial(np.empty, (count, n, n), np.float32))
         self._stack = np.empty((count, n, n))
-        self._strips = spans(0, n, STRIP)
+        self._strips = strips_of(n)
         self._corners: dict[int, Array] = {}
 
         def multiply(rows: slice) -> None:
@@ -63,7 +69,7 @@ class Gram:
     def kernel(self, entries: Callable[[Array], Entries], *, definite: bool = True) -> Whole:
         """Return the kernel that `entries(squared_norms)` defines. It replaces the one returned before."""
         count, n = self._stack.shape[:2]
-        kernels = [(draws, entries(self.squared_norms[draws])) for draws in _together(count, n, n)]
+        kernels = [(draws, entries(self.squared_norms[draws])) for draws in _together(count, self._strips[0], n)]
 
         def fill(rows: slice) -> None:
             size, corners, right = rows.stop - rows.start, self._corners[rows.start], self._right_of(rows)
@@ -86,7 +92,7 @@ class TrainingGram:
 
     def __init__(self, x: Array, n: int) -> None:
         self._x, self._n, self._kept = x, n, dict[tuple[int, int], Array]()
-        self._corners = {rows.start: x[:, rows] @ x[:, rows].mT for rows in spans(0, n, STRIP)}
+        self._corners = {rows.start: x[:, rows] @ x[:, rows].mT for rows in strips_of(n)}
         diagonals = [corner.diagonal(axis1=1, axis2=2) for corner in self._corners.values()]
         self._squared_norms = np.concatenate([*diagonals, np.vecdot(x[:, n:], x[:, n:])], axis=1)
 
@@ -102,7 +108,9 @@ class TrainingGram:
     def kernels(self, entries: Callable[[Array], Entries]) -> tuple[Array, Array]:
         """Return the kernels of the first n samples, held as in `triangle`, and those between them and the others."""
         (count, total), n = self._x.shape[:2], self._n
-        kernels = [(draws, entries(self._squared_norms[draws])) for draws in _together(count, n, max(n, total - n))]
+        strips = strips_of(n)
+        groups = _together(count, strips[0], max(n, total - n))
+        kernels = [(draws, entries(self._squared_norms[draws])) for draws in groups]
         square, cross = np.zeros((count, n, n)), np.empty((count, n, total - n))
 
         def fill(rows: slice) -> None:
@@ -114,7 +122,7 @@ class TrainingGram:
                     if not np.isfinite(tile).all():
                         raise FloatingPointError("the matrix holds NaN or infinity")
 
-        for_each(fill, spans(0, n, STRIP))
+        for_each(fill, strips)
         return square, cross
 
 

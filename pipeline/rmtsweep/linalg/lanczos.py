@@ -1,6 +1,7 @@
 """The largest eigenpairs of a large matrix, by Lanczos iteration."""
 
 import copy
+import math
 
 import numpy as np
 import scipy
@@ -8,6 +9,7 @@ import scipy
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import triangle
 from rmtsweep.linalg.banded import reduced
+from rmtsweep.linalg.operators import NULL
 from rmtsweep.linalg.single import Single
 
 BASIS = 400
@@ -22,6 +24,8 @@ LEAST_GAP = 2e4
 MISSED = 1e-3
 # The first round in single precision ends at this residual. After so many rounds, double precision takes over.
 ROUGH_ERROR, ROUGH_ROUNDS = 1e-6, 3
+# So many pairs are found sooner all at once than one by one: in double precision, and where single precision helps.
+AT_ONCE, AT_ONCE_OVER_SINGLE = 2, 5
 
 
 def least_gap(values: Array, norm: float) -> Array:
@@ -61,6 +65,8 @@ class Lanczos:
         Such a bound lies at least `least` below the last. Where the next eigenvalue is too near for an iteration to
         tell their vectors apart, a reduction does.
         """
+        if count >= (AT_ONCE_OVER_SINGLE if self._single else AT_ONCE) and (found := self._at_once(count, least)):
+            return found
         if not self._finds(count):
             return self._by_reduction(count)
         values, vectors = np.array(self._values[:count]), self._vectors[:count]
@@ -74,6 +80,29 @@ class Lanczos:
         bound = values[-1] - max(gaps[-1], least)
         return (np.append(values, bound), vectors) if self._is_bound(bound, vectors) else self._by_reduction(count)
 
+    def _at_once(self, count: int, least: float) -> tuple[Array, Array] | None:
+        """Return the same as `separated` from one Krylov space, or None if that may have missed an eigenvalue."""
+        n, norm = len(self._matrix), 0.0
+
+        def multiply(vector: Array) -> Array:
+            nonlocal norm
+            product = triangle.multiply(self._matrix, np.ascontiguousarray(vector)) * self._sign / unit
+            norm = max(norm, _length(product) / (_length(vector) or 1))
+            return product
+
+        # ARPACK's tolerance is an absolute one for small eigenvalues.
+        unit, rng = least / (2 * NULL * n) or 1.0, np.random.default_rng([self._seed, count, 1])
+        operator, basis = scipy.sparse.linalg.LinearOperator((n, n), multiply, dtype=float), 2 * count + 36
+        try:
+            values, columns = scipy.sparse.linalg.eigsh(
+                operator, count, which="LA", rng=rng, ncv=basis, maxiter=n // basis, tol=TOLERANCE
+            )
+        except scipy.sparse.linalg.ArpackError:
+            return None
+        values, vectors, norm = unit * values[::-1], np.ascontiguousarray(columns.T[::-1]), unit * norm
+        bound = values[-1] - max(least_gap(values[-1], norm), ROUGH_ERROR * norm / 10, least)
+        return (np.append(values, bound), vectors) if self._is_bound(bound, vectors) else None
+
     def _finds(self, count: int) -> bool:
         while len(self._values) < count and not self._stalled:
             self._search()
@@ -81,8 +110,8 @@ class Lanczos:
 
     def _by_reduction(self, count: int) -> tuple[Array, Array]:
         reduction = reduced(self._matrix[None])
-        values = self._sign * reduction.eigenvalues[0, :: self._sign][: count + 1]
-        return values, reduction.vectors(self._sign, count)[0]
+        values = reduction.ends(self._sign, count + 1)
+        return self._sign * values[0], reduction.vectors(self._sign, values[:, :count])[0]
 
     def _is_bound(self, bound: float, found: Array) -> bool:
         """Say whether all eigenvalues but those of the `found` vectors lie below the bound.
@@ -145,7 +174,7 @@ class Lanczos:
         basis[:found] = self._vectors
         diagonal, off = np.empty((2, steps))
         vector = start - (self._vectors @ start) @ self._vectors
-        length, is_almost = np.linalg.norm(vector), False
+        length, is_almost = _length(vector), False
         for step in range(steps):
             known = basis[: found + step + 1]
             known[-1] = vector / length
@@ -158,10 +187,8 @@ class Lanczos:
             if step:
                 vector -= length * known[-2]
             vector -= (known @ vector) @ known
-            length = off[step] = np.linalg.norm(vector)
-            if not np.isfinite(length):
-                raise FloatingPointError("the matrix holds NaN or infinity")
-            self._norm = max(self._norm, abs(diagonal[step]), float(length))
+            length = off[step] = _length(vector)
+            self._norm = max(self._norm, abs(diagonal[step]), length)
             if not (step or single) and length <= self._tolerance(diagonal[0]):
                 return float(diagonal[0]), known[-1].copy(), True
             last = step == steps - 1 or length <= TOLERANCE * self._norm
@@ -179,6 +206,13 @@ class Lanczos:
             self._runner_up = _ritz(diagonal[: step + 1], off[:step], step - 1)[1] @ known[found:]
         vector = ritz @ known[found:]
         return value, vector / np.linalg.norm(vector), bool(converged and not rough)
+
+
+def _length(vector: Array) -> float:
+    length = math.sqrt(vector @ vector)
+    if not math.isfinite(length):
+        raise FloatingPointError("the matrix holds NaN or infinity")
+    return length
 
 
 def _ritz(diagonal: Array, off: Array, index: int) -> tuple[float, Array]:

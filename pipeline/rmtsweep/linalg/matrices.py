@@ -85,8 +85,10 @@ class Matrices(Operators):
 
     def largest(self, streams: Streams, *, spectrum: bool) -> Array:
         """Return the largest eigenvalue of each matrix, which is quicker to find than a vector that can be trusted."""
-        if spectrum or not iterates(self._problem.shape[1], 1):
+        if spectrum:
             return self.spectrum()[:, 0]
+        if not iterates(self._problem.shape[1], 1):
+            return self._padded(self._reduction.ends(1, 1), 1)[:, 0]
         return self._padded(np.array([one.top(1)[0] for one in self._iterating(1, streams)]), 1)[:, 0]
 
     def _iterating(self, sign: int, streams: Streams) -> list[lanczos.Lanczos]:
@@ -101,8 +103,9 @@ class Matrices(Operators):
         order = self._problem.shape[1]
         solved = min(count, order)
         if spectrum or not iterates(order, solved):
-            vectors = np.ascontiguousarray(self._reduction.vectors(sign, solved))
-            return self._reduction.eigenvalues[:, ::sign][:, : solved + 1], self._lift(vectors)
+            reduction = self._reduction
+            values = reduction.eigenvalues[:, ::sign][:, : solved + 1] if spectrum else reduction.ends(sign, solved + 1)
+            return values, self._lift(np.ascontiguousarray(reduction.vectors(sign, values[:, :solved])))
         iterations = zip(self._iterating(sign, streams), self.scales, strict=True)
         pairs = [iteration.separated(solved, 2 * NULL * scale) for iteration, scale in iterations]
         lifted = self._lift(np.array([pair[1] for pair in pairs]))

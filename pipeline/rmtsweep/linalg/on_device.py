@@ -75,7 +75,11 @@ class Reduction:
     def _vectors(self) -> Any:
         return torch.linalg.eigh(self._stack)[1].mT
 
-    def vectors(self, sign: int, count: int) -> Array:
+    def ends(self, sign: int, count: int) -> Array:
+        return self.eigenvalues[:, ::sign][:, :count]
+
+    def vectors(self, sign: int, values: Array) -> Array:
+        count = values.shape[1]
         return host(self._vectors[:, -count:] if sign > 0 else self._vectors[:, :count])[:, ::-sign].copy()
 
 
@@ -85,7 +89,7 @@ class ShiftedSolver:
     def __init__(self, matrix: Array) -> None:
         values, self._vectors = torch.linalg.eigh(_symmetric(matrix))
         self.eigenvalues = host(values)[::-1]
-        self.norm = float(torch.linalg.vector_norm(values))
+        self.norm, self.largest = float(torch.linalg.vector_norm(values)), float(self.eigenvalues[0])
 
     def rotate(self, rows: Array, *, back: bool = False) -> Array:
         return host(put(rows) @ (self._vectors.T if back else self._vectors))

@@ -59,16 +59,18 @@ def copy(matrix: Array, out: Array) -> Array:
     return out
 
 
-def squares(factors: Array) -> Array:
-    """Return FᵀF for each of a stack of matrices F."""
-    order = factors.shape[2]
+def squares(factors: Array, weight: float = 1.0) -> Array:
+    """Return weight·FᵀF for each of a stack of matrices F."""
+    count, _, order = factors.shape
     if device.takes(order) and not device.holds(factors):
-        return device.host(squares(device.put(factors)))
-    if order <= UNTILED or device.holds(factors):
-        return factors.mT @ factors
-    stack = np.zeros((len(factors), order, order))
+        return device.host(squares(device.put(factors), weight))
+    if order <= 64 or device.holds(factors):
+        stack = factors.mT @ factors
+        stack *= weight
+        return stack
+    stack = np.zeros((count, order, order))
     for matrix, factor in zip(stack, factors, strict=True):
-        update(matrix, 1.0, factor, factor)
+        update(matrix, weight, factor, factor)
     return stack
 
 

@@ -9,7 +9,8 @@ import scipy
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import Each, call, call_each
 
-PANEL = 32
+# Bisection finds an eigenvalue in the time in which the QL iteration finds so many.
+BISECTION_COST = 24
 # Rows a power of two apart compete for the same cache sets, which costs a tenth of the time at n = 1024.
 PADDING = 24
 TOLERANCE = 1e-11
@@ -28,7 +29,8 @@ class Reduction:
         self._reflectors = np.empty((count, n, self._stride))
         self._reflectors[..., :n] = stack
         self._diagonal, self._off, self._tau = np.zeros((3, count, n))
-        work, info = np.empty(n * PANEL), np.zeros(count, np.intc)
+        # The room sets the width of a panel, whose own products pay only on a large matrix.
+        work, info = np.empty(n * (8 if n < 512 else 16 if n < 1024 else 32)), np.zeros(count, np.intc)
         reduced = Each(self._diagonal), Each(self._off), Each(self._tau)
         call_each("dsytrd", b"L", n, Each(self._reflectors), self._stride, *reduced, work, len(work), Each(info))
         if not (np.isfinite(self._diagonal).all() and np.isfinite(self._off).all()):
@@ -46,16 +48,41 @@ class Reduction:
     def eigenvalues(self) -> Array:
         return self._ascending[:, ::-1]
 
+    @cached_property
+    def _sizes(self) -> Array:
+        """The largest entry of each T, in size."""
+        return np.maximum(np.abs(self._diagonal), np.abs(self._off)).max(axis=1)
+
+    def ends(self, sign: int, count: int) -> Array:
+        """Return so many eigenvalues from the top down, or for `sign` −1 from the bottom up, without the others."""
+        stack, n = self._diagonal.shape
+        if BISECTION_COST * count > n:
+            return self.eigenvalues[:, ::sign][:, :count]
+        # Bisection squares the entries.
+        units = np.where(self._sizes > 0, self._sizes, 1)[:, None]
+        tridiagonal, first = (Each(self._diagonal / units), Each(self._off / units)), 1 + (sign > 0) * (n - count)
+        values, (found, info) = np.zeros((stack, n)), np.zeros((2, stack), np.intc)
+        blocks, splits, counter, room = (np.empty(size, np.intc) for size in (n, n, 1, 3 * n))
+        which, scratch = (
+            (b"I", b"E", n, 0.0, 0.0, first, first + count - 1, 0.0),
+            (blocks, splits, np.empty(4 * n), room),
+        )
+        call_each("dstebz", *which, *tridiagonal, Each(found), counter, Each(values), *scratch, Each(info))
+        values = (values[:, :count] * units)[:, ::-sign]
+        for index in np.flatnonzero(info | (found != count)):
+            values[index] = self.eigenvalues[index, ::sign][:count]
+        return values
+
     def _rotate(self, rows: Array, transpose: bytes, room: int) -> None:
         """Multiply each matrix's rows by Q or Qᵀ in place, with so much working room."""
         (count, n), info = rows.shape[1:], np.zeros(1, np.intc)
         reflectors = Each(self._reflectors), self._stride, Each(self._tau)
         call_each("dormtr", b"L", b"L", transpose, n, count, *reflectors, Each(rows), n, np.empty(room), room, info)
 
-    def vectors(self, sign: int, count: int) -> Array:
-        """Return the eigenvectors from the top down, or for `sign` −1 from the bottom up, as (stack, count, n)."""
+    def vectors(self, sign: int, values: Array) -> Array:
+        """Return the eigenvectors of these `ends`, as (stack, count, n)."""
+        count, values = values.shape[1], values[:, ::-sign].copy()
         which = slice(-count, None) if sign > 0 else slice(count)
-        values = self._ascending[:, which].copy()
         vectors = self._inverse_iteration(values)
         for index in np.flatnonzero(~self._sound(values, vectors)):
             every = scipy.linalg.eigh_tridiagonal(self._diagonal[index], self._off[index, :-1])[1]
@@ -82,7 +109,7 @@ class Reduction:
         residual[..., 1:] += off * vectors[..., :-1]
         residual[..., :-1] += off * vectors[..., 1:]
         overlap = vectors @ vectors.swapaxes(1, 2) - np.eye(values.shape[1])
-        small = np.abs(residual).max(axis=(1, 2)) <= TOLERANCE * np.abs(self._ascending).max(axis=1)
+        small = np.abs(residual).max(axis=(1, 2)) <= TOLERANCE * self._sizes
         return small & (np.abs(overlap).max(axis=(1, 2)) <= TOLERANCE)
 
 
@@ -91,7 +118,24 @@ class ShiftedSolver(Reduction):
 
     def __init__(self, matrix: Array) -> None:
         super().__init__(matrix[None])
-        self.norm = float(scipy.linalg.norm(np.r_[self._diagonal[0], self._off[0], self._off[0]]))
+
+    @property
+    def norm(self) -> float:
+        return float(scipy.linalg.blas.dnrm2(np.concatenate([self._diagonal[0], self._off[0], self._off[0]])))
+
+    @property
+    def largest(self) -> float:
+        return float(self.ends(1, 1)[0, 0])
+
+    def _decomposed(self) -> tuple[Array, Array]:
+        """Return the eigenvalues of T and its eigenvectors, as rows."""
+        values, off, n = self._diagonal[0].copy(), self._off[0].copy(), self._diagonal.shape[1]
+        vectors, work, room = np.empty((n, n)), np.empty(1 + 4 * n + n * n), np.empty(3 + 5 * n, np.intc)
+        info = np.zeros(1, np.intc)
+        call("dstedc", b"I", n, values, off, vectors, n, work, len(work), room, len(room), info)
+        if info[0]:
+            raise np.linalg.LinAlgError("the eigenvalues did not converge")
+        return values, vectors
 
     def rotate(self, rows: Array, *, back: bool = False) -> Array:
         """Return Qᵀv for each row v, or Qv."""
@@ -115,11 +159,11 @@ class ShiftedSolver(Reduction):
 
         Only the results are rotated back, which spares a third of a whole eigendecomposition.
         """
-        values, vectors = scipy.linalg.eigh_tridiagonal(self._diagonal[0], self._off[0, :-1], check_finite=False)
-        scaled = functions(values)[:, None] * (self.rotate(rows) @ vectors)
-        return values, self.rotate(scaled.reshape(-1, len(values)) @ vectors.T, back=True)
+        values, vectors = self._decomposed()
+        scaled = functions(values)[:, None] * (self.rotate(rows) @ vectors.T)
+        return values, self.rotate(scaled.reshape(-1, len(values)) @ vectors, back=True)
 
     def eigenpairs(self) -> tuple[Array, Array]:
         """Return the eigenvalues of K and its eigenvectors, as rows."""
-        values, vectors = scipy.linalg.eigh_tridiagonal(self._diagonal[0], self._off[0, :-1])
-        return values, self.rotate(vectors.T, back=True)
+        values, vectors = self._decomposed()
+        return values, self.rotate(vectors, back=True)

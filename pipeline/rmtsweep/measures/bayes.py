@@ -8,7 +8,8 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import ACCURACY, Variable
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.estimates import LEAST_SAMPLES
-from rmtsweep.data.mixture import Covariance
+from rmtsweep.linalg.gram import TOGETHER
+from rmtsweep.linalg.tiled import spans
 from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 
 
@@ -20,10 +21,11 @@ def _known_scores(draws: Draws) -> Array:
     variances = np.mean([covariance.diagonal for covariance in mixture.covariances], axis=0)
     floor = 1e-10 * np.where(variances > 0, variances, variances.mean())
     scores = np.empty((population.k, len(draws), population.n))
-    for label, covariance in enumerate(mixture.covariances):
-        offsets = draws.x * np.sqrt(population.p) - mixture.means[label]
-        distances = [_mahalanobis(covariance, z, floor) for z in offsets]
-        scores[label] = -np.array(distances) / 2
+    for part in spans(0, len(draws), max(TOGETHER // (population.n * population.p), 1)):
+        x = draws.x[part] * np.sqrt(population.p)
+        for label, covariance in enumerate(mixture.covariances):
+            white, log_determinant = covariance.whiten(x - mixture.means[label], floor)
+            scores[label, part] = -(np.vecdot(white, white) + log_determinant) / 2
     return scores
 
 
@@ -66,12 +68,6 @@ def _accuracy(draws: Draws, pool: Array | None) -> Array:
         raise FloatingPointError("a likelihood is NaN or infinite")
     scores += np.log(draws.population.sizes)[:, None, None]
     return (scores.argmax(axis=0) == draws.population.labels).mean(axis=1)
-
-
-def _mahalanobis(covariance: Covariance, z: Array, floor: Array) -> Array:
-    """Return zᵀC⁻¹z + log det C for each row."""
-    white, log_determinant = covariance.whiten(z, floor)
-    return np.einsum("ij,ij->i", white, white) + log_determinant
 
 
 def _compute(trials: Trials) -> Results:

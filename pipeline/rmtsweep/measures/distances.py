@@ -7,8 +7,7 @@ from rmtsweep.core.costs import PER_ENTRY, PER_FLOP, Cost
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.variables import Variable
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.gram import STRIP
-from rmtsweep.linalg.tiled import spans
+from rmtsweep.linalg.gram import STRIP, strips_of
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
 from rmtsweep.models.distance_kernel import recentred
 
@@ -18,9 +17,10 @@ def _summarise(x: Array, population: Population) -> Array:
     limit, labels = 2 * population.mixture.tau(population.sizes), population.labels
     x = recentred(x)
     squares, (spread, within, between) = np.vecdot(x, x), np.zeros((3, len(x)))
-    for rows in spans(0, population.n, STRIP):
+    for rows in strips_of(population.n):
         own = np.arange(rows.start, rows.stop)
-        squared = -2 * x[:, rows] @ x[:, : rows.stop].mT
+        squared = x[:, rows] @ x[:, : rows.stop].mT
+        squared *= -2
         squared += squares[:, rows, None]
         squared += squares[:, None, : rows.stop]
         squared[:, own - rows.start, own] = limit

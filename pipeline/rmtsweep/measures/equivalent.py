@@ -10,36 +10,39 @@ from rmtsweep.data.mixture import Mixture
 from rmtsweep.linalg.gram import gram_cost
 from rmtsweep.linalg.lanczos import Lanczos
 from rmtsweep.linalg.matrices import Whole, iterates, reduction_cost, vectors_cost
+from rmtsweep.linalg.operators import Streams
 from rmtsweep.linalg.tridiagonal import Reduction
 from rmtsweep.measures.measure import Measure, Point, Results, Trials, register
 from rmtsweep.models.layers import Expansion, expand
 
 
 def equivalent_kernel(x: Array, labels: Array, mixture: Mixture, expansion: Expansion) -> Array:
-    """Return the equivalent K̃ of the kernel of x, which has shape (n, p).
+    """Return the equivalent K̃ of the kernel of x, which has shape (n, p), or of each draw in a stack.
 
     K̃ = d₁XᵀX + UBUᵀ + d₀I, with U = [J/√p, φ] and B = d₂[[ttᵀ, t], [tᵀ, 1]] + 2d₃S. It is close to K only once both
     are centred.
     """
     p, sizes = mixture.p, np.bincount(labels, minlength=mixture.k)
     z = x - mixture.means[labels] / np.sqrt(p)
-    phi = np.einsum("ij,ij->i", z, z) - mixture.traces[labels] / p
-    u = np.column_stack([np.eye(mixture.k)[labels] / np.sqrt(p), phi])
+    u = np.empty((*x.shape[:-1], mixture.k + 1))
+    u[..., :-1], u[..., -1] = np.eye(mixture.k)[labels] / np.sqrt(p), np.vecdot(z, z) - mixture.traces[labels] / p
     gaps = np.append(mixture.trace_gaps(sizes), 1)
     b = expansion.d2 * np.outer(gaps, gaps)
     b[:-1, :-1] += 2 * expansion.d3 * mixture.products
-    kernel = x @ x.T
+    kernel = x @ x.mT
     kernel *= expansion.d1
-    kernel += u @ b @ u.T
-    kernel[np.diag_indices(len(x))] += expansion.d0
+    kernel += u @ b @ u.mT
+    np.einsum("...ii->...i", kernel)[...] += expansion.d0
     return kernel
 
 
-def _operator_norm(matrix: Array, rng: np.random.Generator) -> float:
-    if not iterates(len(matrix), 2):
-        return float(np.abs(Reduction(matrix[None]).eigenvalues).max())
-    largest = Lanczos(matrix, rng).top(1)[0][0]
-    return float(max(largest, Lanczos(matrix, rng, -1).top(1)[0][0]))
+def _operator_norms(stack: Array, streams: Streams) -> Array:
+    """Return the norm of each matrix of a stack that is held as in `triangle`."""
+    if not iterates(stack.shape[1], 2):
+        reduction = Reduction(stack)
+        return np.maximum(reduction.ends(1, 1), -reduction.ends(-1, 1))[:, 0]
+    ends = ((Lanczos(matrix, streams(index), sign) for sign in (1, -1)) for index, matrix in enumerate(stack))
+    return np.array([max(end.top(1)[0][0] for end in both) for both in ends])
 
 
 def _compute(trials: Trials) -> Results:
@@ -60,21 +63,20 @@ def _compute(trials: Trials) -> Results:
     if expansion.leads and tied[:, 0].any():
         raise NotApplicableError("the top eigenvalue is repeated, so no nearly constant vector can be taken out")
     divisor = n * expansion.level if normalize == "laplacian" else 1
-    equivalents = Whole(
-        np.array([equivalent_kernel(x, population.labels, mixture, expansion) / divisor for x in trials.draws.x]),
-        definite=matrices.definite,
-    )
+    stack = equivalent_kernel(trials.draws.x, population.labels, mixture, expansion)
+    stack /= divisor
+    equivalents = Whole(stack, definite=matrices.definite)
     if expansion.centred:
         equivalents.centre()
     differences = matrices.dense()
-    differences -= equivalents.dense()
+    differences -= stack
     eigenvalues = equivalents.spectrum()
     if expansion.leads:
         # The vector that is nearly constant is taken out of the matrix, and takes the place of centring's zero.
         differences -= values[:, :1, None] * vectors[:, 0, :, None] * vectors[:, :1]
         eigenvalues[np.arange(len(norms)), np.abs(eigenvalues).argmin(axis=1)] = n * expansion.level / divisor
         eigenvalues = np.sort(eigenvalues, axis=1)[:, ::-1]
-    errors = [_operator_norm(one, trials.streams(index)) for index, one in enumerate(differences)]
+    errors = _operator_norms(differences, trials.streams)
     return {"equivalent_error": errors / norms, "equivalent_eigenvalues": eigenvalues}
 
 

@@ -14,7 +14,7 @@ from rmtsweep.models.random_features import RandomFeatures
 
 def _norms(stack: Array) -> Array:
     """Return Frobenius norms. BLAS scales as it sums, so the squares of a deep kernel's entries cannot overflow."""
-    return np.array([scipy.linalg.norm(matrix.ravel()) for matrix in stack])
+    return np.array([scipy.linalg.blas.dnrm2(matrix.ravel()) for matrix in stack])
 
 
 def _compute(trials: Trials) -> Results:

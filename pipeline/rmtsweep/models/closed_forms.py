@@ -23,8 +23,8 @@ def _cosine(g: Array, u: Array, v: Array) -> Array:
     """Return the cosine between the samples, or zero where a sample is zero."""
     xp = namespace(g)
     cosine = g * (_inverse_norm(u) * _inverse_norm(v))
-    if cosine.max() > 1 - PARALLEL or cosine.min() < PARALLEL - 1:
-        return xp.where(xp.abs(cosine) > 1 - PARALLEL, xp.sign(cosine), cosine)
+    if (parallel := xp.abs(cosine) > 1 - PARALLEL).any():
+        cosine[parallel] = xp.sign(cosine[parallel])
     return cosine
 
 

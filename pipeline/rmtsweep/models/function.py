@@ -1,7 +1,8 @@
 """Models that are users' functions: any symmetric matrix, or a kernel of `x` and `z`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -48,15 +49,14 @@ class FunctionModel(Model):
         asked = {name: population.numbers[name] for name in ("n", "p", *self.asked)}
         return asked | {parameter.name: setting[parameter.name] for parameter in self._own}
 
-    def _matrix(self, draws: Draws, index: int, setting: Values) -> Array:
+    def _each(self, draws: Draws, setting: Values) -> Iterator[Array]:
+        """Yield the matrix of each draw. It may be the function's own array, which the next call changes."""
         population, function = draws.population, self._function
-        result = function.call(
-            x=draws.x[index].copy() if "x" in function.arguments else None,
-            labels=population.labels.copy(),
-            rng=draws.stream(index, "matrix", **population.stream_key),
-            **self._arguments(population, setting),
-        )
-        return checked_symmetric(function, result, "a model returns a square matrix of real numbers")
+        arguments = self._arguments(population, setting)
+        for index, rng in enumerate(draws.streams("matrix", **population.stream_key)):
+            x = draws.x[index].copy() if "x" in function.arguments else None
+            result = function.call(x=x, labels=population.labels.copy(), rng=rng, **arguments)
+            yield checked_symmetric(function, result, "a model returns a square matrix of real numbers")
 
     def key(self, population: Population, setting: Values) -> tuple[Any, ...]:
         """Return all that the size of the matrix may depend on."""
@@ -66,14 +66,18 @@ class FunctionModel(Model):
         return self.sizes.get(self.key(population, setting), population.n)
 
     def matrices(self, draws: Draws, setting: Values) -> Matrices:
-        matrices = [self._matrix(draws, index, setting) for index in range(len(draws))]
-        size = self.sizes.get(self.key(draws.population, setting), len(matrices[0]))
-        for rows in {len(matrix) for matrix in matrices} - {size}:
-            raise ValueError(
-                f"{self.name} returned a matrix of {rows} rows, and not {size}; "
-                "its shape must not change between repeats"
-            )
-        return normalised(Whole(np.array(matrices), definite=False), setting["normalize"])
+        matrices = self._each(draws, setting)
+        first = next(matrices)
+        size = self.sizes.get(self.key(draws.population, setting), len(first))
+        stack = np.empty((len(draws), size, size))
+        for index, matrix in enumerate(chain([first], matrices)):
+            if len(matrix) != size:
+                raise ValueError(
+                    f"{self.name} returned a matrix of {len(matrix)} rows, and not {size}; "
+                    "its shape must not change between repeats"
+                )
+            stack[index] = matrix
+        return normalised(Whole(stack, definite=False), setting["normalize"])
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         """Guess the cost as one product of the samples, and room for a few arrays like the result."""
@@ -86,17 +90,16 @@ class KernelFunction(FunctionModel, GivenKernel):
     """A user's function of `x` and `z`, which returns the kernel's values between their rows."""
 
     def between(self, draws: Draws, index: int, setting: Values, x: Array, z: Array) -> Array:
-        """Return the values between any samples as a new array. Every call for one draw gets the same `rng`."""
+        """Return the values between any samples. Every call for one draw gets the same `rng`."""
         population, function = draws.population, self._function
-        rng = draws.stream(index, "matrix", **population.stream_key)
+        rng = draws.stream(index, "matrix", **population.stream_key) if self.is_random(setting) else None
         result = function.call(x=x.copy(), z=z.copy(), rng=rng, **self._arguments(population, setting))
         advice = "a kernel returns a value for each row of x and each row of z"
         values = checked_array(function, result, (len(x), len(z)), advice)
-        return checked_symmetric(function, result, advice) if z is x else values.copy()
+        return checked_symmetric(function, result, advice) if z is x else values
 
-    def _matrix(self, draws: Draws, index: int, setting: Values) -> Array:
-        x = draws.x[index]
-        return self.between(draws, index, setting, x, x)
+    def _each(self, draws: Draws, setting: Values) -> Iterator[Array]:
+        return (self.between(draws, index, setting, x, x) for index, x in enumerate(draws.x))
 
 
 def function_model(function: UserFunction, of_data: Collection[str]) -> FunctionModel:

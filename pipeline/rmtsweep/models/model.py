@@ -147,7 +147,10 @@ class GivenKernel(KernelModel):
 
     @abstractmethod
     def between(self, draws: Draws, index: int, setting: Values, x: Array, z: Array) -> Array:
-        """Return the values between the training samples `x` and the samples `z`, as a new array in C order."""
+        """Return the values between the training samples `x` and the samples `z`.
+
+        The array is valid until the next call, and must not be written to.
+        """
 
 
 def normalised(matrices: Held, normalize: str) -> Held:

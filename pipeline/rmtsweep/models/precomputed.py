@@ -23,7 +23,7 @@ class Precomputed(GivenKernel):
 
     def between(self, draws: Draws, index: int, setting: Values, x: Array, z: Array) -> Array:
         # Each sample is its row of the matrix, in the columns of the training samples.
-        return z.T.copy()
+        return z.T
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
         return Whole(draws.x.copy(), definite=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from rmtsweep.data.population import Population
 from rmtsweep.linalg import device
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.linalg.threads import for_each
-from rmtsweep.linalg.tiled import entrywise, product, spans
+from rmtsweep.linalg.tiled import entrywise, product
 from rmtsweep.models.activations import Activation, Coefficients, activation_parameters, all_activations
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
@@ -103,8 +104,8 @@ def network(activation: Activation, setting: Values) -> tuple[Layer, ...]:
 
 def _feature_blocks(width: int) -> list[slice]:
     """Return the blocks in which features are made. They do not depend on the width, so neither do a feature's bits."""
-    blocks = [*spans(0, FEATURE_ROWS, FEATURE_ROWS // 4), *spans(FEATURE_ROWS, width + FEATURE_ROWS, FEATURE_ROWS)]
-    return [rows for rows in blocks if rows.start < width]
+    edges = [0, FEATURE_ROWS // 4, FEATURE_ROWS // 2, *range(FEATURE_ROWS, width + FEATURE_ROWS, FEATURE_ROWS)]
+    return [slice(start, stop) for start, stop in pairwise(edges) if start < width]
 
 
 class _FirstLayer:

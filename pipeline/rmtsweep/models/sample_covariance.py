@@ -12,6 +12,11 @@ from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import Model
 
 
+def _is_streamed(population: Population) -> bool:
+    """Say whether a draw is so much larger than its covariance that it is taken a block at a time."""
+    return population.n > max(BLOCK, 3 * population.p)
+
+
 class SampleCovarianceModel(Model):
     name = "sample_covariance"
     summary = "(p/n)·XXᵀ, p × p, not centred"
@@ -26,18 +31,16 @@ class SampleCovarianceModel(Model):
         n, p = draws.population.n, draws.population.p
         if n < p:
             return Factored(draws.x * np.sqrt(p / n))
-        if n <= BLOCK:
-            stack = squares(draws.x)
-        else:
-            stack = np.zeros((len(draws), p, p))
-            for index, matrix in enumerate(stack):
-                for block in draws.blocks(index):
-                    matrix += squares(block[None])[0]
-        stack *= p / n
+        if not _is_streamed(draws.population):
+            return Whole(squares(draws.x, p / n))
+        stack = np.zeros((len(draws), p, p))
+        for index, matrix in enumerate(stack):
+            for block in draws.blocks(index):
+                matrix += squares(block[None], p / n)[0]
         return Whole(stack)
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         n, p = population.n, population.p
         if n < p:
             return Footprint(n, factors_cost(n, p), {"draw": population.cost()})
-        return Footprint(p, population.cost(streamed=n > BLOCK) + Cost(PER_FLOP * n * p**2, 2 * p**2))
+        return Footprint(p, population.cost(streamed=_is_streamed(population)) + Cost(PER_FLOP * n * p**2, 2 * p**2))

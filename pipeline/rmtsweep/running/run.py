@@ -221,8 +221,6 @@ class Run:
             return self.despite_edits(lambda: self._execute(command, quiet))
 
     def _execute(self, command: Sequence[str], quiet: bool) -> tuple[Archive, Request]:
-        if any(sweep.functions for sweep in self.sweeps):
-            self.check_process.start()
         # What can be refused is refused before the lock is taken.
         before = self.update()
         if before.outdated or not (before.archives or self.reused or self._nearby):

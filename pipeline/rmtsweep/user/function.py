@@ -111,10 +111,12 @@ def checked_samples(function: UserFunction, result: object, shape: tuple[int, in
 
 
 def checked_symmetric(function: UserFunction, result: Any, advice: str) -> Array:
-    """Return a new array of doubles, if the result is square, real, finite, and symmetric to half of its digits."""
+    """Return a result as doubles, if it is square, real, finite, and symmetric to half of its digits."""
     given = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     size = len(given) if given.ndim else 0
     matrix = checked_array(function, given, (max(size, 1),) * 2, advice)
+    if (matrix == matrix.T).all():
+        return matrix
     rounding = np.sqrt(np.finfo(given.dtype if given.dtype.kind == "f" else float).eps)
     excess = (matrix - matrix.T) / 2
     if excess.max() > rounding * max(matrix.max(), -matrix.min()):

@@ -141,7 +141,10 @@ class NumericalKernel:
             raise ValueError(f"the slices select a block of shape {(len(left), len(right))}, but gram has {gram.shape}")
         cosines = np.einsum("i,j->ij", self._inverse_norms[rows], self._inverse_norms[columns])
         cosines *= gram
-        _, own_rows, own_columns = np.intersect1d(left, right, assume_unique=True, return_indices=True)
+        places = np.full(len(samples), -1)
+        places[columns] = np.arange(len(right))
+        own_rows = np.flatnonzero(places[rows] >= 0)
+        own_columns = places[left[own_rows]]
         cosines[own_rows, own_columns] = 0
         largest = max(cosines.max(initial=0), -cosines.min(initial=0))
         if not largest <= _LARGEST_COSINE:
