@@ -16,7 +16,6 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from multiprocessing import get_context
@@ -32,6 +31,7 @@ from rmtsweep.data.gaps import GAPS
 from rmtsweep.sweep.resolve import fresh_sweep, parse
 from rmtsweep.theory import bounds
 from rmtsweep.theory.law import Law
+from rmtsweep.theory.probe import law_miss
 from rmtsweep.trial.catalogue import MEASURES, MODELS, SOURCES
 from rmtsweep.trial.unit import Unit
 from rmtsweep.trial.worker import run_units
@@ -188,17 +188,10 @@ def spectral_rows(found, seen, population):
     if spectra.size and np.isfinite(spectra).all():
         support, isolated = found["predicted_support"], found["predicted_isolated_eigenvalues"]
         atoms, miss = (found["predicted_atoms"], found["predicted_atom_masses"]), np.nan
-        edge = np.append(support, atoms[0]).max(initial=-np.inf)
-        above = isolated[isolated > edge]
+        above = isolated[isolated > np.append(support, atoms[0]).max(initial=-np.inf)]
         if support.size or atoms[0].size:
             law = Law(found["density_abscissa"], found["predicted_density"], support.reshape(-1, 2), *atoms)
-            # The isolated eigenvalues have taken a little of the law's mass.
-            mass = law.cdf(np.finfo(float).max)
-            law = replace(law, density=law.density / mass, atom_masses=law.atom_masses / mass)
-            # Where those are withheld, a mixture may still have one for each class, the constant and the norms.
-            apart = min(np.sum(spectra.mean(axis=0) > edge), population.k + 2)
-            bulk = spectra[:, max(len(above), apart) :].ravel()
-            miss = law.distance(bulk) / (np.abs(bulk).mean() or 1.0)
+            miss = law_miss(law, above, spectra, population.k)
         yield {"kind": "law", "name": "predicted_density", "predicted": miss, "miss": miss}
         for place, trials in zip(above, spectra.T, strict=False):
             yield row("eigenvalue", "predicted_isolated_eigenvalues", place, trials)

@@ -7,8 +7,8 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 from rmtsweep.core.errors import InputError
-from scripts.audit_learners import compared
 from tests.support import defined, sweep
+from tests.theory.learner_trials import compared
 from tests.theory.test_ridge import small_reference  # noqa: F401
 
 LEARNERS = ["ridge", "logistic", "gradient_flow", "semi_supervised"]

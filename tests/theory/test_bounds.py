@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rmtsweep.core.variables import DONE, FAILED
-from rmtsweep.theory import bounds
+from rmtsweep.theory import bounds, forecast
 from scripts import audit
 from tests.data.direct import assert_not_applicable, measure, population
 
@@ -68,7 +68,7 @@ def test_a_kernel_that_is_the_identity_has_no_prediction():
 
 
 def test_far_from_the_regime_nothing_is_kept():
-    found = measure("theory", population(noise="student", dof=4.1, p=32, n=64), activation="cos")
+    found = measure("theory", population(noise="student", dof=4.02, p=32, n=64), activation="cos")
     assert_not_applicable(found, "too far from the regime")
     for name in ("predicted_top_eigenvalues", "predicted_density", "mean_gap_threshold"):
         assert not np.isfinite(getattr(found, name)).any()
@@ -110,11 +110,73 @@ def test_a_kernel_so_narrow_that_one_neighbour_decides_has_no_learners_predictio
 
 def test_an_eigenvalue_from_tails_that_the_samples_do_not_reach_is_withheld():
     found = measure("theory", population(noise="student", dof=4.1), activation="cos")
-    assert_not_applicable(found, "tails of the samples' norms")
-    assert not np.isfinite(found.predicted_top_eigenvalues).any()
+    assert_not_applicable(found, "contradict its eigenvalues")
+    assert not np.isfinite(found.predicted_top_eigenvalues).any() and np.isnan(found.mean_gap_threshold)
 
 
 def test_an_accuracy_that_is_lost_by_lowering_its_eigenvalue_is_withheld():
     found = measure("theory", population(n=384, decay=0.34, mean_gap=6.54), "inner_product", activation="quadratic")
     assert_not_applicable(found, "about to overtake")
     assert not np.isfinite(found.predicted_accuracy).any()
+
+
+# In each, the equations alone are over 15 points off.
+MISSED = [
+    (
+        {"n": 177, "p": 339, "imbalance": 7, "mean_gap": 3.7, "spike": 23},
+        {"activation": "quadratic", "c2": 2, "c0": 0.25, "embedding": 3},
+    ),
+    (
+        {"n": 369, "p": 135, "mean_gap": 2.04, "trace_gap": 1.07, "spike": 2.47, "noise": "rademacher"},
+        {"weight_scale": 1.45, "embedding": 2},
+    ),
+]
+
+
+@pytest.mark.parametrize(("data", "setting"), MISSED)
+def test_an_accuracy_that_a_probe_contradicts_is_withheld(data, setting, monkeypatch):
+    found = measure("theory", population(**data), **setting)
+    assert_not_applicable(found, "accuracy")
+    assert np.isnan(found.predicted_accuracy)
+    monkeypatch.setattr(forecast, "contradicts", lambda *arguments: np.False_)
+    seen = measure("clustering", population(**data), repeats=range(10), **setting).accuracy.mean()
+    assert abs(measure("theory", population(**data), **setting).predicted_accuracy - seen) > 0.15
+
+
+def test_a_large_point_is_probed_at_a_smaller_size(monkeypatch):
+    data, setting = MISSED[0]
+    monkeypatch.setattr(forecast, "MOST_SAMPLES", data["n"])
+    assert np.isnan(measure("theory", population(**data | {"n": 600}), **setting).predicted_accuracy)
+    kept = measure("theory", population(n=600, mean_gap=3, noise="uniform"), activation="linear")
+    assert (
+        kept.predicted_accuracy
+        == measure("theory", population(n=600, mean_gap=3), activation="linear").predicted_accuracy
+    )
+
+
+def test_gaussian_data_within_the_regime_is_not_probed(monkeypatch):
+    monkeypatch.setattr(forecast, "Probe", None)
+    assert measure("theory", population(mean_gap=3), width=200).status == DONE
+
+
+def test_a_learners_error_that_a_probe_contradicts_is_withheld():
+    grid = {"n": 180, "p": 40, "imbalance": 1.52, "mean_gap": 10.6, "trace_gap": 1.91, "spike": 8.74, "time": [214]}
+    grid |= {"activation": "sign", "width": 49, "normalize": "none"}
+    study = audit.study_of({"measures": ["gradient_flow_theory"], "grid": grid})
+    [cells] = audit.computed(study, ["gradient_flow_theory"], 1).values()
+    assert "contradict" in cells.notes[0] and np.isnan(cells.values["predicted_flow_test_error"]).all()
+
+
+def test_in_a_feature_space_the_diagonal_of_a_distance_kernel_stays_constant():
+    grid = {"n": 224, "classes": "3+8", "bandwidth": 0.15, "profile": "cauchy"}
+    study = audit.study_of({"data": "digits", "model": DISTANCES, "measures": ["clustering", "theory"], "grid": grid})
+    seen, found = audit.measured(study, 10), audit.computed(study, ["theory"], 1)["theory"].values
+    assert found["predicted_top_eigenvalues"][0] == pytest.approx(seen["top_eigenvalues"].mean(axis=0), rel=0.05)
+    assert found["predicted_accuracy"][0] == pytest.approx(seen["accuracy"].mean(), abs=0.05)
+
+
+def test_at_a_finite_width_an_eigenvalue_of_the_covariance_is_listed_once():
+    data, setting = population(n=400, p=200, mean_gap=6, spike=30), {"activation": "linear", "width": 300}
+    isolated = measure("theory", data, **setting).predicted_isolated_eigenvalues[0]
+    seen = measure("spectrum", data, repeats=range(20), **setting).eigenvalues.mean(axis=0)
+    assert isolated[~np.isnan(isolated)] == pytest.approx(seen[:2], rel=0.05)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from rmtsweep.models.layers import Expansion
 from rmtsweep.theory import learners
 from rmtsweep.theory.ridge import White
-from scripts.audit_learners import compared
 from tests import reference
 from tests.support import sweep
+from tests.theory.learner_trials import compared
 from tests.theory.test_ridge import small_reference  # noqa: F401
 
 CODES = np.array([[-1.0, 1.0]])
@@ -86,7 +86,8 @@ def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path):
     grid = {"n": 192, "p": 32, "mean_gap": 6, "trace_gap": 2, "imbalance": 3, "correlation": 0.5, "bandwidth": 0.5}
     unequal = found("unequal", "logistic", grid | {"ridge": 1, "normalize": "none"}, model="distance_kernel")
     assert unequal.predicted_logistic_test_accuracy.isnull() and "not Gaussian" in unequal.logistic_theory_note.item()
-    spiked = found("spiked", "semi_supervised", {"n": 200, "p": 64, "mean_gap": 0.5, "decay": 2})
+    # So wide a layer is not probed.
+    spiked = found("spiked", "semi_supervised", {"n": 200, "p": 64, "mean_gap": 0.5, "decay": 2, "width": 5000})
     assert spiked.predicted_semi_supervised_accuracy.isnull()
     assert "a few directions" in spiked.semi_supervised_theory_note.item()
 

@@ -7,9 +7,9 @@ from rmtsweep.learning import operators
 from rmtsweep.models.layers import Expansion
 from rmtsweep.theory import ridge
 from rmtsweep.theory.given_samples import GivenSamples
-from scripts.audit_learners import RIDGES, compared, source
 from tests import reference
 from tests.support import sweep
+from tests.theory.learner_trials import RIDGES, compared, source
 
 PREDICTED = ["predicted_train_error", "predicted_test_error", "predicted_test_accuracy"]
 

@@ -12,6 +12,7 @@ from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
+from rmtsweep.data.population import Population
 from rmtsweep.learning.operators import KEPT_FLOATS, require_theory
 from rmtsweep.learning.problems import Problems, has_intercept, width_of
 from rmtsweep.learning.targets import Targets
@@ -29,14 +30,19 @@ MOST_SAMPLES = 2048
 NOTE = "the prediction is a mean over draws of the samples, by the formula given them, at ridge"
 
 
+def spare_samples(population: Population) -> int:
+    """Return the number of test samples in each of the theory's own draws."""
+    pool = population.source.pool_sizes(population.values)
+    return TEST_SAMPLES if pool is None else min(int(np.min(pool / population.sizes - 1) * population.n), TEST_SAMPLES)
+
+
 def over_draws(trials: Trials, targets: Targets, own: Values) -> Callable[[float, list[str]], Array]:
     """Return the function that predicts the three variables at a ridge, and notes how."""
     from rmtsweep.theory.given_samples import GivenSamples
 
     require_theory(trials)
     population, model, n = trials.population, trials.kernel_model, trials.population.n
-    pool = population.source.pool_sizes(population.values)
-    n_test = TEST_SAMPLES if pool is None else min(int(np.min(pool / population.sizes - 1) * n), TEST_SAMPLES)
+    n_test = spare_samples(population)
     most = int(np.clip(KEPT_FLOATS // (n * (n + TEST_SAMPLES)), LEAST_DRAWS, MOST_DRAWS))
     # The kernels serve every width, ridge and target.
     family = tuple({**trials.setting, "width": None}.items())

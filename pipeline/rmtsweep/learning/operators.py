@@ -3,6 +3,7 @@
 The solvers are imported on use: they need scipy.optimize, which most sweeps do without.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -148,6 +149,12 @@ def operators(trials: Trials, targets: Targets, own: Values) -> list["Operator"]
     require_theory(trials)
     white = _white(trials, own["target"]) if _is_white(trials, own["target"]) else None
     return [white] if white else _references(trials, targets, own)
+
+
+def has_closed_form(trials: Trials, target: str) -> bool:
+    with suppress(NotApplicableError):
+        return _is_white(trials, target) and _white(trials, target) is not None
+    return False
 
 
 def theory_cost(point: Point, target: str, count: int) -> Cost:

@@ -1,6 +1,7 @@
 """The predictions of each learner, as a measure that is computed once a point."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.core.errors import InputError, NotApplicableError
 from rmtsweep.core.parameters import Values
 
 # Importing a learner registers it, and its predictions are made from that entry.
 from rmtsweep.learning import gradient_flow, logistic, ridge, semi_supervised  # noqa: F401
-from rmtsweep.learning.given_samples import MOST_SAMPLES, over_draws
-from rmtsweep.learning.operators import operators, theory_cost
+from rmtsweep.learning.given_samples import MOST_SAMPLES, over_draws, spare_samples
+from rmtsweep.learning.operators import has_closed_form, operators, theory_cost
 from rmtsweep.learning.problems import N_TEST, width_of
 from rmtsweep.learning.targets import CLASSES, Targets, class_codes, require_classes
 from rmtsweep.measures.measure import MEASURES, Measure, PartlyApplicableError, Results, Trials, register
@@ -31,6 +32,13 @@ def _over_teachers(found: list[Any]) -> Array:
     if values[:, 1].std() > MOST_ERROR * np.sqrt(len(values)) * values[:, 1].mean():
         raise NotApplicableError("the test error differs too much between the teachers that the target draws")
     return values.mean(axis=0)
+
+
+def _can_probe(trials: Trials) -> bool:
+    """Say whether a few trials take less time and memory than the point's reference sample does."""
+    from rmtsweep.theory import probe
+
+    return trials.population.n <= probe.MOST_SAMPLES and not 4 * probe.MOST_SAMPLES < width_of(trials) < np.inf
 
 
 def _ridge(trials: Trials, targets: Targets, own: Values) -> Predictor:
@@ -86,24 +94,50 @@ def _semi_supervised(trials: Trials, targets: Targets, own: Values) -> Predictor
     semi_supervised.require_kernel(trials)
     population, sizes = trials.population, semi_supervised.labelled_sizes(trials.population, own["labelled"])
     [operator] = operators(replace(trials, setting={**trials.setting, "normalize": "center"}), targets, own)
-    others, codes = population.n - sizes.sum(), class_codes(population.k)
-    return lambda weight, notes: predict(operator, sizes, others, width_of(trials), weight, codes, notes)
+    others, codes, is_probed = population.n - sizes.sum(), class_codes(population.k), _can_probe(trials)
+    return lambda weight, notes: predict(operator, sizes, others, width_of(trials), weight, codes, notes, is_probed)
 
 
 _PREDICTORS = {"ridge": _ridge, "logistic": _logistic, "gradient_flow": _flow, "semi_supervised": _semi_supervised}
 
 
-def _compute(learner: str, names: list[str], path: str, targets: Targets, trials: Trials, /, **own: Any) -> Results:
+def _contradicted(learner: Measure, trials: Trials, own: Values, predicted: Array) -> Array:
+    """Mark the predictions, by variable and value of the path, that the learner's own results on a probe contradict."""
+    from rmtsweep.theory.probe import contradicts, probe_draws
+
+    variables, seen = learner.variables(trials.model), []
+    arguments = {one.name: own.get(one.name, one.default) for one in learner.parameters}
+    if N_TEST.name in arguments:
+        arguments[N_TEST.name] = spare_samples(trials.population)
+    for draws in probe_draws(trials.draws):
+        try:
+            found = learner.compute(replace(trials, draws=draws), **arguments)
+        except PartlyApplicableError as error:
+            found = error.results
+        seen.append([found[one.name] for one in variables])
+    # Errors have heavy tails, and a relative miss has no meaning in one that is all but zero.
+    is_accuracy = np.array([one.unit == "%" for one in variables])[:, None, None]
+    return contradicts(np.array(seen), predicted, np.where(is_accuracy, 0.5, 2 * np.maximum(np.mean(seen, 0), 0.01)))
+
+
+def _compute(learner: Measure, names: list[str], path: str, targets: Targets, trials: Trials, /, **own: Any) -> Results:
     from rmtsweep.theory.bounds import TOLERANCE, checked
+    from rmtsweep.theory.probe import CONTRADICTED
 
     own = CLASSES | own
-    predictor = _PREDICTORS[learner](trials, targets, own)
+    predictor = _PREDICTORS[learner.name](trials, targets, own)
     values, notes = np.full((len(names), 1, len(own[path])), np.nan), list[str]()
     for position, value in enumerate(own[path]):
         try:
             values[:, 0, position] = predictor(value, notes)
         except NotApplicableError as error:
             notes.append(str(error))
+    is_doubtful = learner.name == "semi_supervised" or not has_closed_form(trials, own["target"])
+    if is_doubtful and np.isfinite(values).any() and _can_probe(trials):
+        # Stored data may have too few samples left for a test.
+        with suppress(InputError, NotApplicableError):
+            values[wrong := _contradicted(learner, trials, own, values)] = np.nan
+            notes += [CONTRADICTED.format(f"predictions at some values of {path}")] * bool(wrong.any())
     # Only the classes' targets have a known mean square, and a mean over draws of their noise has it roughly.
     square = (1 + own["target_noise"] ** 2) * (1 + TOLERANCE) if own["target"] == "classes" else np.inf
     results = dict(zip(names, values, strict=True))
@@ -123,7 +157,7 @@ def _theory(name: str, functions: Mapping[str, UserFunction]) -> Measure:
         name=f"{name}_theory",
         summary=f"the predictions of {name}, once a point; {name} and theory imply it",
         variables=lambda model: variables,
-        compute=partial(_compute, name, [one.name for one in variables], path, Targets(functions)),
+        compute=partial(_compute, learner, [one.name for one in variables], path, Targets(functions)),
         cost=lambda point, target="classes", **own: theory_cost(point, target, len(own[path])),
         lengths=lambda point, **own: {path: len(own[path])},
         parameters=tuple(one for one in learner.parameters if one != N_TEST),

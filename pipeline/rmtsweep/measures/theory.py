@@ -61,15 +61,15 @@ def _law_results(law: Law) -> Results:
 
 
 @contextmanager
-def _noting(reasons: list[str]) -> Iterator[None]:
-    """Keep the reason why a prediction is left out, and go on to the next."""
+def _noting(reasons: list[str], *errors: type[Exception]) -> Iterator[None]:
+    """Keep the reason why a prediction is left out, which may be one of these `errors` too, and go on to the next."""
     from rmtsweep.theory.finite import OutsideTheoryError
 
     try:
         yield
     except OutsideTheoryError:
         raise
-    except NotApplicableError as error:
+    except (NotApplicableError, *errors) as error:
         reasons.append(str(error))
 
 
@@ -80,13 +80,15 @@ def _clustering(forecast: "Forecast", found: "Prediction", vectors: int, reasons
         if estimate is not None:
             results[variable.name], results[variable.name + STANDARD_ERROR] = map(np.asarray, estimate)
     reasons += [found.reason] if found.reason else []
-    for gap in GAPS:
+    for gap in () if found.is_contradicted else GAPS:
         with _noting(reasons):
             results[f"{gap.name}_threshold"] = np.asarray(forecast.threshold(gap.name, vectors, found.seen))
     return results
 
 
 def _predictions(forecast: "Forecast", trials: Trials, vectors: int, method: str, reasons: list[str]) -> Results:
+    from rmtsweep.theory.fixed_point import ConvergenceError
+
     results: Results = {}
     found = None
     if forecast.heavy_tailed:
@@ -94,24 +96,22 @@ def _predictions(forecast: "Forecast", trials: Trials, vectors: int, method: str
             "the noise has no fourth moment, so the top eigenvalues have no limit; only the density is predicted"
         ]
         with _noting(reasons):
-            results |= _law_results(forecast.law()[0])
+            results |= _law_results(forecast.law())
         return results
     forecast.require_regime()
     if trials.model.embeds:
         with _noting(reasons):
             found = forecast.clustering(vectors, method)
             results = _clustering(forecast, found, vectors, reasons)
-    with _noting(reasons):
-        law, isolated = forecast.law()
-        results |= _law_results(law)
-        if found:
-            forecast.confirm(law, isolated, found)
-        results["predicted_isolated_eigenvalues"] = isolated
-    if not trials.model.embeds:
-        largest, overlap = forecast.top_pair()
-        if np.isnan(largest):
-            largest = np.concatenate([isolated, law.support.ravel(), law.atoms]).max()
-        results |= {"predicted_largest_eigenvalue": np.array(largest), "predicted_overlap": np.array(overlap)}
+    # The law of data in a few dimensions may be in more pieces than the solver can follow.
+    with _noting(reasons, ConvergenceError):
+        results |= _law_results(law := forecast.law())
+        results["predicted_isolated_eigenvalues"] = isolated = forecast.isolated(found)
+        if not trials.model.embeds:
+            largest, overlap = forecast.top_pair()
+            if np.isnan(largest):
+                largest = np.concatenate([isolated, law.support.ravel(), law.atoms]).max()
+            results |= {"predicted_largest_eigenvalue": np.array(largest), "predicted_overlap": np.array(overlap)}
     return results
 
 
@@ -200,7 +200,13 @@ def limit_cost(point: Point) -> Cost:
 
 
 def _cost(point: Point, embedding: int | str, clustering: str) -> Cost:
-    population, limit = point.population, limit_cost(point)
+    from rmtsweep.theory.probe import MOST_SAMPLES
+
+    population = point.population
+    # Whether the point needs a probe is known only once its moments are, so there is always room for one.
+    probed = point.model.footprint(population.resized(min(population.n, MOST_SAMPLES)), point.setting)
+    floats = sum(probed.shared.values(), probed.own).floats + 2 * probed.order**2
+    limit = limit_cost(point) + Cost(0, floats)
     n, p, k, structure = population.n, population.p, population.k, population.source.structure(population.values)
     if not point.model.embeds:
         floats = principal_floats(population)
@@ -223,6 +229,6 @@ THEORY = Measure(
     parameters=(EMBEDDING, METHOD),
     per_point=True,
     position=9,
-    version=3,
+    version=4,
 )
 register(THEORY)

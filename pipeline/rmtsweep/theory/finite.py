@@ -54,7 +54,8 @@ Estimate = tuple[Array | float, Array | float]
 class Prediction:
     """The top eigenvalues, their alignment and the accuracy. What is None is left out, for the `reason`.
 
-    `seen` is the accuracy that the draws may reach, even where it is left out.
+    `seen` is the accuracy that the draws may reach, even where it is left out. It `is_contradicted` if a probe has
+    refuted a part of it.
     """
 
     eigenvalues: Estimate | None
@@ -62,6 +63,7 @@ class Prediction:
     accuracy: Estimate | None
     reason: str = ""
     seen: float = 0.0
+    is_contradicted: bool = False
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,9 @@ def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, meth
     if not len(exact):
         return Prediction((top.eigenvalues, exact), (top.alignment, exact), (np.nan, np.nan))
     accuracies, alignments, values, heights = _solve(mixture, sizes, parts, normalize, len(exact), method)
-    limit = accuracy_with_error(top, method) if mixture.k > 1 else (np.nan, np.nan)
+    # Where the limit's accuracy has no formula, its draws would say no more than those at the real size.
+    has_formula = method == "kmeans" and top.means.shape == (2, 1)
+    limit = accuracy_with_error(top, method) if has_formula else (np.nan, np.nan)
     seen = float(accuracies.mean + 2 * accuracies.error)
     if _has_closed_form(mixture, parts, top, method):
         # Only the rounding of its transition separates the closed form from a finite size.
@@ -169,7 +173,8 @@ def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, meth
     if mixture.k == 1:
         return Prediction(eigenvalues, alignment, limit)
     # EM can part classes by differences far below any alignment, which the equations do not resolve.
-    unfounded = alignments.mean.sum() < _CLOSE and accuracies.mean > max(limit[0], chance(sizes)) + TOLERANCE
+    is_blind = alignments.mean.sum() < _CLOSE and accuracies.mean > chance(sizes) + TOLERANCE
+    unfounded = is_blind and accuracies.mean > accuracy_with_error(top, method)[0] + TOLERANCE
     if not steady or unfounded or accuracies.swings(3 * TOLERANCE / 2):
         return Prediction(eigenvalues, alignment, None, _UNSTABLE, seen)
     # A limit of one half is not at fault for what matching clusters to classes gains.

@@ -6,7 +6,8 @@ covariances make a mixture. The rest of its trace is a multiple of the identity.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import scipy
@@ -17,70 +18,49 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.estimates import debiased
 from rmtsweep.data.gaps import GAPS
-from rmtsweep.data.mixture import Dense, Mixture
+from rmtsweep.data.mixture import Mixture
 from rmtsweep.data.population import estimate_mixture
-from rmtsweep.models import closed_forms
-from rmtsweep.models.activations import ClosedForm
 from rmtsweep.models.inner_product import InnerProductLayer
 from rmtsweep.models.layers import Layer, expand
 from rmtsweep.models.model import Model
 from rmtsweep.theory import finite, regime
-from rmtsweep.theory.accuracy import scores
 from rmtsweep.theory.bounds import TOLERANCE, chance
 from rmtsweep.theory.finite import OutsideTheoryError
 from rmtsweep.theory.kernel import Kernel
 from rmtsweep.theory.law import Law
 from rmtsweep.theory.prediction import SampleCovariance
+from rmtsweep.theory.probe import CONTRADICTED, MOST_SAMPLES, Probe, contradicts, law_miss
 from rmtsweep.theory.spiked import top_pair
 from rmtsweep.theory.terms import Terms, generic, terms
 from rmtsweep.theory.thresholds import threshold
 
-# Beyond this many times a limit of the regime, inner products are too far from Gaussian for any of the equations.
-_TOO_FAR = 3.5
-_NOT_GAUSSIAN = "the classes are too far from Gaussian along the top eigenvectors for an accuracy to be predicted"
+# Beyond this many times a limit of the regime, the equations are so often wrong that a probe would pass some by chance.
+_TOO_FAR = 6
 _LOCAL = "the kernel is nearly diagonal or its graph nearly in pieces, so a sample's degrees are not the population's"
-_TAILS = (
-    "the top of the spectrum turns on the tails of the samples' norms, or on terms that are large outside the regime"
-)
-_CONCENTRATED = "an eigenvector rests on a few samples, so the eigenvalues are not those of Gaussian classes"
 _MOVED = "terms that the limit leaves out move the {} by over 10 % at this size"
 # Later features are weak enough to act as a multiple of the identity, and the cost grows as the cube of their number.
 FEATURES = 150
-# These leave the shape's effect a standard error of about one point.
-_DRAWS = 16
 
 
 @dataclass(frozen=True)
-class FeatureSpace:
-    """The `features` of each class's reference samples, their `mixture`, and the linear `layer` that acts on it."""
+class _Linear:
+    """The entries of a kernel that is linear, but for a diagonal of `base` + `slope`·‖x‖²."""
 
-    features: list[Array]
-    mixture: Mixture
-    layer: Layer
+    base: float
+    slope: float
+    squared_norms: Array
 
-    def carriers(self, count: int, n: int) -> float:
-        """Return how many of n samples carry the most concentrated of so many top features: n over its kurtosis."""
-        squares = np.vstack(self.features)[:, :count] ** 2
-        return n * float(np.min(squares.mean(axis=0) ** 2 / np.mean(squares**2, axis=0), initial=1))
+    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
+        return gram
 
-    def shape_effect(self, sizes: Array, vectors: int, method: str) -> float:
-        """Return how much better the top features are clustered than Gaussians with the same class moments."""
-        rng, labels = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
-        real, gaussian = [], []
-        for features, size in zip(self.features, sizes, strict=True):
-            rows = features[:, :vectors]
-            real.append(rng.choice(rows, (_DRAWS, size)))
-            white = rng.standard_normal((_DRAWS, size, rows.shape[1]))
-            gaussian.append(rows.mean(axis=0) + white @ Dense(np.atleast_2d(np.cov(rows.T, bias=True))).root)
-        embeddings = (np.linalg.qr(np.hstack(classes))[0].swapaxes(1, 2) for classes in (real, gaussian))
-        first, second = (scores(np.sqrt(len(labels)) * one, labels, method, rng).mean() for one in embeddings)
-        return float(first - second)
+    def diagonal(self) -> Array:
+        return self.base + self.slope * self.squared_norms
 
 
-def feature_space(matrix: Array, sizes: Array, width: float) -> FeatureSpace:
-    """Build the feature space of one layer of this width from the expected kernel of a reference sample.
+def feature_space(matrix: Array, sizes: Array, width: float) -> tuple[Mixture, Layer]:
+    """Return the mixture in a kernel's feature space, and the linear layer of this width that acts on it.
 
-    `sizes` are those of that sample's classes.
+    `matrix` is the expected kernel of a reference sample, and `sizes` are those of that sample's classes.
     """
     size = len(matrix)
     count = min(FEATURES, max(size // 2, 1))
@@ -92,9 +72,12 @@ def feature_space(matrix: Array, sizes: Array, width: float) -> FeatureSpace:
     features *= np.sign(generic(1, size) @ features)
     d0 *= d0 > 1e-10 * values[-1]
     classes = np.split(features, np.cumsum(sizes)[:-1])
-    tail = d0 * size / (np.vdot(features, features) or 1)
-    layer = Layer(lambda norms: ClosedForm(closed_forms.linear, norms, 1 + tail), lambda tau: (d0, 1.0, 0.0), width)
-    return FeatureSpace(classes, debiased(estimate_mixture(iter(classes)), sizes), layer)
+    # The diagonal follows the features' norms in an arc-cosine kernel, and not at all in one of distances.
+    norms = np.vecdot(features, features)
+    slope = np.cov(norms, matrix.diagonal(), bias=True)[0, 1] / (norms.var() or 1) if d0 else 1.0
+    slope = float(np.clip(slope, 0, 1 + d0 / (norms.mean() or 1)))
+    layer = Layer(partial(_Linear, d0 + (1 - slope) * norms.mean(), slope), lambda tau: (d0, 1.0, 0.0), width)
+    return debiased(estimate_mixture(iter(classes)), sizes), layer
 
 
 def reference_size(n: int) -> int:
@@ -112,6 +95,7 @@ class Forecast:
         self._inner_product = any(isinstance(layer, InnerProductLayer) for layer in self._layers)
         self._moments = moments = self._population.unbiased
         self.heavy_tailed = not np.isfinite(moments.phi_variances).all()
+        self._probes: dict[int, Probe] = {}
         self._mixture = Mixture(moments.means, moments.covariances) if self.heavy_tailed else moments
 
     @cached_property
@@ -123,7 +107,7 @@ class Forecast:
         return all(layer.coefficients(tau)[0] <= 0 == layer.coefficients(tau)[2] for layer in self._layers)
 
     @cached_property
-    def _space(self) -> FeatureSpace | None:
+    def _space(self) -> tuple[Mixture, Layer] | None:
         """The feature space of data that is too far from the regime, or None.
 
         Covariances of a form that the theory knows need none.
@@ -151,7 +135,7 @@ class Forecast:
     def _kernel_inputs(self) -> tuple[Mixture, tuple[Layer, ...], str]:
         """The mixture, the layers and the normalisation that stand for the kernel."""
         if self._space:
-            return self._space.mixture, (self._space.layer,), "center" if self._normalize == "center" else "none"
+            return self._space[0], self._space[1:], "center" if self._normalize == "center" else "none"
         return self._mixture, self._layers, self._normalize
 
     @cached_property
@@ -178,7 +162,7 @@ class Forecast:
         if self._linear:
             return regime.of_linear(self._moments, self._sizes)
         if self._space:
-            return regime.of_linear(self._space.mixture, self._sizes)
+            return regime.of_linear(self._space[0], self._sizes)
         more = regime.of_inner_product(self._moments, self._sizes) if self._inner_product else ()
         return regime.of_expansion(self._moments, self._sizes) + regime.of_linear(self._moments, self._sizes) + more
 
@@ -199,27 +183,76 @@ class Forecast:
 
     def _normalised(self, eigenvalues: Array) -> Array:
         """Return descending eigenvalues, of which a Laplacian's first is exactly 1."""
-        if self._normalize != "laplacian" or not len(eigenvalues):
+        if self._normalize == "center" or not (len(eigenvalues) and self._layers):
             return eigenvalues
+        if self._normalize == "none":
+            # The limit takes all norms as τ, which may put a nearly constant kernel's first just above its trace.
+            return np.where(
+                eigenvalues < (1 + TOLERANCE) * self.largest, np.minimum(eigenvalues, self.largest), eigenvalues
+            )
         if abs(eigenvalues[0] - 1) > TOLERANCE or np.any(eigenvalues[1:] > 1):
             raise OutsideTheoryError(_LOCAL)
         return np.append(1.0, eigenvalues[1:])
 
-    def _is_concentrated(self, count: int) -> bool:
-        """Say whether one of so many top features rests on too few samples for its variance to be typical."""
-        return bool(self._space and self._space.carriers(count, self._population.n) < max(1 / TOLERANCE, count))
+    @cached_property
+    def _is_doubtful(self) -> bool:
+        """Whether predictions must pass a probe, since the data or the features are not those that the theory assumes.
 
-    def law(self) -> tuple[Law, Array]:
-        """Return the limit's law and isolated eigenvalues, if they hold at the real size."""
+        It takes finite features for Gaussian, and further layers or a Laplacian's degrees magnify what that misses.
+        """
+        population, is_finite = self._population, bool(self._layers) and np.isfinite(self._layers[0].width)
+        is_gaussian = population.values["twin"] or population.source.is_plain_gaussian(population.values)
+        is_magnified = is_finite and (len(self._layers) > 1 or self._normalize == "laplacian")
+        return bool(is_magnified or not is_gaussian or self._space or regime.departure(self.departures) > 1)
+
+    @cached_property
+    def _probed(self) -> "Forecast":
+        """This forecast, or that of the same data at the largest size that is probed."""
+        if self._population.n <= MOST_SAMPLES:
+            return self
+        smaller = partial(Draws, self._population.resized(MOST_SAMPLES), self._draws.seed, [0])
+        return Forecast(self._model, self._setting, self._draws.shared("probed", smaller))
+
+    def _probe(self, vectors: int = 0) -> Probe:
+        if max(self._probes, default=-1) < vectors:
+            self._probes[vectors] = Probe(self._model, self._setting, self._draws, vectors)
+        return self._probes[max(self._probes)]
+
+    @cached_property
+    def _separated(self) -> tuple[Law, Array]:
         law, isolated = self.spectrum.separated()
+        return law, self._normalised(isolated)
+
+    def law(self) -> Law:
+        """Return the limit's law, if it holds at the real size."""
         if self._layers and not self._linear:
             error = finite.law_error(self._kernel, self._terms, self._sizes, self._kernel_inputs[0].tau(self._sizes))
             # The terms have no negative slope, so only the regime can vouch for such a kernel.
             if regime.departure(self.departures) > 1 if self._kernel.expansion.d1 < 0 else error > TOLERANCE:
                 raise NotApplicableError(_MOVED.format("law"))
-        if self._layers and self._is_concentrated(len(isolated) + 1):
-            raise NotApplicableError(_CONCENTRATED)
-        return law, self._normalised(isolated)
+        if self._is_doubtful:
+            probed = self._probed
+            if law_miss(*probed._separated, probed._probe().spectra, len(self._sizes)) > 1.5 * TOLERANCE:
+                raise NotApplicableError(CONTRADICTED.format("law"))
+        return self._separated[0]
+
+    def _above_the_bulk(self) -> Array:
+        law, isolated = self._separated
+        return isolated[isolated > np.append(law.support, law.atoms).max(initial=-np.inf)]
+
+    def isolated(self, found: finite.Prediction | None) -> Array:
+        """Return the limit's isolated eigenvalues, if they agree with the top ones `found` at the real size."""
+        if found and found.eigenvalues is None:
+            raise NotApplicableError(found.reason)
+        top = np.asarray(found.eigenvalues[0]) if found and found.eigenvalues else np.empty(0)
+        above = self._above_the_bulk()[: len(top)]
+        if np.any(np.abs(above - top[: len(above)]) > TOLERANCE * np.abs(above)):
+            raise NotApplicableError(_MOVED.format("isolated eigenvalues"))
+        if self._is_doubtful:
+            above = self._probed._above_the_bulk()
+            if contradicts(self._probed._probe().spectra[:, : len(above)], above).any():
+                raise NotApplicableError(CONTRADICTED.format("isolated eigenvalues"))
+        return self._separated[1]
 
     def top_pair(self) -> tuple[float, float]:
         """Return the largest eigenvalue of the sample covariance, and its overlap."""
@@ -229,47 +262,36 @@ class Forecast:
         """Return whether, in the limit, the last of this many top eigenvectors says anything of the classes."""
         return bool(self._kernel.embedding(vectors).alignment[vectors - 1 :].any())
 
+    def _solved(self, vectors: int, method: str) -> finite.Prediction:
+        mixture, _, normalize = self._kernel_inputs
+        found = finite.predict(mixture, self._terms, normalize, self._kernel.embedding(vectors), method)
+        assert found.eigenvalues is not None
+        values, errors = map(np.asarray, found.eigenvalues)
+        return replace(found, eigenvalues=(self._normalised(values), errors * (self._normalised(values) == values)))
+
     def clustering(self, vectors: int, method: str) -> finite.Prediction:
         """Predict this many top eigenvectors, and the accuracy of clustering them."""
         self.require_regime()
-        mixture, _, normalize = self._kernel_inputs
-        top = self._kernel.embedding(vectors)
-        found = finite.predict(mixture, self._terms, normalize, top, method)
-        assert found.eigenvalues is not None
-        values, errors = np.asarray(found.eigenvalues[0]), np.asarray(found.eigenvalues[1])
-        found = replace(found, eigenvalues=(self._normalised(values), errors * (self._normalised(values) == values)))
-        # Eigenvalues scale with every term, so they stand half the departure that eigenvectors do. Beyond that, what
-        # the equations add rests on their law of the norms, and decides the vectors too if it doubles the top value.
-        is_far = regime.departure(one for one in self.departures if one.meaning != regime.SMALL_CLASS) > _TOO_FAR / 2
-        if is_far and np.any(values[:1] > top.eigenvalues[:1] + np.abs(top.eigenvalues[:1])):
-            raise OutsideTheoryError(_TAILS)
-        if not self._space and np.any(mixture.phi_variances > 2 * mixture.gaussian_phi_variances):
-            # Most of the norms' variance lies in tails, which n samples may not reach.
-            gaussian = Kernel(Mixture(mixture.means, mixture.covariances), self._sizes, self._layers, normalize)
-            lighter = gaussian.embedding(vectors).eigenvalues[: len(values)]
-            is_far |= bool(np.any(values[: len(lighter)] - lighter > 2 * TOLERANCE * np.abs(lighter)))
-        if is_far or np.any(errors > TOLERANCE * np.abs(values)):
-            found = replace(found, eigenvalues=None, reason=found.reason or _TAILS)
-        elif self._is_concentrated(len(values)):
-            found = replace(found, eigenvalues=None, reason=found.reason or _CONCENTRATED)
-        has_accuracy = found.accuracy is not None and not np.isnan(found.accuracy[0])
-        # The shape may take half of the tolerance, and the equations the rest.
-        if (
-            self._space
-            and has_accuracy
-            and abs(self._space.shape_effect(self._sizes, len(values), method)) > TOLERANCE / 2
-        ):
-            return replace(found, accuracy=None, reason=_NOT_GAUSSIAN)
-        return found
-
-    def confirm(self, law: Law, isolated: Array, found: finite.Prediction) -> None:
-        """Raise unless the isolated eigenvalues that are in the embedding agree with those at the real size."""
-        if found.eigenvalues is None:
-            raise NotApplicableError(found.reason)
-        top = np.asarray(found.eigenvalues[0])
-        above = isolated[isolated > law.support.max(initial=-np.inf)][: len(top)]
-        if np.any(np.abs(above - top[: len(above)]) > TOLERANCE * np.abs(above)):
-            raise NotApplicableError(_MOVED.format("isolated eigenvalues"))
+        found = self._solved(vectors, method)
+        if not self._is_doubtful:
+            return found
+        tested = found if self._probed is self else self._probed._solved(vectors, method)
+        assert tested.eigenvalues is not None
+        if not (count := np.size(tested.eigenvalues[0])):
+            return found
+        probe = self._probed._probe(count)
+        accuracies = probe.accuracies(count, method) if len(self._sizes) > 1 else np.zeros(2)
+        # An accuracy's range is half as long as an alignment's.
+        seen = {"eigenvalues": (probe.spectra[:, :count], None), "alignment": (probe.alignments(count), 1.0)}
+        seen["accuracy"] = accuracies, 0.5
+        wrong: dict[str, Any] = {
+            name: None
+            for name, (rows, unit) in seen.items()
+            if (estimate := getattr(tested, name)) and contradicts(rows, estimate[0], unit).any()
+        }
+        reason = "; ".join(filter(None, [found.reason, CONTRADICTED.format(" and ".join(wrong)) * bool(wrong)]))
+        reached = max(found.seen, accuracies.mean() * (tested is found))
+        return replace(found, **wrong, reason=reason, seen=reached, is_contradicted=bool(wrong))
 
     def threshold(self, gap: str, vectors: int, seen: float) -> float:
         """Return the detection threshold in one gap, all else as it is, or NaN if the classes cannot have that gap.

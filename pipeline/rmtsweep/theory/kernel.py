@@ -115,16 +115,19 @@ class Kernel:
             return np.nan, -1.0
         shares, scale = self._sizes / self._sizes.sum(), self._expected.scale
         transform, slope = -shares @ (1 / node.h) / scale, shares @ (node.slope / node.h**2) / scale**2
-        place = self._expected.shift + scale * node.x
+        return self._move(self._expected.shift + scale * node.x, transform, slope)
+
+    def _move(self, place: float, transform: float, slope: float) -> tuple[float, float]:
         if self.expansion.rest:
             return wigner_spike(self.expansion.rest, place, transform, slope)
         return widened_spike(self._widenings, place, transform, slope)
 
+    def _moved_law(self, law: Law) -> Law:
+        return add_wigner(law, self.expansion.rest) if self.expansion.rest else reduce(widen, self._widenings, law)
+
     @cached_property
     def _law(self) -> Law:
-        if self.expansion.rest:
-            return add_wigner(self._expected.law, self.expansion.rest)
-        return reduce(widen, self._widenings, self._expected.law)
+        return self._moved_law(self._expected.law)
 
     @property
     def law(self) -> Law:
@@ -162,11 +165,26 @@ class Kernel:
         >>> isolated.round(3)
         array([7.944])
         """
-        if self._moved:
-            law, places = self.law.split(int(self._sizes.sum()))
-            return law, np.sort(np.append(self.isolated_eigenvalues, places))[::-1]
         law, places = self._expected.separated()
+        if self._moved and len(places) == len(self._expected.spikes()):
+            return self.law, self.isolated_eigenvalues
+        if self._moved:
+            law, places = self._moved_apart(law, places)
         return law.scaled(self._sign / self.divisor), self._listed(places)
+
+    def _moved_apart(self, law: Law, places: Array) -> tuple[Law, Array]:
+        """Move a law, and the descending eigenvalues that have been taken out of it, by the width or the rest."""
+        ends = np.append((law.abscissa[1:] + law.abscissa[:-1]) / 2, [*law.atoms, 0])
+        masses = np.append(np.diff(law.bulk_cdf()), law.atom_masses)
+        lacking, moved = 1 - masses.sum(), []
+        for rank, place in enumerate(places):
+            # Seen from one of them, the smaller ones lie near zero, and the larger ones far away.
+            own = np.append(masses, lacking - rank / self._sizes.sum())
+            moved.append(self._move(place, own @ (1 / (place - ends)), -own @ (place - ends) ** -2.0)[0])
+        whole = replace(law, density=law.density / masses.sum(), atom_masses=law.atom_masses / masses.sum())
+        law = self._moved_law(whole)
+        law = replace(law, density=law.density * masses.sum(), atom_masses=law.atom_masses * masses.sum())
+        return law, np.array([place for place in moved if not np.isnan(place)])
 
     def _require_information_on_top(self) -> None:
         if self._sign < 0:

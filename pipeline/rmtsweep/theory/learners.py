@@ -301,12 +301,19 @@ def logistic(
 
 
 def semi_supervised(
-    operator: Operator, labelled: Array, n: int, width: float, weight: float, codes: Array, notes: list[str]
+    operator: Operator,
+    labelled: Array,
+    n: int,
+    width: float,
+    weight: float,
+    codes: Array,
+    notes: list[str],
+    is_probed: bool = False,
 ) -> float:
     """Predict the accuracy on n unlabelled samples, given so many `labelled` ones of each class.
 
     It is ridge regression on the former at r = −α, where κ lies below minus every eigenvalue. The top k − 1 stand
-    apart, as spikes, and so count in no sum over the bulk.
+    apart, as spikes, and so count in no sum over the bulk. Where they decide the scores, a prediction needs a probe.
     """
     spectrum, shares = operator.spectrum(of_classes=True), operator.shares
     spikes = np.argsort(-spectrum.values)[: len(shares) - 1]
@@ -339,10 +346,15 @@ def semi_supervised(
     covariance = targets @ _within(sums, share, shares) @ targets.T + (used + of_spikes.sum()) * of_labels
     covariance = (covariance + used / n * means * shares @ means.T) / (1 - used / n)
     largest = max(of_spikes.max(), np.max(gains[spectrum.counts > 0] ** 2))
-    if not (used < n and sums.df2 < width) or largest * np.trace(of_labels) > MOST_SINGLE * np.trace(covariance):
+    is_few = largest * np.trace(of_labels) > MOST_SINGLE * np.trace(covariance)
+    if not (used < n and sums.df2 < width) or (is_few and not is_probed):
         raise NotApplicableError("a few directions decide the scores, which are then not Gaussian")
     # One spike only scales the scores, but several set the outputs against each other.
-    if len(spikes) > 1 and -gains[spikes[0]] * np.sqrt(len(spikes) * (0.5 / n + 1 / width)) > MOST_WOBBLE:
+    if (
+        len(spikes) > 1
+        and not is_probed
+        and -gains[spikes[0]] * np.sqrt(len(spikes) * (0.5 / n + 1 / width)) > MOST_WOBBLE
+    ):
         raise NotApplicableError("at so large a weight, chance decides which of the top eigenvectors leads")
     points, _ = _departures(operator, -shift, targets, means, covariance.diagonal(), codes)
     return _if_gaussian(_accuracy(means, covariance, shares, notes), points <= MOST_POINTS, notes)

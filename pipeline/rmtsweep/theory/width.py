@@ -136,7 +136,7 @@ class Bins:
         for span, mass in zip(spans, masses, strict=True):
             x, heights = density(*self._trace(span, mass / masses.sum(), len(spans)))
             places.append(x)
-            densities.append(heights * mass / np.trapezoid(heights, x))
+            densities.append(heights * mass / (np.trapezoid(heights, x) or np.inf))
         zeros = [1 - masses.sum()] if masses.sum() < 1 - 1e-6 else []
         support = np.array([x[[0, -1]] for x in places])
         return Law(np.concatenate(places), np.concatenate(densities), support, np.zeros(len(zeros)), np.array(zeros))
