@@ -101,7 +101,7 @@ def test_a_kernel_far_from_its_expansion_has_no_prediction(run):
 
 
 def test_what_has_no_meaning_is_nan(run):
-    found = run(k=[1, 3], p=2, n=30, activation="linear", embedding=3)
+    found = run(k=[1, 3], p=2, n=900, activation="linear", embedding=3)
     assert (found.theory_status == DONE).all()
     assert found.predicted_accuracy.isnull().values.tolist() == [True, False]
     assert found.mean_gap_threshold.isnull().all()

@@ -11,7 +11,8 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg.matrices import Whole
 from rmtsweep.linalg.threads import for_each
-from rmtsweep.linalg.tiled import spans
+from rmtsweep.linalg.tiled import product, spans, squares
+from rmtsweep.linalg.triangle import full
 
 # Fixed, so that the number of threads moves no bit. A tile's temporaries stay in the cache.
 STRIP, WIDE = 128, 512
@@ -87,43 +88,41 @@ class Gram:
 class TrainingGram:
     """The inner products of the first n samples of each draw in a stack with all of its samples.
 
-    They are kept for further kernels if they are few. Fresh memory for many takes as long as multiplying again.
+    The first kernel takes their place. They are kept from the second on if they are few, since fresh memory for many
+    takes as long as multiplying again.
     """
 
     def __init__(self, x: Array, n: int) -> None:
-        self._x, self._n, self._kept = x, n, dict[tuple[int, int], Array]()
-        self._corners = {rows.start: x[:, rows] @ x[:, rows].mT for rows in strips_of(n)}
-        diagonals = [corner.diagonal(axis1=1, axis2=2) for corner in self._corners.values()]
-        self._squared_norms = np.concatenate([*diagonals, np.vecdot(x[:, n:], x[:, n:])], axis=1)
+        self._x, self._n, self._is_first = x, n, True
+        self._kept: tuple[Array, Array] | None = None
 
-    def _products(self, rows: slice, columns: slice) -> Array:
-        key = rows.start, columns.start
-        products = self._corners[rows.start] if rows == columns else self._kept.get(key)
-        if products is None:
-            products = self._x[:, rows] @ self._x[:, columns].mT
-            if self._n * self._x.shape[1] <= KEPT_PRODUCTS:
-                self._kept[key] = products
-        return products
+    def _products(self) -> tuple[Array, Array]:
+        own, others = self._x[:, : self._n], self._x[:, self._n :]
+        return squares(own.mT), product(own, others.mT, np.empty((len(own), self._n, others.shape[1])))
 
     def kernels(self, entries: Callable[[Array], Entries]) -> tuple[Array, Array]:
         """Return the kernels of the first n samples, held as in `triangle`, and those between them and the others."""
-        (count, total), n = self._x.shape[:2], self._n
-        strips = strips_of(n)
-        groups = _together(count, strips[0], max(n, total - n))
-        kernels = [(draws, entries(self._squared_norms[draws])) for draws in groups]
-        square, cross = np.zeros((count, n, n)), np.empty((count, n, total - n))
+        (count, total), n, strips = self._x.shape[:2], self._n, strips_of(self._n)
+        products = results = self._kept or self._products()
+        if not self._is_first and n * total <= KEPT_PRODUCTS:
+            self._kept, results = products, (np.zeros(products[0].shape), np.empty(products[1].shape))
+        self._is_first, others = False, self._x[:, n:]
+        norms = np.concatenate([products[0].diagonal(axis1=1, axis2=2), np.vecdot(others, others)], axis=1)
+        kernels = [(draws, entries(norms[draws])) for draws in _together(count, strips[0], max(n, total - n))]
 
         def fill(rows: slice) -> None:
             for columns in [rows, *spans(rows.stop, n, WIDE), *spans(n, total, WIDE)]:
-                products, shifted = self._products(rows, columns), slice(columns.start - n, columns.stop - n)
-                tiles = square[:, rows, columns] if columns.start < n else cross[:, rows, shifted]
+                side = int(columns.start >= n)
+                own = slice(columns.start - side * n, columns.stop - side * n)
                 for draws, kernel in kernels:
-                    tiles[draws] = tile = kernel.block(products[draws], rows, columns)
+                    tile = products[side][draws, rows, own]
+                    tile = kernel.block(full(tile) if columns == rows else tile, rows, columns)
                     if not np.isfinite(tile).all():
                         raise FloatingPointError("the matrix holds NaN or infinity")
+                    results[side][draws, rows, own] = tile
 
         for_each(fill, strips)
-        return square, cross
+        return results
 
 
 def gram_cost(n: int, p: int) -> Cost:

@@ -150,7 +150,7 @@ def _variables(model: Model) -> tuple[Variable, ...]:
         Variable("predicted_atom_masses", "mass of each atom of the limiting law", ("atom_index",)),
         Variable("predicted_support", "lower and upper edge of each interval of the bulk", ("edge_index",)),
         Variable("predicted_isolated_eigenvalues", "predicted isolated eigenvalues", ("isolated_index",)),
-        Variable("regime_departure", "distance from the theory's regime; above 1, predictions may be far off"),
+        Variable("regime_departure", "distance from the theory's regime; above 1, predictions must pass a probe"),
     )
     if not model.embeds:
         return (

@@ -7,8 +7,6 @@ from functools import lru_cache, partial
 from math import pi
 from typing import Self
 
-import numpy as np
-
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError, unknown
 from rmtsweep.core.parameters import Parameter, Values, choice, real
@@ -34,19 +32,6 @@ class ClosedForm:
     def diagonal(self) -> Array:
         norms = self.squared_norms[..., None, :]
         return self.diagonal_factor * self.formula(norms, norms, norms)[..., 0, :]
-
-
-@dataclass(frozen=True)
-class _OneByOne:
-    """The entries of a stack of draws, from those of each."""
-
-    kernels: list[Entries]
-
-    def block(self, gram: Array, rows: slice, columns: slice) -> Array:
-        return np.array([kernel.block(own, rows, columns) for kernel, own in zip(self.kernels, gram, strict=True)])
-
-    def diagonal(self) -> Array:
-        return np.array([kernel.diagonal() for kernel in self.kernels])
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +70,6 @@ class Activation(Entrywise):
     table: Callable[..., Coefficients] | None = None
 
     def entries(self, squared_norms: Array, setting: Values) -> Entries:
-        if self.kernel is None and squared_norms.ndim > 1:
-            return _OneByOne([self.entries(norms, setting) for norms in squared_norms])
         if self.kernel is None:
             return numerical.NumericalKernel(self.bind(setting), squared_norms)
         return ClosedForm(partial(self.kernel, **self.arguments(setting)), squared_norms)

@@ -75,8 +75,8 @@ class NumericalKernel:
     ----------
     function : callable
         The activation σ, vectorised.
-    squared_norms : ndarray of shape (n,)
-        The diagonal of the Gram matrix.
+    squared_norms : ndarray of shape (n,) or (draws, n)
+        The diagonal of the Gram matrix, or of each in a stack. All other arrays then have that first axis too.
 
     Examples
     --------
@@ -88,13 +88,14 @@ class NumericalKernel:
 
     def __init__(self, function: Callable[[Array], Array], squared_norms: Array) -> None:
         squared_norms = np.asarray(squared_norms, dtype=float)
-        if squared_norms.ndim != 1:
-            raise ValueError(f"squared_norms must have shape (n,), got {squared_norms.shape}")
+        if squared_norms.ndim not in (1, 2):
+            raise ValueError(f"squared_norms must have shape (n,) or (draws, n), got {squared_norms.shape}")
         valid = (squared_norms >= 0) & (squared_norms < np.inf)
         if not valid.all():
             raise ValueError(f"squared norms must be finite and not negative, got {squared_norms[~valid][0]}")
         self._function = CheckedFunction(function)
-        self._norms = np.sqrt(squared_norms)
+        self._shape, self._norms = squared_norms.shape, np.sqrt(squared_norms).ravel()
+        self._samples = np.atleast_2d(np.arange(len(self._norms)).reshape(self._shape))
         self._inverse_norms = 1 / np.where(self._norms > 0, self._norms, np.inf)
         self._built: dict[int, Series] = {}
         self._lock = threading.Lock()
@@ -113,7 +114,7 @@ class NumericalKernel:
         >>> NumericalKernel(np.abs, [1, 4]).diagonal().round(6)
         array([1., 4.])
         """
-        return self._diagonal.copy()
+        return self._diagonal.reshape(self._shape).copy()
 
     def block(self, gram: Array, rows: slice, columns: slice) -> Array:
         """Compute a block of the kernel.
@@ -135,35 +136,39 @@ class NumericalKernel:
         >>> NumericalKernel(np.abs, [1, 1]).block(np.zeros((1, 1)), slice(0, 1), slice(1, 2)).round(3)
         array([[0.637]])
         """
-        samples = np.arange(len(self._norms))
-        left, right = samples[rows], samples[columns]
-        if gram.shape != (len(left), len(right)):
-            raise ValueError(f"the slices select a block of shape {(len(left), len(right))}, but gram has {gram.shape}")
-        cosines = np.einsum("i,j->ij", self._inverse_norms[rows], self._inverse_norms[columns])
+        left, right = self._samples[:, rows], self._samples[:, columns]
+        if gram.shape != (shape := (*self._shape[:-1], left.shape[1], right.shape[1])):
+            raise ValueError(f"the slices select a block of shape {shape}, but gram has {gram.shape}")
+        cosines = np.einsum("di,dj->dij", self._inverse_norms[left], self._inverse_norms[right])
         cosines *= gram
-        places = np.full(len(samples), -1)
-        places[columns] = np.arange(len(right))
+        places = np.full(self._shape[-1], -1)
+        places[columns] = np.arange(right.shape[1])
         own_rows = np.flatnonzero(places[rows] >= 0)
-        own_columns = places[left[own_rows]]
-        cosines[own_rows, own_columns] = 0
-        largest = max(cosines.max(initial=0), -cosines.min(initial=0))
-        if not largest <= _LARGEST_COSINE:
-            raise ValueError(f"gram does not fit the squared norms: it implies a cosine of size {largest:.9g}")
-        shortest = self._series(_LENGTHS[0])
-        if largest < _PARALLEL and shortest.covers(largest):
-            result = shortest.total((rows, None), (None, columns), cosines, largest)
-        else:
-            result = self._wide_block(left, right, cosines.clip(-1, 1))
-        result[own_rows, own_columns] = self._diagonal[left[own_rows]]
-        return result
+        own = slice(None), own_rows, places[rows][own_rows]
+        cosines[own] = 0
+        largest = np.maximum(cosines.max(axis=(1, 2), initial=0), -cosines.min(axis=(1, 2), initial=0))
+        if not largest.max() <= _LARGEST_COSINE:
+            raise ValueError(f"gram does not fit the squared norms: it implies a cosine of size {largest.max():.9g}")
+        shortest, alike = self._series(_LENGTHS[0]), dict[tuple[int, ...], list[int]]()
+        # Draws that need the same terms are summed together. Each result takes the place of its cosines.
+        for draw, is_short in enumerate((largest < _PARALLEL) & shortest.covers(largest)):
+            if is_short:
+                alike.setdefault(shortest.orders(draw, largest[draw]), []).append(draw)
+            else:
+                cosines[draw] = self._wide_block(draw, left[draw], right[draw], cosines[draw].clip(-1, 1))
+        for orders, draws in alike.items():
+            chosen = slice(None) if len(draws) == len(left) else draws
+            cosines[chosen] = shortest.total(left[chosen, :, None], right[chosen, None], cosines[chosen], orders)
+        cosines[own] = self._diagonal[left[:, own_rows]]
+        return cosines.reshape(shape)
 
     def _series(self, terms: int) -> Series:
         with self._lock:
             if terms not in self._built:
-                self._built[terms] = Series(self._function, self._norms, terms)
+                self._built[terms] = Series(self._function, self._norms[self._samples], terms)
             return self._built[terms]
 
-    def _wide_block(self, left: Array, right: Array, cosines: Array) -> Array:
+    def _wide_block(self, draw: int, left: Array, right: Array, cosines: Array) -> Array:
         """Compute a block with large cosines by one series for most of it, and then the entries that it misses."""
         magnitudes = np.abs(cosines)
         parallel = magnitudes >= _PARALLEL
@@ -173,7 +178,8 @@ class NumericalKernel:
             missed = series.misses(left[:, None], right, magnitudes)
             if missed.mean() <= _PICKED_SHARE:
                 break
-        result = series.total(left[:, None], right, cosines, magnitudes.max(where=~missed, initial=0))
+        orders = series.orders(draw, magnitudes.max(where=~missed, initial=0))
+        result = series.total(left[:, None], right, cosines, orders)
         i, j = np.nonzero(missed)
         for longer in _LENGTHS[_LENGTHS.index(terms) + 1 :]:
             if not len(i):
@@ -182,7 +188,8 @@ class NumericalKernel:
             still = series.misses(left[i], right[j], magnitudes[i, j])
             met = i[~still], j[~still]
             if not still.all():
-                result[met] = series.total(left[met[0]], right[met[1]], cosines[met], magnitudes[met].max())
+                orders = series.orders(draw, magnitudes[met].max())
+                result[met] = series.total(left[met[0]], right[met[1]], cosines[met], orders)
             i, j = i[still], j[still]
         result[i, j] = self._integrate(left[i], right[j], cosines[i, j])
         i, j = np.nonzero(parallel)

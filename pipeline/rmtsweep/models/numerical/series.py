@@ -25,44 +25,48 @@ def _normalise(shares: Array, tails: Array) -> None:
 
 
 class Series:
-    """The first `terms` terms of Mehler's series for a set of samples.
+    """The first `terms` terms of Mehler's series for a stack of draws, whose samples are numbered in one sequence.
 
     By Cauchy–Schwarz the terms from m on add at most |ρ|^m √(T_i T_j), where T = E σ² − Σ_{k<m} a_k².
     """
 
     def __init__(self, function: CheckedFunction, norms: Array, terms: int) -> None:
         self.terms = terms
-        self.energy, shares = expansion(function, norms, terms)
+        self.energy, shares = map(np.hstack, zip(*(expansion(function, own, terms) for own in norms), strict=True))
         tails = (self.energy > 0) - np.cumsum(shares * shares, axis=0)
-        worst = tails.max(axis=1, initial=_TOLERANCE)
+        worst = tails.reshape(terms, *norms.shape).max(axis=2, initial=_TOLERANCE).T
         self._reaches = (_TOLERANCE / worst) ** (1 / np.arange(1, terms + 1))
         self._radii = (_TOLERANCE / np.maximum(tails[-1], _TOLERANCE)) ** (0.5 / terms)
-        self._present = np.any(shares, axis=1)
+        self._present = np.any(shares.reshape(terms, *norms.shape), axis=2).T.tolist()
         _normalise(shares, tails[-1])
         shares *= np.sqrt(self.energy)
         self._coefficients = shares
 
-    def covers(self, magnitude: float) -> bool:
-        """Return whether the series is accurate for every pair whose |cosine| is at most this."""
-        return bool(magnitude <= self._reaches[-1])
+    def covers(self, magnitudes: Array) -> Array:
+        """Mark the draws in which the series is accurate for every pair whose |cosine| is at most their magnitude."""
+        return magnitudes <= self._reaches[:, -1]
 
     def misses(self, left: Any, right: Any, magnitudes: Array) -> Array:
         """Mark the pairs for which the whole series falls short. `left` and `right` index samples and broadcast."""
         return magnitudes > self._radii[left] * self._radii[right]
 
-    def total(self, left: Any, right: Any, cosines: Array, magnitude: float) -> Array:
-        """Sum the series by Horner's rule, with as many terms as cosines up to `magnitude` need."""
+    def orders(self, draw: int, magnitude: float) -> tuple[int, ...]:
+        """List the terms, from the last to the first, that a draw's cosines up to `magnitude` need."""
         # Between nearly parallel samples the signal is a small difference of entries, so no term is spared there.
-        count = self.terms if magnitude > 0.9 else min(self.terms, 1 + int(self._reaches.searchsorted(magnitude)))
-        orders = [k for k in range(count - 1, 0, -1) if self._present[k]] + [0]
-        result = self._coefficients[orders[0]][left] * self._coefficients[orders[0]][right]
+        count = self.terms if magnitude > 0.9 else min(self.terms, 1 + int(self._reaches[draw].searchsorted(magnitude)))
+        return tuple(k for k in range(count - 1, -1, -1) if self._present[draw][k])
+
+    def total(self, left: Any, right: Any, cosines: Array, orders: tuple[int, ...]) -> Array:
+        """Sum these terms by Horner's rule."""
+        first, *others = orders if orders[-1:] == (0,) else (*orders, 0)
+        result = np.einsum("...,...->...", self._coefficients[first][left], self._coefficients[first][right])
         squares, term = cosines * cosines, np.empty_like(result)
-        for higher, order in pairwise(orders):
+        for higher, order in pairwise([first, *others]):
             for _ in range((higher - order) // 2):
                 result *= squares
             if (higher - order) % 2:
                 result *= cosines
-            if self._present[order]:
+            if order in orders:
                 row = self._coefficients[order]
                 # einsum forms an outer product in half the time that broadcasting takes.
                 result += np.einsum("...,...->...", row[left], row[right], out=term)
