@@ -88,7 +88,7 @@ def processor_seconds(*words):
 
 def ceilings():
     """Each workload less a shorter run, so that the cluster's start does not count."""
-    tiny = ["grid.n=8", "repeats=2"]
+    tiny, theory = ["grid.n=8", "repeats=2"], ["measures=[theory]", "repeats=0"]
     processor_seconds(*tiny)
     for name, longer, shorter in (
         ("small", [*overrides("small"), "repeats=6800"], overrides("small")),
@@ -98,6 +98,7 @@ def ceilings():
             ["grid.n=24000", "grid.p=96", "grid.mean_gap=3", "repeats=1", "measures=clustering"],
             tiny,
         ),
+        ("theory", [*theory, "grid.mean_gap={linspace:[1,6,600]}"], [*theory, "grid.mean_gap={linspace:[1,6,40]}"]),
     ):
         driver, busy = processor_seconds(*longer) - processor_seconds(*shorter)
         print(f"{name}: driver {driver:.2f} s, workers {busy:.1f} s, {busy / driver:.0f} times as much")

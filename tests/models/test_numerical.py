@@ -309,3 +309,13 @@ def test_an_impossible_gram_matrix_is_refused():
             whole(np.tanh, pair_gram(1, 1, cosine))
     with pytest.raises(ValueError, match="shape"):
         NumericalKernel(np.tanh, np.ones(3)).block(np.eye(3), slice(0, 1), slice(0, 3))
+
+
+def test_a_draw_in_a_stack_has_the_bits_that_it_has_alone():
+    x = np.random.default_rng(0).standard_normal((5, 30, 200)) / 14
+    # One draw has nearly parallel samples, and so needs a longer series than the others.
+    x[1, :, 3:] *= 0.05
+    grams, every = x @ x.mT, slice(None)
+    norms = grams.diagonal(axis1=1, axis2=2)
+    alone = [NumericalKernel(np.tanh, own).block(gram, every, every) for own, gram in zip(norms, grams, strict=True)]
+    np.testing.assert_array_equal(NumericalKernel(np.tanh, norms).block(grams, every, every), alone)

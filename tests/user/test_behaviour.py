@@ -270,3 +270,14 @@ def test_a_function_that_uses_scipys_distributions_is_resumed_after_its_docstrin
     sweep("a", *SMALL, *USES["score"], repeats=2)
     Path("own.py").write_text(TIDY.replace("first", "second"))
     assert_same_bits(sweep("a", *SMALL, *USES["score"], repeats=4), sweep("b", *SMALL, *USES["score"], repeats=4))
+
+
+def test_the_check_sees_the_environment_of_its_own_run(tmp_path, monkeypatch):
+    file = tmp_path / "own.py"
+    file.write_text("import os\n\ndef setting(x):\n    return float(os.environ['RMTSWEEP_TEST_SETTING'])\n")
+    for value in ("1", "2"):
+        monkeypatch.setenv("RMTSWEEP_TEST_SETTING", value)
+        # The second call holds the stored trial against one from the check's process.
+        for repeats in (1, 2):
+            words = "grid.n=8", f"measures=[{file}:setting]", f"repeats={repeats}"
+            assert (sweep(tmp_path / f"{value}.zarr", *words).setting == float(value)).all()

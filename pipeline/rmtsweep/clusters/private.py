@@ -36,6 +36,7 @@ DASK_SETTINGS: dict[str, Any] = {
     "distributed.worker.memory.terminate": False,
     # Timers that serve a dashboard or shared results, and take a few percent of each core.
     "distributed.admin.tick.interval": "60s",
+    "distributed.admin.tick.cycle": "60s",
     "distributed.admin.system-monitor.interval": "60s",
     "distributed.worker.memory.monitor-interval": "60s",
     "distributed.client.scheduler-info-interval": "60s",

@@ -65,11 +65,12 @@ def _noting(reasons: list[str], *errors: type[Exception]) -> Iterator[None]:
     """Keep the reason why a prediction is left out, which may be one of these `errors` too, and go on to the next."""
     from rmtsweep.theory.finite import OutsideTheoryError
 
+    noted: tuple[type[Exception], ...] = NotApplicableError, *errors
     try:
         yield
     except OutsideTheoryError:
         raise
-    except (NotApplicableError, *errors) as error:
+    except noted as error:
         reasons.append(str(error))
 
 

@@ -16,8 +16,8 @@ from rmtsweep.running.slabs import Slabs
 from rmtsweep.trial.costs import RepeatCost
 from rmtsweep.trial.unit import Task, Unit, task_seconds
 
-# A task outweighs the ten milliseconds of its future, and loses little when it is interrupted.
-TASK_SECONDS = 4.0
+# A task outweighs the milliseconds of its future, and loses little when it is interrupted.
+TASK_SECONDS = 6.0
 # The first and the last tasks are this short, and a unit is not split between its settings below the second figure.
 LEAST_TASK_SECONDS, WHOLE_UNIT_SECONDS = 0.1, 0.6
 TASKS_PER_SECOND = 25
