@@ -1,6 +1,7 @@
 """Functions whose results change in ways that their source does not show, and changes that alter nothing."""
 
 import importlib
+import subprocess
 import sys
 from pathlib import Path
 
@@ -281,3 +282,27 @@ def test_the_check_sees_the_environment_of_its_own_run(tmp_path, monkeypatch):
         for repeats in (1, 2):
             words = "grid.n=8", f"measures=[{file}:setting]", f"repeats={repeats}"
             assert (sweep(tmp_path / f"{value}.zarr", *words).setting == float(value)).all()
+
+
+POOLED = """
+import multiprocessing, sys
+from concurrent.futures import ProcessPoolExecutor
+import rmtsweep
+
+def total(x):
+    return x.sum()
+
+def run(name):
+    found = rmtsweep.run(grid={"n": 8}, measures=[total], repeats=2, cluster="serial", output=name, progress=False)
+    # Dask's pool of threads does not survive a fork.
+    return found.total.compute(scheduler="synchronous").values.tolist()
+
+first = run("a.zarr")
+with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+    sys.exit(pool.submit(run, "b.zarr").result() != first)
+"""
+
+
+def test_a_process_forked_after_a_run_can_check_functions_too(tmp_path):
+    (tmp_path / "pooled.py").write_text(POOLED)
+    subprocess.run([sys.executable, "pooled.py"], cwd=tmp_path, check=True, timeout=120)

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from multiprocessing import current_process, get_context
+from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from rmtsweep.clusters import machine
-from rmtsweep.clusters.forking import FOR_CHECKS, FORKSERVER, main_hidden, warm_up
+from rmtsweep.clusters.forking import FOR_CHECKS, can_fork_checks, main_hidden, warm_up
 from rmtsweep.clusters.isolated import Answer, Isolated, serve
 from rmtsweep.trial.costs import trial_memory
 from rmtsweep.trial.study import Study
@@ -111,8 +111,7 @@ class CheckProcess(Isolated):
         self._pickle: Callable[[], bytes] | None = None
 
     def _launch(self) -> Any:
-        # A daemonic process, as in a user's pool, may not use multiprocessing.
-        return _Forked() if FORKSERVER and not current_process().daemon else super()._launch()
+        return _Forked() if can_fork_checks() else super()._launch()
 
     def use(self, studies: Sequence[Study], library: Library) -> None:
         """Set the studies of later calls. They may hold much data, so they are pickled only if a call comes."""

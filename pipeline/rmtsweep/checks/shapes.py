@@ -15,7 +15,7 @@ import numpy as np
 from rmtsweep.archive.manifest import StoredMeasure
 from rmtsweep.checks.process import CheckProcess
 from rmtsweep.clusters.base import trial_timeout
-from rmtsweep.clusters.forking import FOR_CHECKS, FOR_WORKERS, warm_up
+from rmtsweep.clusters.forking import FOR_CHECKS, FOR_WORKERS, can_fork_checks, warm_up
 from rmtsweep.core.coordinates import Axis
 from rmtsweep.core.errors import NotApplicableError, SweepError
 from rmtsweep.data.draws import Draws
@@ -109,7 +109,7 @@ def _first_points(studies: Sequence[Study], *, needs_features: bool) -> Iterator
 def probe(studies: Sequence[Study], library: Library, probing: Probing, cluster: Mapping[str, Any]) -> None:
     """Tell the user's models and measures in these studies the shapes that they give."""
     seconds = trial_timeout(cluster) or math.inf
-    if probing.process and library.functions:
+    if probing.process and library.functions and can_fork_checks():
         # The first to start the fork server decides what it loads.
         warm_up(FOR_WORKERS if cluster.get("name") == "local" else FOR_CHECKS)
 

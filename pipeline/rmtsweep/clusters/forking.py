@@ -43,6 +43,11 @@ def main_hidden() -> Iterator[None]:
         main.__spec__ = spec
 
 
+def can_fork_checks() -> bool:
+    """Say whether checks start from the fork server. A process of the user's own pool may have inherited another's."""
+    return FORKSERVER and multiprocessing.parent_process() is None
+
+
 def warm_up(modules: Sequence[str] = FOR_WORKERS) -> None:
     """Start the fork server unless it runs. It imports these modules while this process goes on."""
     if os.name == "posix":
