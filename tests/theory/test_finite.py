@@ -74,7 +74,9 @@ def test_images_are_predicted_in_feature_space(setting):
 @pytest.mark.slow
 def test_heavy_tailed_norms_leave_the_accuracy_out(shared_data):
     data = population("eeg", {"path": shared_data / "EEG.mat"}, classes="3+4", n=256)
-    assert_not_applicable(measure("theory", data, activation="abs"), "too far from the regime")
+    found = measure("theory", data, activation="abs")
+    assert_not_applicable(found, "contradict its accuracy")
+    assert np.isnan(found.predicted_accuracy)
 
 
 SAMPLERS = """
