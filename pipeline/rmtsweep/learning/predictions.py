@@ -132,8 +132,8 @@ def _compute(learner: Measure, names: list[str], path: str, targets: Targets, tr
             values[:, 0, position] = predictor(value, notes)
         except NotApplicableError as error:
             notes.append(str(error))
-    is_doubtful = learner.name == "semi_supervised" or not has_closed_form(trials, own["target"])
-    if is_doubtful and np.isfinite(values).any() and _can_probe(trials):
+    is_testable = np.isfinite(values).any() and _can_probe(trials)
+    if is_testable and (learner.name == "semi_supervised" or not has_closed_form(trials, own["target"])):
         # Stored data may have too few samples left for a test.
         with suppress(InputError, NotApplicableError):
             values[wrong := _contradicted(learner, trials, own, values)] = np.nan

@@ -63,10 +63,8 @@ class Reduction:
         tridiagonal, first = (Each(self._diagonal / units), Each(self._off / units)), 1 + (sign > 0) * (n - count)
         values, (found, info) = np.zeros((stack, n)), np.zeros((2, stack), np.intc)
         blocks, splits, counter, room = (np.empty(size, np.intc) for size in (n, n, 1, 3 * n))
-        which, scratch = (
-            (b"I", b"E", n, 0.0, 0.0, first, first + count - 1, 0.0),
-            (blocks, splits, np.empty(4 * n), room),
-        )
+        which = b"I", b"E", n, 0.0, 0.0, first, first + count - 1, 0.0
+        scratch = blocks, splits, np.empty(4 * n), room
         call_each("dstebz", *which, *tridiagonal, Each(found), counter, Each(values), *scratch, Each(info))
         values = (values[:, :count] * units)[:, ::-sign]
         for index in np.flatnonzero(info | (found != count)):

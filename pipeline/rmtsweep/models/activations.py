@@ -24,14 +24,13 @@ class ClosedForm:
 
     formula: Callable[[Array, Array, Array], Array]
     squared_norms: Array
-    diagonal_factor: float = 1.0
 
     def block(self, gram: Array, rows: slice, columns: slice) -> Array:
         return self.formula(gram, self.squared_norms[..., rows, None], self.squared_norms[..., None, columns])
 
     def diagonal(self) -> Array:
         norms = self.squared_norms[..., None, :]
-        return self.diagonal_factor * self.formula(norms, norms, norms)[..., 0, :]
+        return self.formula(norms, norms, norms)[..., 0, :]
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from rmtsweep.theory import cavity
 from rmtsweep.theory.accuracy import accuracy_with_error, scores
 from rmtsweep.theory.bounds import TOLERANCE, chance, luck
 from rmtsweep.theory.kernel import Kernel
+from rmtsweep.theory.law import point_masses
 from rmtsweep.theory.prediction import Embedding
 from rmtsweep.theory.terms import WEIGHTS, Terms
 
@@ -120,8 +121,7 @@ def law_error(kernel: Kernel, parts: Terms, sizes: Array, tau: float) -> float:
     They shift it, scale its linear part, and smear it by the rest and by the spread of the diagonal.
     """
     n, law, weights = sizes.sum(), kernel.law.scaled(kernel.divisor), np.outer(sizes / sizes.sum(), WEIGHTS).ravel()
-    places = np.append((law.abscissa[1:] + law.abscissa[:-1]) / 2, law.atoms)
-    masses = np.append(np.diff(law.bulk_cdf()), law.atom_masses)
+    places, masses = point_masses(law)
     centre, slope, diagonal = tau, 1.0, parts.stages[-1].diagonal
     for stage in parts.stages:
         centre, slope = weights @ (stage.gain**2 * centre + stage.diagonal), slope * (weights @ stage.gain**2)

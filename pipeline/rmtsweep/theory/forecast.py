@@ -27,7 +27,7 @@ from rmtsweep.theory import finite, regime
 from rmtsweep.theory.bounds import TOLERANCE, chance
 from rmtsweep.theory.finite import OutsideTheoryError
 from rmtsweep.theory.kernel import Kernel
-from rmtsweep.theory.law import Law
+from rmtsweep.theory.law import Law, upper_edge
 from rmtsweep.theory.prediction import SampleCovariance
 from rmtsweep.theory.probe import CONTRADICTED, MOST_SAMPLES, Probe, contradicts, law_miss
 from rmtsweep.theory.spiked import top_pair
@@ -238,7 +238,7 @@ class Forecast:
 
     def _above_the_bulk(self) -> Array:
         law, isolated = self._separated
-        return isolated[isolated > np.append(law.support, law.atoms).max(initial=-np.inf)]
+        return isolated[isolated > upper_edge(law)]
 
     def isolated(self, found: finite.Prediction | None) -> Array:
         """Return the limit's isolated eigenvalues, if they agree with the top ones `found` at the real size."""

@@ -14,7 +14,7 @@ from rmtsweep.models.inner_product import InnerProductLayer
 from rmtsweep.models.layers import NORMALIZATIONS, Layer, differentiate, expand
 from rmtsweep.theory.features import features
 from rmtsweep.theory.fixed_point import Solution
-from rmtsweep.theory.law import Law
+from rmtsweep.theory.law import Law, point_masses
 from rmtsweep.theory.prediction import Embedding, Equivalent, checked_sizes, drift
 from rmtsweep.theory.support import Node
 from rmtsweep.theory.width import Widening, add_wigner, widen, widened_spike, wigner_spike
@@ -174,9 +174,8 @@ class Kernel:
 
     def _moved_apart(self, law: Law, places: Array) -> tuple[Law, Array]:
         """Move a law, and the descending eigenvalues that have been taken out of it, by the width or the rest."""
-        ends = np.append((law.abscissa[1:] + law.abscissa[:-1]) / 2, [*law.atoms, 0])
-        masses = np.append(np.diff(law.bulk_cdf()), law.atom_masses)
-        lacking, moved = 1 - masses.sum(), []
+        ends, masses = point_masses(law)
+        ends, lacking, moved = np.append(ends, 0), 1 - masses.sum(), []
         for rank, place in enumerate(places):
             # Seen from one of them, the smaller ones lie near zero, and the larger ones far away.
             own = np.append(masses, lacking - rank / self._sizes.sum())

@@ -308,3 +308,14 @@ def bulk(top: Gap) -> Bulk:
     support = np.array([[i.nodes[-1].x if i.below else 0, i.nodes[0].x] for i in intervals])
     abscissa, density = np.concatenate(list(map(_Density.grid, pieces, points)), axis=1)
     return Bulk(abscissa, density, support, int(counts.sum()))
+
+
+def point_masses(law: Law) -> tuple[Array, Array]:
+    """Return a law as places and their masses: the middle of each step of its grid, and then its atoms."""
+    places = np.append((law.abscissa[1:] + law.abscissa[:-1]) / 2, law.atoms)
+    return places, np.append(np.diff(law.bulk_cdf()), law.atom_masses)
+
+
+def upper_edge(law: Law) -> float:
+    """Return the largest place that has mass, or minus infinity if none has."""
+    return float(np.append(law.support, law.atoms).max(initial=-np.inf))

@@ -16,7 +16,7 @@ from rmtsweep.data.draws import Draws
 from rmtsweep.models.model import Model
 from rmtsweep.theory.accuracy import scores
 from rmtsweep.theory.bounds import TOLERANCE
-from rmtsweep.theory.law import Law
+from rmtsweep.theory.law import Law, upper_edge
 
 # A probe of more samples would take longer than the prediction, so a larger point is tested at this size.
 MOST_SAMPLES = 1024
@@ -42,7 +42,7 @@ def contradicts(seen: Array, predicted: Array | float, unit: Array | float | Non
 
 def law_miss(law: Law, isolated: Array, spectra: Array, k: int) -> float:
     """Return the Wasserstein distance of a law from descending spectra, as a share of their mean eigenvalue."""
-    edge, mass = np.append(law.support, law.atoms).max(initial=-np.inf), law.cdf(np.array(np.finfo(float).max))
+    edge, mass = upper_edge(law), law.cdf(np.array(np.finfo(float).max))
     # The isolated eigenvalues have taken a little of the law's mass.
     law = replace(law, density=law.density / mass, atom_masses=law.atom_masses / mass)
     # Where those are not listed, a mixture may still have one for each class, the constant and the norms.

@@ -8,8 +8,6 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.data.mixture import Mixture
 
-SMALL_CLASS = "one over the size of the smallest class"
-
 
 def off_diagonal_norm(mixture: Mixture, sizes: Array, d1: float, d2: float) -> float:
     """Return the norm of a row of the noise in d₁x_iᵀx_j + 2d₂(x_iᵀx_j)², without its diagonal entry."""
@@ -58,7 +56,7 @@ def of_linear(mixture: Mixture, sizes: Array) -> tuple[Departure, ...]:
     beyond = np.maximum(mixture.phi_variances - mixture.gaussian_phi_variances, 0) / np.where(taus > 0, taus, 1) ** 2
     return (
         Departure("the spread of ‖x‖² beyond a Gaussian's", float(np.average(beyond, weights=sizes) ** 0.5), 0.25),
-        Departure(SMALL_CLASS, 1 / int(sizes.min()), 0.05),
+        Departure("one over the size of the smallest class", 1 / int(sizes.min()), 0.05),
     )
 
 

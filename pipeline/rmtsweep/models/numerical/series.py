@@ -58,10 +58,11 @@ class Series:
 
     def total(self, left: Any, right: Any, cosines: Array, orders: tuple[int, ...]) -> Array:
         """Sum these terms by Horner's rule."""
-        first, *others = orders if orders[-1:] == (0,) else (*orders, 0)
-        result = np.einsum("...,...->...", self._coefficients[first][left], self._coefficients[first][right])
+        steps = orders if 0 in orders else (*orders, 0)
+        last = self._coefficients[steps[0]]
+        result = np.einsum("...,...->...", last[left], last[right])
         squares, term = cosines * cosines, np.empty_like(result)
-        for higher, order in pairwise([first, *others]):
+        for higher, order in pairwise(steps):
             for _ in range((higher - order) // 2):
                 result *= squares
             if (higher - order) % 2:
