@@ -13,7 +13,8 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import device, tiled
 from rmtsweep.linalg.lapack import call
 from rmtsweep.linalg.threads import for_each
-from rmtsweep.linalg.tridiagonal import CANCELLED, PADDING, TOLERANCE, Reduction, ShiftedSolver
+from rmtsweep.linalg.triangle import PADDING
+from rmtsweep.linalg.tridiagonal import CANCELLED, TOLERANCE, Reduction, ShiftedSolver
 
 WIDTH = 48
 SOLVES = 3

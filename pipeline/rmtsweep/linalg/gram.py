@@ -1,7 +1,8 @@
 """One Gram matrix for every kernel of a draw, sharing its array with the kernel at hand."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Protocol
 
@@ -12,7 +13,7 @@ from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg.matrices import Whole
 from rmtsweep.linalg.threads import for_each
 from rmtsweep.linalg.tiled import product, spans, squares
-from rmtsweep.linalg.triangle import full
+from rmtsweep.linalg.triangle import empty, full
 
 # Fixed, so that the number of threads moves no bit. A tile's temporaries stay in the cache.
 STRIP, WIDE = 128, 512
@@ -40,6 +41,14 @@ def _together(count: int, rows: slice, columns: int) -> list[slice]:
     return spans(0, count, max(TOGETHER // ((rows.stop - rows.start) * columns), 1))
 
 
+@contextmanager
+def _row_by_row() -> Iterator[None]:
+    """Keep NumPy from copying the rows of a tile into a buffer, which takes longer than a product with them."""
+    with np.errstate():
+        np.setbufsize(STRIP)
+        yield
+
+
 class Gram:
     """The Gram matrices xxᵀ of a stack of draws. They lie below the diagonal, and `kernel` fills the triangle above.
 
@@ -51,7 +60,7 @@ class Gram:
         count, n = x.shape[:2]
         # Kernels of one draw share their copy in single precision, as a new array takes longer than a copy.
         self._room = cache(partial(np.empty, (count, n, n), np.float32))
-        self._stack = np.empty((count, n, n))
+        self._stack = empty(count, n)
         self._strips = strips_of(n)
         self._corners: dict[int, Array] = {}
 
@@ -72,6 +81,7 @@ class Gram:
         count, n = self._stack.shape[:2]
         kernels = [(draws, entries(self.squared_norms[draws])) for draws in _together(count, self._strips[0], n)]
 
+        @_row_by_row()
         def fill(rows: slice) -> None:
             size, corners, right = rows.stop - rows.start, self._corners[rows.start], self._right_of(rows)
             for draws, kernel in kernels:
@@ -110,6 +120,7 @@ class TrainingGram:
         norms = np.concatenate([products[0].diagonal(axis1=1, axis2=2), np.vecdot(others, others)], axis=1)
         kernels = [(draws, entries(norms[draws])) for draws in _together(count, strips[0], max(n, total - n))]
 
+        @_row_by_row()
         def fill(rows: slice) -> None:
             for columns in [rows, *spans(rows.stop, n, WIDE), *spans(n, total, WIDE)]:
                 side = int(columns.start >= n)

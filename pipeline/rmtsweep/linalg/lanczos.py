@@ -1,7 +1,14 @@
-"""The largest eigenpairs of a large matrix, by Lanczos iteration."""
+"""The extreme eigenpairs of a large matrix, by Lanczos iteration.
+
+One Krylov space gives all the pairs. Its further Ritz vectors then speed up two kinds of linear solve: one that takes
+a vector from single to double precision, and one that shows that no eigenvalue was missed.
+"""
 
 import copy
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -9,203 +16,36 @@ import scipy
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import triangle
 from rmtsweep.linalg.banded import reduced
-from rmtsweep.linalg.operators import NULL
 from rmtsweep.linalg.single import Single
 
-BASIS = 400
+Product = Callable[[Array], Array]
+
 CHECK_EVERY = 4
 # The residual bounds the error of the eigenvalue.
 TOLERANCE = 5e-10
 ROUNDING = 1e-14
-RANDOM_PART = 0.01
 # A vector's error is its residual over the gap to the next eigenvalue, so that gap must be this many residuals.
 LEAST_GAP = 2e4
 # The chance that a repeated eigenvalue passes for a simple one. Its vector is then a random one of the eigenspace.
 MISSED = 1e-3
-# The first round in single precision ends at this residual. After so many rounds, double precision takes over.
-ROUGH_ERROR, ROUGH_ROUNDS = 1e-6, 3
-# So many pairs are found sooner all at once than one by one: in double precision, and where single precision helps.
-AT_ONCE, AT_ONCE_OVER_SINGLE = 2, 5
+# Single precision reaches this residual, as a share of the norm. After so many corrections, double takes over.
+ROUGH_ERROR, CORRECTIONS = 1e-6, 3
+# Correcting more vectors than this takes longer than a search in double precision.
+MOST_ROUGH = 4
+
+
+def most_steps(order: int) -> int:
+    """Return after how many steps an iteration gives way to a reduction, as it must where eigenvalues crowd."""
+    return min(400 + order // 16, order - 1)
+
+
+def _tolerances(values: Array, norm: float) -> Array:
+    return np.maximum(TOLERANCE * np.abs(values), ROUNDING * norm)
 
 
 def least_gap(values: Array, norm: float) -> Array:
     """Return how far the next eigenvalue must lie from each of these for an iteration to tell their vectors apart."""
-    return LEAST_GAP * np.maximum(TOLERANCE * np.abs(values), ROUNDING * norm)
-
-
-class Lanczos:
-    """An iteration that finds eigenpairs one at a time, each from a new start orthogonal to those before it.
-
-    One Krylov space holds a single vector of each eigenspace, so it would miss repeated eigenvalues. A start is the
-    runner-up of the search before, plus a random part far above the tolerance, which shows any that it missed.
-
-    With `sign` −1 they are those of the matrix's negative. Most products use the `single` copy, if there is one.
-    """
-
-    def __init__(self, matrix: Array, rng: np.random.Generator, sign: int = 1, single: Single | None = None) -> None:
-        self._matrix, self._rng, self._sign, self._single = matrix, rng, sign, single
-        self._stalled = False
-        self._values: list[float] = []
-        self._vectors = np.empty((0, len(matrix)))
-        # An estimate of the matrix's norm, and what it was when each pair was found.
-        self._norm, self._norms = 0.0, list[float]()
-        self._seed = int(copy.deepcopy(rng).integers(2**63))
-        self._runner_up = np.zeros(len(matrix))
-
-    def top(self, count: int) -> tuple[Array, Array]:
-        """Return the largest eigenvalues, and their vectors as rows."""
-        if self._finds(count):
-            return np.array(self._values[:count]), self._vectors[:count]
-        values, vectors = self._by_reduction(count)
-        return values[:count], vectors
-
-    def separated(self, count: int, least: float) -> tuple[Array, Array]:
-        """Return the same as `top`, and after the eigenvalues the next one or a bound on it.
-
-        Such a bound lies at least `least` below the last. Where the next eigenvalue is too near for an iteration to
-        tell their vectors apart, a reduction does.
-        """
-        if count >= (AT_ONCE_OVER_SINGLE if self._single else AT_ONCE) and (found := self._at_once(count, least)):
-            return found
-        if not self._finds(count):
-            return self._by_reduction(count)
-        values, vectors = np.array(self._values[:count]), self._vectors[:count]
-        norm = self._norms[count - 1]
-        gaps = np.maximum(least_gap(values, norm), ROUGH_ERROR * norm / 10)
-        if (-np.diff(values) < gaps[:-1]).any():
-            # Close eigenvalues within the set have mixed vectors, which the space that they span unmixes.
-            products = np.array([triangle.multiply(self._matrix, vector) for vector in vectors])
-            values, rotation = np.linalg.eigh(self._sign * products @ vectors.T)
-            values, vectors = values[::-1], rotation.T[::-1] @ vectors
-        bound = values[-1] - max(gaps[-1], least)
-        return (np.append(values, bound), vectors) if self._is_bound(bound, vectors) else self._by_reduction(count)
-
-    def _at_once(self, count: int, least: float) -> tuple[Array, Array] | None:
-        """Return the same as `separated` from one Krylov space, or None if that may have missed an eigenvalue."""
-        n, norm = len(self._matrix), 0.0
-
-        def multiply(vector: Array) -> Array:
-            nonlocal norm
-            product = triangle.multiply(self._matrix, np.ascontiguousarray(vector)) * self._sign / unit
-            norm = max(norm, _length(product) / (_length(vector) or 1))
-            return product
-
-        # ARPACK's tolerance is an absolute one for small eigenvalues.
-        unit, rng = least / (2 * NULL * n) or 1.0, np.random.default_rng([self._seed, count, 1])
-        operator, basis = scipy.sparse.linalg.LinearOperator((n, n), multiply, dtype=float), 2 * count + 36
-        try:
-            values, columns = scipy.sparse.linalg.eigsh(
-                operator, count, which="LA", rng=rng, ncv=basis, maxiter=n // basis, tol=TOLERANCE
-            )
-        except scipy.sparse.linalg.ArpackError:
-            return None
-        values, vectors, norm = unit * values[::-1], np.ascontiguousarray(columns.T[::-1]), unit * norm
-        bound = values[-1] - max(least_gap(values[-1], norm), ROUGH_ERROR * norm / 10, least)
-        return (np.append(values, bound), vectors) if self._is_bound(bound, vectors) else None
-
-    def _finds(self, count: int) -> bool:
-        while len(self._values) < count and not self._stalled:
-            self._search()
-        return len(self._values) >= count
-
-    def _by_reduction(self, count: int) -> tuple[Array, Array]:
-        reduction = reduced(self._matrix[None])
-        values = reduction.ends(self._sign, count + 1)
-        return self._sign * values[0], reduction.vectors(self._sign, values[:, :count])[0]
-
-    def _is_bound(self, bound: float, found: Array) -> bool:
-        """Say whether all eigenvalues but those of the `found` vectors lie below the bound.
-
-        A random start has about 1/n of its weight on each eigenvector. The Lanczos polynomials p_j limit its weight
-        above the bound to 1/Σ p_j(bound)², for as long as they are positive there. That takes half a search.
-        """
-        n, rng = len(self._matrix), np.random.default_rng([self._seed, len(found)])
-        vector: Array = rng.standard_normal(n)
-        before, length = np.zeros(n), 0.0
-        vector -= (found @ vector) @ found
-        vector /= np.linalg.norm(vector)
-        height, last_height, total = 1.0, 0.0, 1.0
-        for _ in range(BASIS + n // 2):
-            product = self._single.multiply(vector) if self._single else triangle.multiply(self._matrix, vector)
-            product *= self._sign
-            diagonal = vector @ product
-            product -= diagonal * vector + length * before
-            product -= (found @ product) @ found
-            rise, length = (bound - diagonal) * height - length * last_height, float(np.linalg.norm(product))
-            if rise <= 0:
-                return False
-            if rise >= length * np.sqrt(max(n / MISSED**2 - total, 0)):
-                return True
-            before, vector, last_height, height = vector, product / length, height, rise / length
-            total += height**2
-        return False
-
-    def _search(self) -> None:
-        """Find one more pair, or give up once a reduction would have been cheaper.
-
-        That happens where eigenvalues crowd at the top, as they do just under zero in a negative definite kernel.
-        """
-        n = len(self._matrix)
-        vector = self._runner_up + RANDOM_PART / np.sqrt(n) * self._rng.standard_normal(n)
-        self._runner_up = np.zeros(n)
-        rounds = ROUGH_ROUNDS if self._single else 0
-        for number in range(rounds + 1 + n // BASIS):
-            rough = self._single if number < rounds else None
-            value, vector, converged = self._iterate(vector, rough, is_first=not number)
-            if converged:
-                self._values.append(value)
-                self._norms.append(self._norm)
-                self._vectors = np.vstack([self._vectors, vector])
-                return
-        self._stalled = True
-
-    def _tolerance(self, value: float) -> float:
-        return max(TOLERANCE * abs(value), ROUNDING * self._norm)
-
-    def _iterate(self, start: Array, rough: Single | None, *, is_first: bool) -> tuple[float, Array, bool]:
-        """Return a better vector than `start`, from its Krylov space.
-
-        Products may be `rough`, since they only correct a vector that is nearly right. Each later round then begins
-        with an exact one, which gives the residual to correct or shows that the vector has converged.
-        """
-        found, n = self._vectors.shape
-        steps = min(BASIS, n - found)
-        basis = np.empty((found + steps, n))
-        basis[:found] = self._vectors
-        diagonal, off = np.empty((2, steps))
-        vector = start - (self._vectors @ start) @ self._vectors
-        length, is_almost = _length(vector), False
-        for step in range(steps):
-            known = basis[: found + step + 1]
-            known[-1] = vector / length
-            single = rough if step or is_first else None
-            vector = single.multiply(known[-1]) if single else triangle.multiply(self._matrix, known[-1])
-            vector *= self._sign
-            diagonal[step] = known[-1] @ vector
-            # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
-            vector -= diagonal[step] * known[-1]
-            if step:
-                vector -= length * known[-2]
-            vector -= (known @ vector) @ known
-            length = off[step] = _length(vector)
-            self._norm = max(self._norm, abs(diagonal[step]), length)
-            if not (step or single) and length <= self._tolerance(diagonal[0]):
-                return float(diagonal[0]), known[-1].copy(), True
-            last = step == steps - 1 or length <= TOLERANCE * self._norm
-            if last or is_almost or step % CHECK_EVERY == CHECK_EVERY - 1:
-                value, ritz = _ritz(diagonal[: step + 1], off[:step], step)
-                target = self._tolerance(value)
-                if rough:
-                    floor = ROUGH_ERROR * self._norm
-                    target = max(0.8 * target, floor if off[0] > 10 * floor else 1e-5 * off[0])
-                residual = length * abs(ritz[-1])
-                converged, is_almost = residual <= target, rough is not None and residual <= 4 * target
-                if converged or step == steps - 1:
-                    break
-        if step and not self._runner_up.any():
-            self._runner_up = _ritz(diagonal[: step + 1], off[:step], step - 1)[1] @ known[found:]
-        vector = ritz @ known[found:]
-        return value, vector / np.linalg.norm(vector), bool(converged and not rough)
+    return LEAST_GAP * _tolerances(values, norm)
 
 
 def _length(vector: Array) -> float:
@@ -215,8 +55,181 @@ def _length(vector: Array) -> float:
     return length
 
 
-def _ritz(diagonal: Array, off: Array, index: int) -> tuple[float, Array]:
-    values, vectors = scipy.linalg.eigh_tridiagonal(
-        diagonal, off, select="i", select_range=(index, index), check_finite=False
-    )
-    return float(values[0]), vectors[:, 0]
+class _Ritz(NamedTuple):
+    """Ritz pairs of `sign` times a matrix of about this `norm`, from the top down. The first `found` have converged."""
+
+    sign: int
+    found: int
+    values: Array
+    vectors: Array
+    norm: float
+
+
+class _Krylov:
+    """A Krylov space that grows as it is asked to. Its first steps are the same however many follow."""
+
+    def __init__(self, multiply: Product, n: int, rng: np.random.Generator, error: float) -> None:
+        self._multiply, self._rng, self._error = multiply, rng, error
+        self._basis, self._size = np.empty((most_steps(n) + 1, n)), 0
+        self._diagonal, self._off, self._norms = np.zeros((3, most_steps(n)))
+        self._start_anew()
+
+    def _start_anew(self) -> None:
+        known, vector = self._basis[: self._size], self._rng.standard_normal(self._basis.shape[1])
+        vector -= (known @ vector) @ known
+        self._basis[self._size] = vector / _length(vector)
+
+    def _grow(self) -> None:
+        step, known = self._size, self._basis[: self._size + 1]
+        vector = self._multiply(known[-1])
+        diagonal = self._diagonal[step] = known[-1] @ vector
+        # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
+        vector -= diagonal * known[-1]
+        if step:
+            vector -= self._off[step - 1] * known[-2]
+        vector -= (known @ vector) @ known
+        length = _length(vector)
+        self._norms[step], self._size = max(self._norms[step - 1], abs(diagonal), length), step + 1
+        if length > ROUNDING * self._norms[step]:
+            self._off[step], self._basis[step + 1] = length, vector / length
+        else:
+            self._start_anew()
+
+    def _pairs(self, sign: int, size: int, **chosen: object) -> tuple[Array, Array, Array]:
+        """Return the first steps' Ritz values from the top down, their coordinates, and residuals over goals."""
+        norm = self._norms[size - 1] or 1.0
+        diagonal, off = sign / norm * self._diagonal[:size], sign / norm * self._off[:size]
+        values, columns = scipy.linalg.eigh_tridiagonal(diagonal, off[:-1], check_finite=False, **chosen)
+        excess = np.abs(off[-1] * columns[-1]) / np.maximum(_tolerances(values, 1), self._error)
+        return norm * values[::-1], columns.T[::-1], excess[::-1]
+
+    def converged(self, sign: int, count: int) -> Iterator[_Ritz]:
+        """Yield the pairs once `count` have converged, and then from twice as many steps each time.
+
+        The space holds one vector of each eigenspace at first. Rounding brings in the others as it grows.
+        """
+        size = count + 1
+        while size <= len(self._diagonal):
+            while self._size < size:
+                self._grow()
+            excess = self._pairs(sign, size, select="i", select_range=(size - count,) * 2)[2][0]
+            if excess <= 1:
+                values, coordinates, every = self._pairs(sign, size)
+                if (excess := every[:count].max()) <= 1:
+                    kept = count + 1 + (size - count) // 4
+                    vectors = coordinates[:kept] @ self._basis[:size]
+                    yield _Ritz(sign, count, values[:kept], vectors, float(self._norms[size - 1]))
+                    size *= 2
+            size += 1 if excess < 4 else CHECK_EVERY
+
+
+class _Rest:
+    """The matrix shift·I − sign·K beside the converged vectors, scaled on both sides by `stretched`.
+
+    That levels the further Ritz values with the last. It saves a third of the steps of a solve, and changes the sign of
+    no eigenvalue.
+    """
+
+    def __init__(self, multiply: Product, ritz: _Ritz, shift: float) -> None:
+        self._multiply, self._ritz, self._shift = multiply, ritz, shift
+        distances = shift - ritz.values[ritz.found :]
+        self._factors = np.append(np.zeros(ritz.found), np.sqrt(distances[-1] / distances)) - 1
+
+    def stretched(self, vector: Array) -> Array:
+        return vector + (self._ritz.vectors @ vector * self._factors) @ self._ritz.vectors
+
+    def solve(self, right: Array, goal: float) -> Array | None:
+        """Return a solution whose residual is under the goal, or None if the matrix is not seen to be definite.
+
+        It is the mean of the iterates of conjugate gradients that has the least residual. While all curvatures are
+        positive, no step shrinks the part of `right` that lies along an eigenvalue of zero or less.
+        """
+        length, (iterate, mean) = _length(right), np.zeros((2, len(right)))
+        rest = direction = right / (length or 1)
+        size = total = 1.0
+        for _ in range(most_steps(len(right))):
+            if length <= goal * math.sqrt(total):
+                return length * mean
+            inner = self.stretched(direction)
+            product = self.stretched(self._shift * inner - self._ritz.sign * self._multiply(inner))
+            if not (curvature := direction @ product) > 0:
+                return None
+            iterate, rest = iterate + size / curvature * direction, rest - size / curvature * product
+            size, before = max(float(rest @ rest), ROUNDING**4), size
+            direction, total = rest + size / before * direction, total + 1 / size
+            mean += (iterate - mean) / (size * total)
+        return None
+
+
+class Lanczos:
+    """The pairs at either end of a matrix that is held as in `triangle`. Most products use the `single` copy, if any.
+
+    With `sign` −1 they are the largest of the matrix's negative. No result depends on what was asked before.
+    """
+
+    def __init__(self, matrix: Array, rng: np.random.Generator, single: Single | None = None) -> None:
+        self._matrix, self._exact = matrix, partial(triangle.multiply, matrix)
+        self._quick = single.multiply if single else self._exact
+        self._seed = int(rng.integers(2**63))
+        self._in_double = _Krylov(self._exact, len(matrix), copy.deepcopy(rng), 0.0)
+        self._in_single = single and _Krylov(self._quick, len(matrix), rng, ROUGH_ERROR)
+
+    def largest(self, sign: int) -> float:
+        for values, _, _ in self._candidates(sign, 1):
+            return float(values[0])
+        return float(sign * reduced(self._matrix[None]).ends(sign, 1)[0, 0])
+
+    def separated(self, sign: int, count: int, least: float) -> tuple[Array, Array]:
+        """Return the largest eigenvalues, followed by the next one or a bound on it, and their vectors as rows.
+
+        Such a bound lies at least `least` below the last. Where the next eigenvalue is too near for an iteration to
+        tell their vectors apart, a reduction does.
+        """
+        for values, vectors, ritz in self._candidates(sign, count):
+            bound = values[-1] - max(least_gap(values[-1], ritz.norm), ROUGH_ERROR * ritz.norm / 10, least)
+            if ritz.values[count] >= bound:
+                break
+            if self._is_bound(bound, ritz):
+                return np.append(values, bound), vectors
+        reduction = reduced(self._matrix[None])
+        values = reduction.ends(sign, count + 1)
+        return sign * values[0], reduction.vectors(sign, values[:, :count])[0]
+
+    def _candidates(self, sign: int, count: int) -> Iterator[tuple[Array, Array, _Ritz]]:
+        """Yield `count` eigenpairs, each time with more effort to miss none above them."""
+        if self._in_single and count <= MOST_ROUGH:
+            for ritz in self._in_single.converged(sign, count):
+                if (pairs := self._corrected(ritz)) is None:
+                    break
+                yield *pairs, ritz
+        for ritz in self._in_double.converged(sign, count):
+            yield ritz.values[:count], ritz.vectors[:count], ritz
+
+    def _corrected(self, ritz: _Ritz) -> tuple[Array, Array] | None:
+        """Take the converged pairs from single to double precision, or give None. Only the residuals need be exact."""
+        vectors = ritz.vectors[: ritz.found]
+        for _ in range(CORRECTIONS):
+            products = ritz.sign * np.array([self._exact(vector) for vector in vectors])
+            values, rotation = scipy.linalg.eigh(products @ vectors.T, vectors @ vectors.T)
+            values, vectors, products = values[::-1], rotation.T[::-1] @ vectors, rotation.T[::-1] @ products
+            residuals, goals = products - values[:, None] * vectors, _tolerances(values, ritz.norm)
+            rough = np.flatnonzero(np.linalg.norm(residuals, axis=1) > goals)
+            if not len(rough):
+                return values, vectors
+            if values[-1] - ritz.values[ritz.found] <= ROUGH_ERROR * ritz.norm:
+                return None
+            for index in rough:
+                rest = _Rest(self._quick, ritz, values[index])
+                if (step := rest.solve(rest.stretched(residuals[index]), 0.9 * goals[index])) is None:
+                    return None
+                vectors[index] += rest.stretched(step)
+        return None
+
+    def _is_bound(self, bound: float, ritz: _Ritz) -> bool:
+        """Say whether all eigenvalues but the converged ones lie below the bound.
+
+        A random vector has a standard normal part along each eigenvector, which a solve could not remove otherwise.
+        """
+        found = ritz.vectors[: ritz.found]
+        vector = np.random.default_rng([self._seed, ritz.found]).standard_normal(found.shape[1])
+        return _Rest(self._quick, ritz, bound).solve(vector - (found @ vector) @ found, MISSED) is not None

@@ -53,8 +53,8 @@ class Each:
     """An argument of `call_each` that is the next slice of a stack in each call."""
 
     def __init__(self, stack: Array) -> None:
-        assert stack.flags.c_contiguous
-        start, step = stack.ctypes.data, stack.nbytes // len(stack)
+        assert stack.strides[-1] == stack.itemsize or stack.shape[-1] == 1
+        start, step = stack.ctypes.data, stack.strides[0]
         self.stack, self.addresses = stack, [start + index * step for index in range(len(stack))]
 
 

@@ -31,9 +31,8 @@ def vectors_cost(order: int, count: int, *, spectrum: bool) -> Cost:
         return reduction_cost(order)
     is_rough = order >= SINGLE_FROM
     product = 5e-5 + (1e-10 if is_rough else 1.6e-10) * order**2
-    return Cost(
-        (7 * count + 2) * order ** (1 / 3) * product, (lanczos.BASIS + 4 * count + is_rough * order / 2) * order
-    )
+    vectors = (1.5 + is_rough) * lanczos.most_steps(order) + is_rough * order / 2
+    return Cost((2 * count + 4) * order ** (1 / 3) * product, vectors * order)
 
 
 class Matrices(Operators):
@@ -42,7 +41,7 @@ class Matrices(Operators):
     def __init__(self, size: int, scales: Array, room: Callable[[], Array] | None = None) -> None:
         super().__init__(size, scales)
         self._room = room
-        self._iterations: dict[int, list[lanczos.Lanczos]] = {}
+        self._iterations: list[lanczos.Lanczos] = []
 
     @abstractmethod
     def dense(self) -> Array:
@@ -61,7 +60,6 @@ class Matrices(Operators):
     def _reduction(self) -> Reduction | BandReduction:
         return reduced(self._problem)
 
-    @cached_property
     def _singles(self) -> Sequence[Single | None]:
         if self._problem.shape[1] < SINGLE_FROM or device.holds(self._problem):
             return [None] * len(self._problem)
@@ -89,15 +87,13 @@ class Matrices(Operators):
             return self.spectrum()[:, 0]
         if not iterates(self._problem.shape[1], 1):
             return self._padded(self._reduction.ends(1, 1), 1)[:, 0]
-        return self._padded(np.array([one.top(1)[0] for one in self._iterating(1, streams)]), 1)[:, 0]
+        return self._padded(np.array([[one.largest(1)] for one in self._iterating(streams)]), 1)[:, 0]
 
-    def _iterating(self, sign: int, streams: Streams) -> list[lanczos.Lanczos]:
-        if sign not in self._iterations:
-            self._iterations[sign] = [
-                lanczos.Lanczos(one, streams(index), sign, self._singles[index])
-                for index, one in enumerate(self._problem)
-            ]
-        return self._iterations[sign]
+    def _iterating(self, streams: Streams) -> list[lanczos.Lanczos]:
+        if not self._iterations:
+            singles = enumerate(self._singles())
+            self._iterations = [lanczos.Lanczos(self._problem[index], streams(index), one) for index, one in singles]
+        return self._iterations
 
     def _pairs(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
         order = self._problem.shape[1]
@@ -106,8 +102,8 @@ class Matrices(Operators):
             reduction = self._reduction
             values = reduction.eigenvalues[:, ::sign][:, : solved + 1] if spectrum else reduction.ends(sign, solved + 1)
             return values, self._lift(np.ascontiguousarray(reduction.vectors(sign, values[:, :solved])))
-        iterations = zip(self._iterating(sign, streams), self.scales, strict=True)
-        pairs = [iteration.separated(solved, 2 * NULL * scale) for iteration, scale in iterations]
+        iterations = zip(self._iterating(streams), self.scales, strict=True)
+        pairs = [iteration.separated(sign, solved, 2 * NULL * scale) for iteration, scale in iterations]
         lifted = self._lift(np.array([pair[1] for pair in pairs]))
         # Lifting magnifies the trace that a vector has of those with larger eigenvalues.
         return sign * np.array([pair[0] for pair in pairs]), np.linalg.qr(lifted.mT)[0].mT

@@ -9,7 +9,15 @@ import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import device
-from rmtsweep.linalg.lapack import Each, call, call_each
+from rmtsweep.linalg.lapack import Each, call, call_each, window
+
+# Rows a power of two apart compete for the same cache sets, which costs a tenth of the time at n = 1024.
+PADDING = 24
+
+
+def empty(count: int, n: int) -> Array:
+    """Return room for a stack of matrices, with a gap after each row of a large one."""
+    return np.empty((count, n, n + PADDING * (n >= 512)))[..., :n]
 
 
 def multiply(matrix: Array, vector: Array) -> Array:
@@ -17,13 +25,17 @@ def multiply(matrix: Array, vector: Array) -> Array:
         return device.host(matrix @ device.put(vector))
     n = len(vector)
     product = np.zeros(n)
-    call("dsymv", b"L", n, 1.0, matrix, n, vector, 1, 0.0, product, 1)
+    call("dsymv", b"L", n, 1.0, *window(matrix), vector, 1, 0.0, product, 1)
     return product
+
+
+def _each(stack: Array) -> tuple[Each, int]:
+    return Each(stack), window(stack[0])[1]
 
 
 def row_sums(stack: Array) -> Array:
     n, sums = stack.shape[1], np.zeros(stack.shape[:2])
-    call_each("dsymv", b"L", n, 1.0, Each(stack), n, np.ones(n), 1, 0.0, Each(sums), 1)
+    call_each("dsymv", b"L", n, 1.0, *_each(stack), np.ones(n), 1, 0.0, Each(sums), 1)
     return sums
 
 
@@ -32,7 +44,7 @@ def centre(stack: Array, degrees: Array, constant: Array | float = 0.0) -> None:
     n = stack.shape[1]
     means = degrees / n
     means -= (means.mean(axis=1) + constant)[:, None] / 2
-    call_each("dsyr2", b"L", n, -1.0, Each(means), 1, np.ones(n), 1, Each(stack), n)
+    call_each("dsyr2", b"L", n, -1.0, Each(means), 1, np.ones(n), 1, *_each(stack))
 
 
 def scale(matrix: Array, factors: Array) -> None:

@@ -8,11 +8,10 @@ import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.lapack import Each, call, call_each
+from rmtsweep.linalg.triangle import PADDING
 
 # Bisection finds an eigenvalue in the time in which the QL iteration finds so many.
 BISECTION_COST = 24
-# Rows a power of two apart compete for the same cache sets, which costs a tenth of the time at n = 1024.
-PADDING = 24
 TOLERANCE = 1e-11
 CANCELLED = "a ridge cancels a negative eigenvalue of the kernel, so there is no solution"
 

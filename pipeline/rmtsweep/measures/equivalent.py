@@ -41,8 +41,8 @@ def _operator_norms(stack: Array, streams: Streams) -> Array:
     if not iterates(stack.shape[1], 2):
         reduction = Reduction(stack)
         return np.maximum(reduction.ends(1, 1), -reduction.ends(-1, 1))[:, 0]
-    ends = ((Lanczos(matrix, streams(index), sign) for sign in (1, -1)) for index, matrix in enumerate(stack))
-    return np.array([max(end.top(1)[0][0] for end in both) for both in ends])
+    iterations = (Lanczos(matrix, streams(index)) for index, matrix in enumerate(stack))
+    return np.array([max(one.largest(1), one.largest(-1)) for one in iterations])
 
 
 def _compute(trials: Trials) -> Results:

@@ -7,6 +7,7 @@ import math
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg.device import namespace
+from rmtsweep.models.near_zero import NearZero
 
 # Within this of ±1 a cosine is a rounded ±1. The angle magnifies that rounding to 1e-8, which a jump would show.
 PARALLEL = 1e-14
@@ -14,18 +15,40 @@ PARALLEL = 1e-14
 LARGE = 300
 
 
-def _inverse_norm(squared: Array) -> Array:
-    xp = namespace(squared)
-    return 1 / xp.sqrt(xp.where(squared > 0, squared, math.inf))
+def _angle(cosine: Array) -> Array:
+    xp = namespace(cosine)
+    return xp.asin(xp.where(xp.abs(cosine) > 1 - PARALLEL, xp.sign(cosine), cosine))
 
 
-def _cosine(g: Array, u: Array, v: Array) -> Array:
-    """Return the cosine between the samples, or zero where a sample is zero."""
+def _arc(cosine: Array) -> Array:
+    xp = namespace(cosine)
+    cosine = xp.clip(cosine, -1, 1)
+    return xp.sqrt((1 - cosine) * (1 + cosine)) + cosine * xp.asin(cosine)
+
+
+def _arcsine_term(k: int) -> float:
+    return math.comb(2 * k, k) / 4**k / (2 * k + 1)
+
+
+def _hyperbolic(parity: int) -> NearZero:
+    def exact(g: Array) -> Array:
+        half = namespace(g).exp(g) / 2
+        return half + (-1) ** parity / 4 / half
+
+    return NearZero(exact, lambda k: 1 / math.factorial(2 * k + parity), parity, degree=5)
+
+
+ARCSINE = NearZero(_angle, _arcsine_term, parity=1, degree=9)
+# √(1 − c²) + c·arcsin c, whose derivative is the arcsine.
+ARC = NearZero(_arc, lambda k: _arcsine_term(k - 1) / (2 * k) if k else 1.0, parity=0, degree=8)
+HYPERBOLIC = COSH, SINH = _hyperbolic(0), _hyperbolic(1)
+
+
+def _cosine(g: Array, u: Array, v: Array) -> tuple[Array, Array]:
+    """Return the cosine between the samples, or zero where a sample is zero, and the product of their norms."""
     xp = namespace(g)
-    cosine = g * (_inverse_norm(u) * _inverse_norm(v))
-    if (parallel := xp.abs(cosine) > 1 - PARALLEL).any():
-        cosine[parallel] = xp.sign(cosine[parallel])
-    return cosine
+    norms = xp.sqrt(u) * xp.sqrt(v)
+    return g / (norms if u.all() and v.all() else xp.where(norms == 0, math.inf, norms)), norms
 
 
 def linear(g: Array, u: Array, v: Array) -> Array:
@@ -34,28 +57,29 @@ def linear(g: Array, u: Array, v: Array) -> Array:
 
 def sign(g: Array, u: Array, v: Array) -> Array:
     """Return (2/π)·arcsin(cosine)."""
-    xp = namespace(g)
-    return 2 / math.pi * xp.asin(_cosine(g, u, v))
+    kernel = ARCSINE(_cosine(g, u, v)[0])
+    kernel *= 2 / math.pi
+    return kernel
 
 
 def step(g: Array, u: Array, v: Array) -> Array:
     """Return 1/4 + arcsin(cosine)/2π, and 0 for a zero sample."""
-    xp = namespace(g)
-    kernel = 0.25 + xp.asin(_cosine(g, u, v)) * (1 / (2 * math.pi))
-    return kernel if xp.all(u > 0) and xp.all(v > 0) else kernel * (u > 0) * (v > 0)
+    kernel = ARCSINE(_cosine(g, u, v)[0])
+    kernel *= 1 / (2 * math.pi)
+    kernel += 0.25
+    return kernel if u.all() and v.all() else kernel * (u > 0) * (v > 0)
 
 
 def rectifier(g: Array, u: Array, v: Array, slope_pos: float, slope_neg: float) -> Array:
     """Return a²g + b²(2/π)‖x‖‖y‖(√(1 − c²) + c·arcsin c) for σ = a·t + b·|t|, with c the cosine."""
-    xp = namespace(g)
     odd, even = (slope_pos + slope_neg) / 2, (slope_pos - slope_neg) / 2
-    cosine = _cosine(g, u, v)
-    kernel = cosine * xp.asin(cosine)
-    kernel += xp.sqrt(1 - cosine * cosine)
-    kernel *= 2 / math.pi * even**2 * xp.sqrt(u)
-    kernel *= xp.sqrt(v)
+    cosine, norms = _cosine(g, u, v)
+    kernel = ARC(cosine)
+    kernel *= 2 / math.pi * even**2
     if odd:
-        kernel += odd**2 * g
+        cosine *= odd**2
+        kernel += cosine
+    kernel *= norms
     return kernel
 
 
@@ -65,34 +89,29 @@ def quadratic(g: Array, u: Array, v: Array, c2: float, c1: float, c0: float) -> 
 
 
 def _damped(g: Array, u: Array, v: Array, parity: int) -> Array:
-    """Return exp(−(u + v)/2)·(exp(g) + parity·exp(−g))/2."""
+    """Return exp(−(u + v)/2) times cosh g, or times sinh g for `parity` 1."""
     xp = namespace(g)
-    is_large, is_small = max(xp.max(u), xp.max(v)) > LARGE, parity < 0 and min(xp.min(u), xp.min(v)) < 0.01
-    if (is_large or is_small) and g.ndim == 3:
+    if max(xp.max(u), xp.max(v)) <= LARGE:
+        kernel = HYPERBOLIC[parity](g)
+        kernel *= xp.exp(-u / 2)
+        kernel *= xp.exp(-v / 2)
+        return kernel
+    if g.ndim == 3:
         # Each draw of a stack takes its own way, so that its bits do not depend on the others.
         return xp.stack([_damped(*draw, parity) for draw in zip(g, u, v, strict=True)])
-    if is_large:
-        size = xp.abs(g)
-        leading, rest = xp.exp(xp.clip(size - (u + v) / 2, None, 0)) / 2, xp.expm1(-2 * size)
-        return leading * (2 + rest) if parity > 0 else xp.copysign(leading * rest, g)
-    if is_small:
-        # The difference of exponentials would cancel.
-        return xp.sinh(g) * xp.exp(-u / 2) * xp.exp(-v / 2)
-    kernel = xp.exp(g)
-    kernel += parity / kernel
-    kernel *= xp.exp(-u / 2) / 2
-    kernel *= xp.exp(-v / 2)
-    return kernel
+    size = xp.abs(g)
+    leading, rest = xp.exp(xp.clip(size - (u + v) / 2, None, 0)) / 2, xp.expm1(-2 * size)
+    return xp.copysign(leading * rest, g) if parity else leading * (2 + rest)
 
 
 def cos(g: Array, u: Array, v: Array) -> Array:
     """Return exp(−(u + v)/2)·cosh g."""
-    return _damped(g, u, v, 1)
+    return _damped(g, u, v, 0)
 
 
 def sin(g: Array, u: Array, v: Array) -> Array:
     """Return exp(−(u + v)/2)·sinh g."""
-    return _damped(g, u, v, -1)
+    return _damped(g, u, v, 1)
 
 
 def erf(g: Array, u: Array, v: Array) -> Array:
@@ -104,4 +123,9 @@ def erf(g: Array, u: Array, v: Array) -> Array:
 def gauss(g: Array, u: Array, v: Array) -> Array:
     """Return 1/√((1 + u)(1 + v) − g²)."""
     xp = namespace(g)
-    return 1 / xp.sqrt(xp.clip(u * v - g * g, 0, None) + (1 + u) + v)
+    kernel = u * v
+    kernel -= g * g
+    xp.clip(kernel, 0, None, out=kernel)
+    kernel += 1 + u
+    kernel += v
+    return xp.reciprocal(xp.sqrt(kernel, out=kernel), out=kernel)
