@@ -59,9 +59,10 @@ def learning_cost(point: Point, n_test: int | str, count: int) -> Cost:
     if np.isfinite(width_of(point)):
         width, order = point.setting["width"], point.order
         seconds = width * total * (PER_ENTRY / 2 + PER_FLOP * (population.p + 2 * width * (point.setting["depth"] - 1)))
-        # The projections, the features with room to grow, later layers, and a singular value decomposition.
+        # The weights, the projections, the features with room to grow, later layers, and a singular value decomposition.
         copies = 4 if point.setting["depth"] == 1 else 6
-        features = Cost(seconds + PER_FLOP * width * n * order, copies * width * total + 3 * width * n + 5 * order**2)
+        floats = width * (population.p + copies * total + 3 * n) + 5 * order**2
+        features = Cost(seconds + PER_FLOP * width * n * order, floats)
         return samples + features + path_cost(order, width * total, outputs, count)
     # The kernel, the inner products if they are kept, and a numerical kernel's series for each sample.
     floats = (n + 600) * total + min(n * total, KEPT_PRODUCTS) + 4 * n * total * isinstance(point.model, GivenKernel)

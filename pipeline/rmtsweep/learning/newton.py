@@ -16,11 +16,13 @@ LEFT = 1e-7
 FLAT = 1e-9
 # Features of more entries than this take most of the time.
 LARGE = 2**16
+# The start in single precision ends after so many steps, or once one moves no score by this share of the largest.
+ROUGH_STEPS, ROUGH_CHANGE = 40, 3e-6
 
 
 def _pulls(margins: Array) -> Array:
     """Return minus the slope of the loss. SciPy's `expit` takes twice as long."""
-    return 1 / (1 + np.exp(np.minimum(margins, 700)))
+    return 1 / (1 + np.exp(np.minimum(margins, 700 if margins.itemsize == 8 else 50)))
 
 
 def losses(margins: Array) -> Array:
@@ -58,6 +60,34 @@ def _steps(features: Array, curvatures: Array, penalties: Array, scales: Array, 
     return found * norms
 
 
+def _rough_minimum(features: Array, signs: Array, penalties: Array, squares: Array) -> Array:
+    """Come near the minimum by nonlinear conjugate gradients in single precision, with half of Newton's products."""
+    signs, penalties, squares = (one.astype(np.float32) for one in (signs, penalties, squares))
+    found, rows, tiny = np.zeros(penalties.shape), np.arange(len(signs)), np.finfo(np.float32).tiny
+    weights, direction, before = np.zeros((3, *penalties.shape), np.float32)
+    margins, size = np.zeros_like(signs), np.ones(len(signs), np.float32)
+    for _ in range(ROUGH_STEPS):
+        pulls = _pulls(margins)
+        curvatures, descent = pulls * (1 - pulls), (signs * pulls) @ features.T - penalties * weights
+        scaled = descent / (curvatures.mean(axis=1, keepdims=True) * squares + penalties)
+        direction = scaled + np.maximum(np.vecdot(scaled, descent - before) / size, 0)[:, None] * direction
+        before, size, moves = descent, np.vecdot(scaled, descent) + tiny, direction @ features * signs
+        # Two steps of Newton's method along the direction.
+        bend, gain = np.vecdot(penalties * direction, direction) + tiny, np.vecdot(descent, direction)
+        length = gain / (np.vecdot(curvatures * moves, moves) + bend)
+        further = _pulls(margins + length[:, None] * moves)
+        gain += np.vecdot(further - pulls, moves) - length * bend
+        length = (length + gain / (np.vecdot(further * (1 - further) * moves, moves) + bend))[:, None]
+        weights, margins = weights + length * direction, margins + length * moves
+        found[rows] = weights
+        going = np.abs(length * moves).max(axis=1) > ROUGH_CHANGE * np.abs(margins).max(axis=1)
+        if not going.any():
+            break
+        state = rows, weights, direction, before, margins, size, signs, penalties
+        rows, weights, direction, before, margins, size, signs, penalties = (one[going] for one in state)
+    return found
+
+
 def _is_flat(features: Array, margins: Array) -> bool:
     scaled = features / np.linalg.norm(features, axis=1, keepdims=True) / np.cosh(margins / 2)
     return bool(np.linalg.eigvalsh(scaled @ scaled.T)[0] < FLAT)
@@ -73,7 +103,10 @@ def minimise(features: Array, signs: Array, penalties: Array, *, single: bool = 
     found, rows = np.full(penalties.shape, np.nan), np.arange(len(signs))
     squares = np.vecdot(features, features) if single else features**2
     weights, margins, shares = np.zeros(penalties.shape), np.zeros(signs.shape), np.full(len(signs), 0.3)
-    objective = losses(margins).sum(axis=1)
+    if single:
+        weights, shares = _rough_minimum(rough, signs, penalties, squares), shares / 10
+        margins = weights @ features * signs
+    objective = losses(margins).sum(axis=1) + np.vecdot(penalties * weights, weights) / 2
     for _ in range(STEPS):
         pulls = _pulls(margins)
         curvatures, descent = pulls * (1 - pulls), (signs * pulls) @ features.T - penalties * weights

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from rmtsweep.data.population import Population
 from rmtsweep.linalg import device
 from rmtsweep.linalg.matrices import Matrices, factors_cost, from_factors
 from rmtsweep.linalg.threads import for_each
-from rmtsweep.linalg.tiled import entrywise, product
+from rmtsweep.linalg.tiled import entrywise, product, spans
 from rmtsweep.models.activations import Activation, Coefficients, activation_parameters, all_activations
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
@@ -102,45 +101,53 @@ def network(activation: Activation, setting: Values) -> tuple[Layer, ...]:
     return (Layer(entries, coefficients, float(setting["width"]), lambda t: function(scale * t)),) * setting["depth"]
 
 
-def _feature_blocks(width: int) -> list[slice]:
-    """Return the blocks in which features are made. They do not depend on the width, so neither do a feature's bits."""
-    edges = [0, FEATURE_ROWS // 4, FEATURE_ROWS // 2, *range(FEATURE_ROWS, width + FEATURE_ROWS, FEATURE_ROWS)]
-    return [slice(start, stop) for start, stop in pairwise(edges) if start < width]
-
-
 class _FirstLayer:
     """The first layer σ(WX) of a batch of draws.
 
-    A narrow layer is the beginning of a wide one, so a row is computed once for all widths.
+    A narrow layer is the beginning of a wide one, so whole blocks of rows are computed once for all widths. The rest is
+    computed for its width alone, and so no feature's bits depend on the other widths.
     """
 
     def __init__(self, draws: Draws) -> None:
         self._inputs, self._rngs = draws.x.mT, list(draws.streams("weights", layer=0, fan_in=draws.population.p))
-        self._weighted: list[Array] = []
-        # The first `_known` blocks of `_features` are those of the function and the scale in `_key`.
-        self._features, self._known = np.empty((len(draws), 0, draws.population.n)), 0
-        self._key: object = None
+        self._weights: dict[int, Array] = {}
+        # WX for each whole block, by its first row, and for the latest rest under −1.
+        self._weighted: dict[int, tuple[slice, Array]] = {}
+        # What each block of `_features` holds.
+        self._features, self._held = np.empty((len(draws), 0, draws.population.n)), dict[int, object]()
+
+    def _drawn(self, rows: slice) -> Array:
+        """Return the weights of a block. All blocks before it have been drawn whole."""
+        (count, p, _), height = self._inputs.shape, rows.stop - rows.start
+        known = self._weights.get(rows.start, np.empty((count, 0, p)))
+        if known.shape[1] < height:
+            self._weights[rows.start] = np.empty((count, height, p))
+            self._weights[rows.start][:, : known.shape[1]] = known
+            for own, rng in zip(self._weights[rows.start], self._rngs, strict=True):
+                rng.standard_normal(out=own[known.shape[1] :])
+        return self._weights[rows.start][:, :height]
+
+    def _product(self, rows: slice) -> Array:
+        (count, _, n), height = self._inputs.shape, rows.stop - rows.start
+        place = rows.start if height == FEATURE_ROWS else -1
+        if place not in self._weighted or self._weighted[place][0] != rows:
+            self._weighted[place] = rows, product(self._drawn(rows), self._inputs, np.empty((count, height, n)))
+        return self._weighted[place][1]
 
     def features(self, function: Callable[[Array], Array], scale: float, width: int) -> Array:
-        blocks, (count, p, n) = _feature_blocks(width), self._inputs.shape
-        for rows in blocks[len(self._weighted) :]:
-            weights = np.empty((count, rows.stop - rows.start, p))
-            for own, rng in zip(weights, self._rngs, strict=True):
-                rng.standard_normal(out=own)
-            self._weighted.append(product(weights, self._inputs, np.empty((*weights.shape[:2], n))))
-        if self._key != (function, scale):
-            self._key, self._known = (function, scale), 0
-        if (held := self._features.shape[1]) < blocks[-1].stop:
-            longer = np.empty((count, max(blocks[-1].stop, 2 * held), n))
-            longer[:, :held] = self._features
+        count, known, n = self._features.shape
+        if known < width:
+            longer = np.empty((count, max(width, 2 * known), n))
+            longer[:, :known] = self._features
             self._features = longer
 
-        def activate(number: int) -> None:
-            block = self._weighted[number]
-            self._features[:, blocks[number]] = function(block if scale == 1 else scale * block)
+        def activate(block: tuple[slice, Array]) -> None:
+            rows, weighted = block
+            self._features[:, rows] = function(weighted if scale == 1 else scale * weighted)
+            self._held[rows.start] = function, scale, rows
 
-        for_each(activate, range(self._known, len(blocks)))
-        self._known = max(self._known, len(blocks))
+        stale = [rows for rows in spans(0, width, FEATURE_ROWS) if self._held.get(rows.start) != (function, scale, rows)]
+        for_each(activate, [(rows, self._product(rows)) for rows in stale])
         return self._features[:, :width]
 
 
