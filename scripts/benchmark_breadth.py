@@ -4,12 +4,12 @@ python -m scripts.benchmark_breadth [NAME ...] [--seed 1] [--command] [--seconds
 
 Each sweep runs at a small and at a large size, drawn from the seed, with as many repeats as keep its loop busy for that
 many seconds. The ratios are the loop's time over ours. Without --command the imports are left out on both sides.
+Each loop has a process of its own, since a run changes how the C library keeps freed memory in the one that it uses.
 The name `archives` times what is done with results, and the theory, against xarray and a simulation.
 """
 
 import argparse
 import json
-import math
 import os
 import sys
 import tempfile
@@ -155,11 +155,11 @@ def as_text(value):
 
 
 def compare(name, sizes, options):
-    trial, settings = getattr(plain, name), SWEEPS[name].settings(**sizes)
-    repeats, theirs = 1, seconds_of(plain.loop, trial, 1, sizes)
-    while theirs < options.seconds:
-        repeats = math.ceil(repeats * min(1.15 * options.seconds / theirs, 4 if theirs < 0.1 else math.inf))
-        theirs = seconds_of(plain.loop, trial, repeats, sizes)
+    def loop(length):
+        return measure(sys.executable, "-m", "scripts.plain_loops", name, length, json.dumps(sizes))
+
+    settings, printed = SWEEPS[name].settings(**sizes), loop(f"{options.seconds}s").output.split()
+    repeats, theirs = int(printed[-2]), float(printed[-1])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "a.zarr")
         if options.command:
@@ -167,7 +167,7 @@ def compare(name, sizes, options):
                 np.savez(Path(folder, "data.npz"), X=settings["data"][0], y=settings["data"][1])
                 settings["data"] = {"name": "file", "path": str(Path(folder, "data.npz"))}
             Path(folder, "sweep.yaml").write_text(yaml.safe_dump(as_text(settings) | {"repeats": repeats}))
-            theirs = measure(sys.executable, "-m", "scripts.plain_loops", name, repeats, json.dumps(sizes)).seconds
+            theirs = loop(repeats).seconds
             ours = measure(*RMTSWEEP, "run", Path(folder, "sweep.yaml"), "-o", path).seconds
         else:
             ours = seconds_of(rmtsweep.run, **settings, repeats=repeats, output=path, progress=False)
@@ -235,7 +235,6 @@ def main():
     os.sched_setaffinity(0, [options.core])
     with tempfile.TemporaryDirectory() as folder:
         rmtsweep.run(grid={"n": 8}, repeats=2, cluster="serial", output=folder, progress=False)
-    plain.loop(plain.em, 1, {"n": 16, "p": 8})
     threadpool_limits(1)
     print("BLAS kernels:", *{one["architecture"] for one in threadpool_info() if "architecture" in one})
     if options.names == ["archives"]:

@@ -1,11 +1,13 @@
 """One trial of each feature, as a careful researcher would write it: the baselines of `benchmark_breadth`.
 
 Each takes `rng(purpose)`, which gives a generator, and returns the variables that rmtsweep stores. As a script it runs
-one loop: python -m scripts.plain_loops NAME REPEATS SIZES_AS_JSON
+one loop: python -m scripts.plain_loops NAME LENGTH SIZES_AS_JSON, for a length such as 100 (repeats) or 3s.
 """
 
 import json
+import math
 import sys
+import time
 from functools import cache
 
 import numpy as np
@@ -461,5 +463,21 @@ def loop(trial, repeats, sizes):
     return [trial(lambda *purpose: generator, **sizes) for _ in range(repeats)]
 
 
+def timed(trial, seconds, sizes):
+    """As many repeats as take so many seconds, and their time. The first trial pays for the imports."""
+    loop(trial, 1, sizes)
+    repeats = 1
+    while True:
+        began = time.perf_counter()
+        loop(trial, repeats, sizes)
+        if (spent := time.perf_counter() - began) >= seconds:
+            return repeats, spent
+        repeats = math.ceil(repeats * min(1.1 * seconds / spent, 4 if spent < 0.1 else math.inf))
+
+
 if __name__ == "__main__":
-    loop(globals()[sys.argv[1]], int(sys.argv[2]), json.loads(sys.argv[3]))
+    name, length, sizes = sys.argv[1:]
+    if length.endswith("s"):
+        print(*timed(globals()[name], float(length[:-1]), json.loads(sizes)))
+    else:
+        loop(globals()[name], int(length), json.loads(sizes))

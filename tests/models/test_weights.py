@@ -22,7 +22,7 @@ def test_weights_are_those_of_their_own_stream_whatever_was_kept_before(calls, r
 
 def test_a_layer_is_drawn_once_while_there_is_room_and_no_more_than_that_is_kept(monkeypatch):
     drawn = []
-    monkeypatch.setattr("rmtsweep.data.draws.stream", lambda *key: drawn.append(key[1]) or stream(*key))
+    monkeypatch.setattr("rmtsweep.data.draws.streams", lambda *key: drawn.extend(key[1]) or streams(*key))
     weights, draws = Weights(0, 35_000), Draws(population(n=4, p=2), 0, range(5))
     for _ in range(2):
         weights.times(draws, np.ones((5, 100, 4)), 100)

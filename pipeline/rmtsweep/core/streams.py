@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -14,17 +14,16 @@ NUMERICS_VERSION = 1
 
 def stream(seed: int, repeat: int, purpose: str, parameters: Values) -> np.random.Generator:
     """Return the generator for one purpose of one repeat."""
-    return next(streams(seed, [repeat], purpose, parameters))
+    return streams(seed, [repeat], purpose, parameters)[0]
 
 
-def streams(seed: int, repeats: Iterable[int], purpose: str, parameters: Values) -> Iterator[np.random.Generator]:
-    """Yield the generator of each repeat. Its entropy is the SHA-256 of [seed, repeat, purpose, parameters] as JSON."""
+def streams(seed: int, repeats: Iterable[int], purpose: str, parameters: Values) -> list[np.random.Generator]:
+    """Return each repeat's generator. Its entropy is the SHA-256 of [seed, repeat, purpose, parameters] as JSON."""
     rest = json.dumps([purpose, parameters], sort_keys=True).removeprefix("[")
-    for repeat in repeats:
-        digest = hashlib.sha256(f"[{seed}, {repeat}, {rest}".encode()).digest()
-        # NumPy would cut the digest, as one integer, into these words, but slowly.
-        words = np.frombuffer(digest, "<u4", -(-len(digest.rstrip(b"\0")) // 4))
-        yield np.random.Generator(np.random.SFC64(words))
+    digests = (hashlib.sha256(f"[{seed}, {repeat}, {rest}".encode()).digest() for repeat in repeats)
+    # NumPy would cut a digest, as one integer, into these words, but slowly.
+    words = (np.frombuffer(digest, "<u4", -(-len(digest.rstrip(b"\0")) // 4)) for digest in digests)
+    return [np.random.Generator(np.random.SFC64(own)) for own in words]
 
 
 def probe() -> str:

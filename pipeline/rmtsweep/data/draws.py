@@ -30,8 +30,8 @@ class Draws:
         """Return the random stream of one repeat in the batch, for one purpose and the parameters that it uses."""
         return stream(self.seed, self.repeats[index], purpose, parameters)
 
-    def streams(self, purpose: str, /, **parameters: Any) -> Iterator[np.random.Generator]:
-        """Yield that stream for each repeat."""
+    def streams(self, purpose: str, /, **parameters: Any) -> list[np.random.Generator]:
+        """Return that stream for each repeat."""
         return streams(self.seed, self.repeats, purpose, parameters)
 
     def blocks(self, index: int) -> Iterator[Array]:

@@ -106,7 +106,7 @@ class StoredMatrix(Stored):
         return 2 * self.nbytes / 8
 
     def prepared(self, values: Values) -> SamplePool | MomentPool:
-        return self._prepare(values["classes"], self.p)
+        return super().prepared({"classes": values["classes"], "p": self.p})
 
     def mixture(self, values: Values) -> Mixture:
         raise NotApplicableError("a stored symmetric matrix has no features, and so no class means or covariances")

@@ -10,9 +10,10 @@ from rmtsweep.core.parameters import Parameter, real
 from rmtsweep.learning import ridge
 from rmtsweep.learning.design import design_of
 from rmtsweep.learning.learner import UNSIGNED, Fit, Learner, is_undecided, reasons_of
-from rmtsweep.learning.problems import Problem, Problems, has_intercept
+from rmtsweep.learning.problems import Problems, has_intercept
 from rmtsweep.learning.targets import accuracy
 from rmtsweep.linalg import device
+from rmtsweep.linalg.banded import solved_together
 from rmtsweep.linalg.tridiagonal import ShiftedSolver
 from rmtsweep.measures.measure import register
 
@@ -25,28 +26,29 @@ UNSOLVED = "at the longest times, rounding hides eigenvalues of the kernel that 
 DIVERGED = "the kernel has negative eigenvalues, along which the flow overflows at the longest times"
 
 
-def _flow(problem: Problem, times: Array) -> tuple[Array, Array, Array, Array]:
+def _flow(problems: Problems, draws: int | slice, times: Array) -> tuple[Array, Array, Array, Array]:
     """Return the scores of centred targets at the training and at the test samples, and the latter's rounding errors.
 
     The last array marks the times at which rounding hides the solution.
     """
-    design, intercept = design_of(problem), has_intercept(problem.point.setting)
-    right, matrix = problem.y - problem.y.mean(axis=1, keepdims=True) * intercept, design.matrix
+    design, intercept, y = design_of(problems, draws), has_intercept(problems.point.setting), problems.y[draws]
+    right, matrix, least = y - y.mean(axis=-1, keepdims=True) * intercept, design.matrix, design.least[..., None]
     if design.is_narrow:
-        right = right @ design.train.T
+        right = right @ design.train.mT
     elif intercept:
         # The constant vector, which no centred target meets, gets a typical eigenvalue in place of a rounding error.
-        matrix = matrix + np.abs(matrix[0]).max() / len(matrix)
-    solver = device.solvers().ShiftedSolver if device.takes(len(matrix)) else ShiftedSolver
+        matrix = matrix + np.abs(matrix[..., :1, :]).max(axis=-1, keepdims=True) / matrix.shape[-1]
+    solver = device.solvers().ShiftedSolver if device.takes(matrix.shape[-1]) else ShiftedSolver
     values, solutions = solver(matrix).filtered(
-        right, lambda at: times[:, None] * scipy.special.exprel(-np.outer(times, at))
+        right, lambda at: times[:, None] * scipy.special.exprel(-times[:, None] * at[..., None, :])
     )
-    unsolved = (times * design.least > 1) & (np.abs(values).min() < design.least)
+    unsolved = (times * least > 1) & (np.abs(values).min(axis=-1, keepdims=True) < least)
     return solutions @ design.train, design.scores(solutions), design.errors(solutions), unsolved
 
 
 def _fit(problems: Problems, path: tuple[float, ...]) -> Fit:
-    *arrays, unsolved = map(np.array, zip(*(_flow(problem, np.array(path)) for problem in problems), strict=True))
+    parts = solved_together(len(problems.y), problems.point.population.n)
+    *arrays, unsolved = map(np.vstack, zip(*(_flow(problems, draws, np.array(path)) for draws in parts), strict=True))
     y, has_classes = problems.y[:, None], problems.has_classes[:, None]
     fitted, scores, errors = (one.reshape(len(y), len(path), y.shape[2], -1) for one in arrays)
     offsets = y.mean(axis=3, keepdims=True) * has_intercept(problems.point.setting)

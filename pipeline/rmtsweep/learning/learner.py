@@ -16,7 +16,7 @@ from rmtsweep.learning.regression import path_cost
 from rmtsweep.learning.targets import CLASSES, Targets, require_classes
 from rmtsweep.linalg.gram import KEPT_PRODUCTS
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials
-from rmtsweep.models.model import GivenKernel
+from rmtsweep.models.model import GivenKernel, KernelModel
 from rmtsweep.user.function import UserFunction
 
 # An accuracy is given unless rounding decides the class of more than this share of the samples.
@@ -59,13 +59,14 @@ def learning_cost(point: Point, n_test: int | str, count: int) -> Cost:
     if np.isfinite(width_of(point)):
         width, order = point.setting["width"], point.order
         seconds = width * total * (PER_ENTRY / 2 + PER_FLOP * (population.p + 2 * width * (point.setting["depth"] - 1)))
-        # The weights, the projections, the features with room to grow, later layers, and a singular value decomposition.
+        # The weights, the projections, the features with room to grow, later layers, and an SVD.
         copies = 4 if point.setting["depth"] == 1 else 6
         floats = width * (population.p + copies * total + 3 * n) + 5 * order**2
         features = Cost(seconds + PER_FLOP * width * n * order, floats)
         return samples + features + path_cost(order, width * total, outputs, count)
     # The kernel, the inner products if they are kept, and a numerical kernel's series for each sample.
-    floats = (n + 600) * total + min(n * total, KEPT_PRODUCTS) + 4 * n * total * isinstance(point.model, GivenKernel)
+    series = 600 * (isinstance(point.model, KernelModel) and point.model.is_numerical(point.setting))
+    floats = (n + series) * total + min(n * total, KEPT_PRODUCTS) + 4 * n * total * isinstance(point.model, GivenKernel)
     kernels = Cost(n * (total - n / 2) * (PER_ENTRY + 2 * PER_FLOP * population.p), floats)
     return samples + kernels + path_cost(n, n * test.n, outputs, count)
 

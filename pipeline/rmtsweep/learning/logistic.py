@@ -43,7 +43,7 @@ def _features(design: Design) -> tuple[Array, Callable[[Array], Array]]:
         return basis @ design.train, lambda weights: weights @ basis
     n, factor, (rank, info) = len(design.matrix), design.matrix.copy(), np.zeros((2, 1), np.intc)
     pivots = np.empty(n, np.intc)
-    call("dpstrf", b"L", n, factor, n, pivots, rank, design.least / n, np.empty(2 * n), info)
+    call("dpstrf", b"L", n, factor, n, pivots, rank, float(design.least) / n, np.empty(2 * n), info)
     factor, pivots = np.triu(factor[: rank[0]]), pivots - 1
     features, probe = np.take(factor, np.argsort(pivots), axis=1), np.cos(np.arange(n) ** 2)
     if np.abs(design.matrix @ probe - features @ probe @ features).max() > 1e3 * design.least:
@@ -83,12 +83,12 @@ def _solved(design: Design, problem: Problem, ridges: Array) -> tuple[Array, Arr
     # The eigenvalues that were left out are null in exact arithmetic, or else each entry of K is off by so much.
     is_short = count + intercept < min(n, width_of(point)) and count + intercept < problem.rank()
     weights, margins = _minimised(features, problem, ridges)
-    return coefficients(weights[:, :count]), weights[:, count:], margins, design.least / n * is_short
+    return coefficients(weights[:, :count]), weights[:, count:], margins, float(design.least) / n * is_short
 
 
 def _fit(problem: Problem, path: tuple[float, ...]) -> tuple[Results, list[str]]:
     point, y, ridges = problem.point, problem.y, np.array(path)
-    design, intercept, n = design_of(problem), has_intercept(point.setting), point.population.n
+    design, intercept, n = design_of(problem.batch, problem.index), has_intercept(point.setting), point.population.n
     solutions, intercepts, training, hidden = _solved(design, problem, ridges)
     shape = len(ridges), len(y), -1
     scores = (design.scores(solutions) + intercepts.sum(axis=1, keepdims=True)).reshape(shape)

@@ -199,9 +199,6 @@ class Problem:
         """The test targets without noise where all targets are ±1, and otherwise None."""
         return self.batch.clean_test[self.index] if self.batch.has_classes[self.index] else None
 
-    def features(self) -> Array | None:
-        return None if self.batch.features is None else self.batch.features[self.index]
-
     def kernels(self) -> tuple[Array, Array]:
         square, cross = self.batch.kernels
         return square[self.index], cross[self.index]

@@ -7,7 +7,7 @@ in rounding would decide the solution, so a ridge too small to drown it has none
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple, Self
 
@@ -17,7 +17,7 @@ import scipy
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg import device, tiled, triangle
-from rmtsweep.linalg.banded import ShiftedBandSolver, shifted_solver
+from rmtsweep.linalg.banded import ShiftedBandSolver, shifted_solver, solved_together
 from rmtsweep.linalg.lapack import Each, call_each
 from rmtsweep.linalg.matrices import reduction_cost
 from rmtsweep.linalg.operators import NULL
@@ -64,7 +64,7 @@ class Regression(ABC):
     """A solver of (K + ridge·I)α = y. With an `intercept`, which is not penalised, it is the least-squares SVM.
 
     `trace` is that of K before centring, the scale of its rounding errors. Every array has a first axis for a stack of
-    draws, but in the copy for `_one` of them, which alone can be reduced.
+    draws, but in the copy for `_one` of them, which alone can meet a ridge that is not safe.
     """
 
     def __init__(self, matrix: Array, trace: Array, intercept: bool) -> None:
@@ -82,7 +82,7 @@ class Regression(ABC):
 
     @cached_property
     def _scale(self) -> float:
-        return max(float(self._trace), self._reduced.norm)
+        return float(np.max([self._trace, self._reduced.norm]))
 
     @property
     @abstractmethod
@@ -138,20 +138,29 @@ class Regression(ABC):
                     yield scores._replace(ridges=place)
 
     def _by_reduction(self, targets: Array, ridges: Sequence[float]) -> Iterator[Scores]:
-        right, size = self._reduced.rotate(self._right_side(targets)), _group_size(len(targets))
+        right, size = self._reduced.rotate(self._right_side(targets)), _group_size(targets.shape[-2])
         for start in range(0, len(ridges), size):
             group = ridges[start : start + size]
             safe = [index for index, ridge in enumerate(group) if self._is_safe(ridge)]
             # LAPACK would skip unused rows of zeros, and so change the shape.
-            solutions, padded = np.ones((size, *right.shape)), np.zeros(size)
+            solutions, padded = np.ones((*right.shape[:-2], size, *right.shape[-2:])), np.zeros(size)
             if safe:
                 padded[safe] = np.take(group, safe)
-                solutions[safe] = self._reduced.solve(padded[safe], right)
-            rows = self._reduced.rotate(solutions.reshape(-1, right.shape[1]), back=True)
-            train, new, rounding = (scores[: len(group)] for scores in self._scored(rows, targets, padded))
+                solutions[..., safe, :, :] = self._reduced.solve(padded[safe], right)
+            rows = self._reduced.rotate(solutions.reshape(*right.shape[:-2], -1, right.shape[-1]), back=True)
+            scored = self._scored(rows, targets, padded)
+            train, new, rounding = (one.reshape(-1, *one.shape[-3:])[:, : len(group)] for one in scored)
             for index in set(range(len(group))) - set(safe):
-                train[index], new[index], rounding[index] = self._spectral_scores(targets, group[index])
-            yield Scores(self._index[None], slice(start, start + size), train[None], new[None], rounding[None])
+                train[0, index], new[0, index], rounding[0, index] = self._spectral_scores(targets, group[index])
+            yield Scores(np.atleast_1d(self._index), slice(start, start + size), train, new, rounding)
+
+    def _parts(self, least_ridge: float) -> Iterable[tuple[int | slice, Self]]:
+        """Return the draws to reduce, with their indices: all at once if they are small and the ridge is safe."""
+        every, count = copy.copy(self), len(self._matrix)
+        is_one = solved_together(count, self._matrix.shape[1]) == [slice(None)]
+        if is_one and least_ridge > SAFE * self._trace.max() and least_ridge > SAFE * every._scale:
+            return [(slice(None), every)]
+        return ((index, self._one(index)) for index in range(count))
 
     def path(self, targets: Array, ridges: Sequence[float]) -> Iterator[Scores]:
         """Yield the scores of all draws at all ridges, a few at a time. A draw has a row of targets for each output."""
@@ -160,7 +169,7 @@ class Regression(ABC):
         if len(ridges) <= FEW:
             found = self._by_factors(centred, ridges)
         else:
-            found = (some for at, own in enumerate(centred) for some in self._one(at)._by_reduction(own, ridges))
+            found = (some for at, part in self._parts(min(ridges)) for some in part._by_reduction(centred[at], ridges))
         for scores in found:
             offset = offsets[scores.draws, None]
             yield scores._replace(train=scores.train + offset, new=scores.new + offset)
@@ -172,10 +181,6 @@ def rounding_errors(rows: Array, sizes: Array | float) -> Array:
     A score that has underflowed has no sign either.
     """
     return ROUNDING * np.abs(rows).sum(axis=-1, keepdims=True) * sizes + np.finfo(float).tiny
-
-
-def _traces(stack: Array) -> Array:
-    return np.abs(stack.diagonal(axis1=1, axis2=2), order="C").sum(axis=1)
 
 
 def _centre(stack: Array, sums: Array, traces: Array) -> None:
@@ -194,7 +199,7 @@ class OnKernel(Regression):
         self, kernel: Array, cross: Array, rank: Callable[[int], int], *, intercept: bool, numerical: bool = False
     ) -> None:
         matrix, n = np.ascontiguousarray(kernel), kernel.shape[1]
-        sums, trace = triangle.row_sums(matrix) if intercept else np.zeros(matrix.shape[:2]), _traces(matrix)
+        sums, trace = triangle.row_sums(matrix) if intercept else np.zeros(matrix.shape[:2]), triangle.traces(matrix)
         self._cross, self._means, self._rank = cross, sums[..., None] / n, rank
         largest = np.maximum(cross.max(axis=1, keepdims=True), -cross.min(axis=1, keepdims=True))
         self._sizes = largest + np.abs(self._means).max(axis=1, keepdims=True)
@@ -279,7 +284,7 @@ class OnFeatures(Regression):
         self._train, self._new, self._is_narrow = features[..., :n], features[..., n:], width < n - intercept
         self._means, self._is_flat = self._train @ np.full((n, 1), intercept / n), _are_flat(self._train, intercept)
         matrix = tiled.squares(self._train.mT, 1 / width) if self._is_narrow else products.of(features) / width
-        trace = _traces(matrix)
+        trace = triangle.traces(matrix)
         if self._is_narrow:
             call_each("dsyr", b"L", width, -n / width, Each(self._means), 1, Each(matrix), width)
         elif intercept:

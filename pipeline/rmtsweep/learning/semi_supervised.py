@@ -3,6 +3,7 @@
 The scores are (I − K̂_uu/α)⁻¹K̂_ul·y for centred targets y, with α = λ_max(K̂_uu)/weight.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from rmtsweep.learning.problems import width_of
 from rmtsweep.learning.regression import ROUNDING, path_cost
 from rmtsweep.learning.targets import accuracy, class_codes, require_classes
 from rmtsweep.linalg import tiled
-from rmtsweep.linalg.banded import shifted_solver
+from rmtsweep.linalg.banded import shifted_solver, solved_together
 from rmtsweep.measures.measure import Measure, PartlyApplicableError, Point, Results, Trials, register
 
 
@@ -84,15 +85,18 @@ def known_samples(trials: Trials, sizes: Array) -> Array:
     return known
 
 
-def _solutions(matrix: Array, right: Array, weights: Array) -> Array:
-    """Return (I − matrix/α)⁻¹v for each weight and each row v, from one reduction."""
-    reduced = shifted_solver(matrix)
-    top = reduced.largest
-    if not top > 0:
-        raise NotApplicableError("the centred kernel of the unlabelled samples has no positive eigenvalue")
-    shifts = -top / np.maximum(weights, 1e-30)
-    solutions = reduced.solve(shifts, reduced.rotate(right)) * shifts[:, None, None]
-    return reduced.rotate(solutions.reshape(-1, len(matrix)), back=True).reshape(solutions.shape)
+def _solutions(stack: Array, right: Array, weights: Array) -> Array:
+    """Return (I − matrix/α)⁻¹v for each matrix, each weight and each of its rows v, from one reduction."""
+    (count, outputs, order), found = right.shape, []
+    for draws in solved_together(count, order):
+        reduced = shifted_solver(stack[draws])
+        top = np.asarray(reduced.largest)
+        if not (top > 0).all():
+            raise NotApplicableError("the centred kernel of the unlabelled samples has no positive eigenvalue")
+        shifts = -top[..., None] / np.maximum(weights, 1e-30)
+        solutions = reduced.solve(shifts, reduced.rotate(right[draws])) * shifts[..., None, None]
+        found.append(reduced.rotate(solutions.reshape(*top.shape, -1, order), back=True))
+    return np.reshape(found, (count, len(weights), outputs, order))
 
 
 def _compute(trials: Trials, labelled: int | str, unlabelled_weight: tuple[float, ...]) -> Results:
@@ -109,15 +113,12 @@ def _compute(trials: Trials, labelled: int | str, unlabelled_weight: tuple[float
     # Samples come class by class, so the labelled ones have the same targets in every draw, and so do the others.
     y, y_unknown = codes[:, known[0]], codes[:, ~known[0]]
     y = y - y.mean(axis=1, keepdims=True)
-    scores = np.empty((len(stack), len(weights), *y_unknown.shape))
-    for index, (values, own) in enumerate(zip(stack, known, strict=True)):
-        if is_narrow:
-            others = values[:, ~own]
-            scores[index] = _solutions(tiled.squares(others.T[None])[0], y @ values[:, own].T, weights) @ others
-            largest[index] *= np.abs(others).sum(axis=0).max()
-        else:
-            rows = values[~own]
-            scores[index] = _solutions(rows.compress(~own, axis=1), y @ rows[:, own].T, weights)
+    rows = stack if is_narrow else stack[~known].reshape(len(stack), -1, population.n)
+    given, others = (np.array(list(map(partial(np.compress, axis=1), marks, rows))) for marks in (known, ~known))
+    scores = _solutions(tiled.squares(others.mT) if is_narrow else others, y @ given.mT, weights)
+    if is_narrow:
+        scores = scores @ others[:, None]
+        largest *= np.abs(others).sum(axis=1).max(axis=1)
     errors = ROUNDING * y.shape[1] * largest[:, None, None, None] + np.finfo(float).tiny
     found = np.where(is_undecided(scores, errors), np.nan, accuracy(scores, y_unknown))
     if np.isnan(found).any():
@@ -128,7 +129,7 @@ def _compute(trials: Trials, labelled: int | str, unlabelled_weight: tuple[float
 def _cost(point: Point, labelled: int | str, unlabelled_weight: tuple[float, ...]) -> Cost:
     n = point.population.n
     order = int(min(n, width_of(point)))
-    return path_cost(order, n * order, point.population.k, len(unlabelled_weight)) + Cost(3e-4, 4 * n * order)
+    return path_cost(order, n * order, point.population.k, len(unlabelled_weight)) + Cost(1e-4, 6 * n * order)
 
 
 register(

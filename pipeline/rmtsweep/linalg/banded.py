@@ -4,6 +4,7 @@ Half of a direct reduction to tridiagonal form is matrix-vector products, which 
 is all matrix products, and the band is small enough for the cache.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +33,11 @@ def shifted_solver(matrix: Array) -> "ShiftedSolver | ShiftedBandSolver":
     if device.takes(len(matrix)):
         return device.solvers().ShiftedSolver(matrix)
     return ShiftedSolver(matrix) if len(matrix) < BANDED_FROM else ShiftedBandSolver(matrix)
+
+
+def solved_together(count: int, order: int) -> Sequence[int | slice]:
+    """Return indices into a stack for `shifted_solver`, which takes all at once unless the matrices are large."""
+    return range(count) if device.takes(order) or order >= BANDED_FROM else [slice(None)]
 
 
 class BandReduction:

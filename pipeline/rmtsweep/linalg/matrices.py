@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import Cost
@@ -117,7 +118,7 @@ class Whole(Matrices):
         super().__init__(stack.shape[1], self._scales(), room)
 
     def _scales(self) -> Array:
-        traces = np.abs(self._stack.diagonal(axis1=1, axis2=2), order="C").sum(axis=1)
+        traces = triangle.traces(self._stack)
         return traces if self.definite else np.maximum(traces, [triangle.norm(matrix) for matrix in self._stack])
 
     @property
@@ -137,6 +138,15 @@ class Whole(Matrices):
         for matrix, row in zip(self._stack, factors, strict=True):
             triangle.scale(matrix, row)
         self.scales = self._scales()
+
+
+class Given(Whole):
+    """Matrices that may be indefinite and come with both triangles, which makes their norms quick to find."""
+
+    def __init__(self, stack: Array) -> None:
+        self._stack, self.definite = stack, False
+        norms = [scipy.linalg.blas.dnrm2(matrix.ravel()) for matrix in stack]
+        Matrices.__init__(self, stack.shape[1], np.maximum(triangle.traces(stack), norms))
 
 
 class Factored(Matrices):

@@ -90,6 +90,8 @@ def times_symmetric(rows: Array, matrix: Array) -> Array:
 
 def product(left: Array, right: Array, out: Array) -> Array:
     """Write left·right to `out`, and return that. It suits a wide matrix, or a stack of them, on the right."""
+    if right.shape[-1] <= 2 * TILE:
+        return np.matmul(left, right, out=out)
     for_each(lambda own: np.matmul(left, right[..., own], out=out[..., own]), spans(0, right.shape[-1], 2 * TILE))
     return out
 

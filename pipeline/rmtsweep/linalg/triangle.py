@@ -53,9 +53,20 @@ def scale(matrix: Array, factors: Array) -> None:
         matrix[row, row:] *= factor * factors[row:]
 
 
+def traces(stack: Array) -> Array:
+    """Return the sum of the sizes of each matrix's diagonal entries."""
+    return np.abs(stack.diagonal(axis1=-2, axis2=-1), order="C").sum(axis=-1)
+
+
 def norm(matrix: Array) -> float:
     """Return the Frobenius norm, or up to √2 times it. LAPACK scales as it sums, so no square overflows."""
     return 2**0.5 * scipy.linalg.lapack.dlantr("F", matrix.T, uplo="L")
+
+
+def asymmetry(square: Array) -> float:
+    """Return the largest difference between mirrored entries of a whole array. Narrow strips transpose in the cache."""
+    strips = (np.s_[start : start + 128, start:] for start in range(0, len(square), 128))
+    return max(np.abs(np.subtract(square[strip], square.T[strip], dtype=float)).max() for strip in strips)
 
 
 def full(matrix: Array) -> Array:

@@ -111,45 +111,51 @@ class Reduction:
 
 
 class ShiftedSolver(Reduction):
-    """The reduction of one matrix, which then solves K + shift·I for any shift. Vectors are rows."""
+    """The reduction of one matrix, which then solves K + shift·I for any shift. Vectors are rows.
+
+    For a stack of matrices, every array has one more axis in front.
+    """
 
     def __init__(self, matrix: Array) -> None:
-        super().__init__(matrix[None])
+        self._front = matrix.shape[:-2]
+        super().__init__(matrix if self._front else matrix[None])
 
     @property
-    def norm(self) -> float:
-        return float(scipy.linalg.blas.dnrm2(np.concatenate([self._diagonal[0], self._off[0], self._off[0]])))
+    def norm(self) -> Array:
+        entries = np.hstack([self._diagonal, self._off, self._off])
+        return np.reshape(list(map(scipy.linalg.blas.dnrm2, entries)), self._front)
 
     @property
-    def largest(self) -> float:
-        return float(self.ends(1, 1)[0, 0])
+    def largest(self) -> Array:
+        return self.ends(1, 1).reshape(self._front)
 
     def _decomposed(self) -> tuple[Array, Array]:
         """Return the eigenvalues of T and its eigenvectors, as rows."""
-        values, off, n = self._diagonal[0].copy(), self._off[0].copy(), self._diagonal.shape[1]
-        vectors, work, room = np.empty((n, n)), np.empty(1 + 4 * n + n * n), np.empty(3 + 5 * n, np.intc)
-        info = np.zeros(1, np.intc)
-        call("dstedc", b"I", n, values, off, vectors, n, work, len(work), room, len(room), info)
-        if info[0]:
+        values, (count, n) = self._diagonal.copy(), self._diagonal.shape
+        vectors, work, room = np.empty((count, n, n)), np.empty(1 + 4 * n + n * n), np.empty(3 + 5 * n, np.intc)
+        tridiagonal, info = (n, Each(values), Each(self._off.copy())), np.zeros(count, np.intc)
+        call_each("dstedc", b"I", *tridiagonal, Each(vectors), n, work, len(work), room, len(room), Each(info))
+        if info.any():
             raise np.linalg.LinAlgError("the eigenvalues did not converge")
-        return values, vectors
+        return values.reshape(*self._front, n), vectors.reshape(*self._front, n, n)
 
     def rotate(self, rows: Array, *, back: bool = False) -> Array:
         """Return Qᵀv for each row v, or Qv."""
-        rows, count = np.array(rows, order="C"), len(rows)
+        rows, (count, n) = np.array(rows, order="C"), rows.shape[-2:]
         # With less room than this, LAPACK applies the reflectors one by one.
-        self._rotate(rows[None], b"N" if back else b"T", count * 64 + 65 * 64 if count > 4 else count)
+        self._rotate(rows.reshape(-1, count, n), b"N" if back else b"T", count * 64 + 65 * 64 if count > 4 else count)
         return rows
 
     def solve(self, shifts: Array, rows: Array) -> Array:
         """Return (T + shift·I)⁻¹v for each shift and each row v. It pivots, so T may be indefinite."""
         # The last entry of `_off` is zero, so the systems can be solved end to end as one.
-        off, diagonal = np.tile(self._off[0], len(shifts)), (self._diagonal + shifts[:, None]).ravel()
-        solutions, info = np.tile(rows, len(shifts)), np.zeros(1, np.intc)
-        call("dgtsv", len(off), len(rows), off, diagonal, off.copy(), solutions, len(off), info)
+        count, info = shifts.shape[-1], np.zeros(1, np.intc)
+        off, diagonal = np.tile(self._off, count).ravel(), (self._diagonal[:, None] + shifts[..., None]).ravel()
+        solutions = np.moveaxis(rows, -2, 0)[..., None, :].repeat(count, axis=-2)
+        call("dgtsv", len(off), len(solutions), off, diagonal, off.copy(), solutions, len(off), info)
         if info[0]:
             raise np.linalg.LinAlgError(CANCELLED)
-        return solutions.reshape(len(rows), len(shifts), -1).swapaxes(0, 1)
+        return np.ascontiguousarray(np.moveaxis(solutions, 0, -2))
 
     def filtered(self, rows: Array, functions: Callable[[Array], Array]) -> tuple[Array, Array]:
         """Return the eigenvalues, and f(K)v for each function and then each row v. `functions` gives a row for each f.
@@ -157,8 +163,8 @@ class ShiftedSolver(Reduction):
         Only the results are rotated back, which spares a third of a whole eigendecomposition.
         """
         values, vectors = self._decomposed()
-        scaled = functions(values)[:, None] * (self.rotate(rows) @ vectors.T)
-        return values, self.rotate(scaled.reshape(-1, len(values)) @ vectors, back=True)
+        scaled = functions(values)[..., None, :] * (self.rotate(rows) @ vectors.mT)[..., None, :, :]
+        return values, self.rotate(scaled.reshape(*self._front, -1, rows.shape[-1]) @ vectors, back=True)
 
     def eigenpairs(self) -> tuple[Array, Array]:
         """Return the eigenvalues of K and its eigenvectors, as rows."""

@@ -41,7 +41,7 @@ OFFERED: dict[str, Callable[[Trials], Any]] = {
     "eigenvalues": lambda trials: trials.matrices.spectrum(),
     "eigenvectors": lambda trials: trials.matrices.eigenvectors(trials.streams),
     "features": _features,
-    "rng": lambda trials: list(trials.draws.streams("measure", **trials.population.stream_key)),
+    "rng": lambda trials: trials.draws.streams("measure", **trials.population.stream_key),
 }
 OF_THE_MODEL = {"matrix", "eigenvalues", "eigenvectors", "features"}
 

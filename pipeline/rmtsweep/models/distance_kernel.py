@@ -66,8 +66,13 @@ PROFILES = {
 
 def recentred(x: Array) -> Array:
     """Move samples of shape (..., n, p) to near the origin. Far from it, ‖x‖² + ‖y‖² − 2xᵀy would cancel."""
+    first = x[..., :5, :]
+    steps = np.diff(first, axis=-2)
+    is_far = np.vecdot(first, first).max(axis=-1) > 2 * np.vecdot(steps, steps).min(axis=-1, initial=np.inf)
+    if not is_far.any():
+        return x
     # A median, so that one outlier does not carry the origin away from the rest.
-    return x - np.median(x[..., :5, :], axis=-2, keepdims=True)
+    return x - np.median(first, axis=-2, keepdims=True) * is_far[..., None, None]
 
 
 def _of_distances(function: Callable[[Array], Array], bandwidth: float, g: Array, u: Array, v: Array) -> Array:

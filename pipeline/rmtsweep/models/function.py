@@ -13,7 +13,7 @@ from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.matrices import Matrices, Whole
+from rmtsweep.linalg.matrices import Given, Matrices
 from rmtsweep.models.model import MODELS, NORMALIZE, GivenKernel, Model, normalised
 from rmtsweep.user.function import UserFunction, checked_array, checked_symmetric
 
@@ -53,7 +53,8 @@ class FunctionModel(Model):
         """Yield the matrix of each draw. It may be the function's own array, which the next call changes."""
         population, function = draws.population, self._function
         arguments = self._arguments(population, setting)
-        for index, rng in enumerate(draws.streams("matrix", **population.stream_key)):
+        rngs = draws.streams("matrix", **population.stream_key) if self.is_random(setting) else [None] * len(draws)
+        for index, rng in enumerate(rngs):
             x = draws.x[index].copy() if "x" in function.arguments else None
             result = function.call(x=x, labels=population.labels.copy(), rng=rng, **arguments)
             yield checked_symmetric(function, result, "a model returns a square matrix of real numbers")
@@ -77,7 +78,7 @@ class FunctionModel(Model):
                     "its shape must not change between repeats"
                 )
             stack[index] = matrix
-        return normalised(Whole(stack, definite=False), setting["normalize"])
+        return normalised(Given(stack), setting["normalize"])
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         """Guess the cost as one product of the samples, and room for a few arrays like the result."""

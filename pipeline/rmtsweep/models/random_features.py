@@ -1,6 +1,6 @@
 """Random features σ(WX)ᵀσ(WX)/N at any depth, and their expected kernel."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -36,30 +36,32 @@ class Weights:
         self._layer, self._room = layer, room
         self._kept: dict[tuple[int, ...], list[Array]] = {}
 
-    def _blocks(self, draws: Draws, index: int, width: int, fan_in: int) -> Iterable[Array]:
-        key, size = (draws.seed, draws.repeats[index], width, fan_in), width * fan_in + OVERHEAD
-        if key not in self._kept:
-            rng = draws.stream(index, "weights", layer=self._layer, fan_in=fan_in)
-            heights = (min(WEIGHT_ROWS, width - start) for start in range(0, width, WEIGHT_ROWS))
-            blocks = (rng.standard_normal((height, fan_in)) for height in heights)
-            if size > self._room:
-                return blocks
-            self._room -= size
-            self._kept[key] = list(blocks)
-        return self._kept[key]
+    def _blocks(self, draws: Draws, width: int, fan_in: int) -> Iterator[Iterable[Array]]:
+        """Yield the weights of each draw, in blocks of rows."""
+        keys, size = [(draws.seed, repeat, width, fan_in) for repeat in draws.repeats], width * fan_in + OVERHEAD
+        kept = list(map(self._kept.get, keys))
+        new = Draws(draws.population, draws.seed, [key[1] for key, own in zip(keys, kept, strict=True) if not own])
+        rngs = iter(new.streams("weights", layer=self._layer, fan_in=fan_in))
+        shapes = [(rows.stop - rows.start, fan_in) for rows in spans(0, width, WEIGHT_ROWS)]
+        for key, own in zip(keys, kept, strict=True):
+            blocks = own or map(next(rngs).standard_normal, shapes)
+            if not own and size <= self._room:
+                self._room -= size
+                blocks = self._kept[key] = list(blocks)
+            yield blocks
 
     def times(self, draws: Draws, inputs: Array, width: int) -> Array:
         """Return W·inputs, for inputs of shape (draws, fan-in, n) and W of `width` rows."""
         fan_in, n = inputs.shape[1:]
+        each = self._blocks(draws, width, fan_in)
         if device.takes(n):
             inputs = device.put(inputs)
-            each = [self._blocks(draws, index, width, fan_in) for index in range(len(draws))]
             rows = [device.put(block) @ own for blocks, own in zip(each, inputs, strict=True) for block in blocks]
             return device.namespace(inputs).concat(rows).reshape(len(draws), width, n)
         outputs = np.empty((len(draws), width, n))
-        for index, output in enumerate(outputs):
-            for number, block in enumerate(self._blocks(draws, index, width, fan_in)):
-                product(block, inputs[index], output[number * WEIGHT_ROWS :][:WEIGHT_ROWS])
+        for blocks, own, output in zip(each, inputs, outputs, strict=True):
+            for number, block in enumerate(blocks):
+                product(block, own, output[number * WEIGHT_ROWS :][:WEIGHT_ROWS])
         return outputs
 
 
@@ -109,7 +111,7 @@ class _FirstLayer:
     """
 
     def __init__(self, draws: Draws) -> None:
-        self._inputs, self._rngs = draws.x.mT, list(draws.streams("weights", layer=0, fan_in=draws.population.p))
+        self._inputs, self._rngs = draws.x.mT, draws.streams("weights", layer=0, fan_in=draws.population.p)
         self._weights: dict[int, Array] = {}
         # WX for each whole block, by its first row, and for the latest rest under −1.
         self._weighted: dict[int, tuple[slice, Array]] = {}
@@ -146,7 +148,9 @@ class _FirstLayer:
             self._features[:, rows] = function(weighted if scale == 1 else scale * weighted)
             self._held[rows.start] = function, scale, rows
 
-        stale = [rows for rows in spans(0, width, FEATURE_ROWS) if self._held.get(rows.start) != (function, scale, rows)]
+        stale = [
+            rows for rows in spans(0, width, FEATURE_ROWS) if self._held.get(rows.start) != (function, scale, rows)
+        ]
         for_each(activate, [(rows, self._product(rows)) for rows in stale])
         return self._features[:, :width]
 

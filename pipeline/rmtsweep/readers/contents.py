@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import psutil
-import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
+from rmtsweep.linalg.triangle import asymmetry
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def dense(matrix: Any) -> Array:
 
 def is_symmetric(x: Array) -> bool:
     """Return whether an array is a symmetric matrix, to single precision."""
-    return x.shape == (len(x), len(x)) and scipy.linalg.issymmetric(x, atol=1e-6 * max(x.max(), -x.min()))
+    return x.shape == (len(x), len(x)) and asymmetry(x) <= 1e-6 * max(x.max(), -x.min())
 
 
 def checked_moments(stored_means: Array, stored_covariances: Array) -> Moments:

@@ -25,8 +25,8 @@ def one_blas_thread() -> Iterator[None]:
     with _lock:
         if not _users:
             _limit.enter_context(limits_restored())
-            # Freeing one large block teaches glibc to keep freed memory. Else it maps and zeroes each temporary afresh.
-            np.empty(2**21)
+            # Freeing a block of nearly 32 MB teaches glibc to keep smaller ones. Else it maps and zeroes each afresh.
+            np.empty(2**22 - 2**10)
             # A trial that prints must not fail for it.
             _limit.enter_context(forgiving_output())
         _users += 1

@@ -12,6 +12,7 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Parser, Value, flag, number
+from rmtsweep.linalg.triangle import asymmetry
 from rmtsweep.user.imports import LocalModules
 
 # The Mersenne twister's 624 words, and its position among them.
@@ -115,13 +116,12 @@ def checked_symmetric(function: UserFunction, result: Any, advice: str) -> Array
     given = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     size = len(given) if given.ndim else 0
     matrix = checked_array(function, given, (max(size, 1),) * 2, advice)
-    if (matrix == matrix.T).all():
+    if not (largest := asymmetry(matrix)):
         return matrix
     rounding = np.sqrt(np.finfo(given.dtype if given.dtype.kind == "f" else float).eps)
-    excess = (matrix - matrix.T) / 2
-    if excess.max() > rounding * max(matrix.max(), -matrix.min()):
+    if largest / 2 > rounding * max(matrix.max(), -matrix.min()):
         raise ValueError(
             f"{function.name} returned a matrix that is not symmetric. If the data is a graph or a kernel, make it "
             "symmetric before you store it, and use model=precomputed"
         )
-    return np.subtract(matrix, excess, out=excess)
+    return matrix - (matrix - matrix.T) / 2

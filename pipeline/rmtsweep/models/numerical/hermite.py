@@ -52,7 +52,9 @@ def expansion(function: CheckedFunction, norms: Array, terms: int) -> tuple[Arra
         if interpolant is None:
             energy[samples], shares[:, samples] = 0, 0
             continue
-        values = interpolant @ np.cos(np.outer(np.arange(interpolant.shape[1]), np.arccos(positions[inside])))
+        # One product for each sample, so that its bits do not depend on the others.
+        powers = np.ascontiguousarray(np.polynomial.chebyshev.chebvander(positions[inside], interpolant.shape[1] - 1))
+        values = (interpolant @ powers[..., None])[..., 0].T
         energy[samples], shares[:, samples] = np.exp(values[0]), values[1:]
     return energy, shares
 
@@ -92,5 +94,5 @@ def _interpolant(function: CheckedFunction, band: int, terms: int) -> Array | No
         if np.linalg.norm(series[:, -3:]) <= _INTERPOLATION_TOLERANCE:
             # Terms that are only rounding become zeros, which the sum skips.
             series[np.abs(values).max(axis=1) < RESOLUTION] = 0
-            return series[:, : 1 + np.flatnonzero(np.abs(series).max(axis=0) > 1e-15).max(initial=0)]
+            return series[:, : 1 + np.flatnonzero(np.abs(series).max(axis=0) > 1e-15).max(initial=0)].copy()
     raise ValueError(f"the activation's Hermite coefficients vary too fast near the norm {band_limits(band)[1]:.3g}")

@@ -12,7 +12,7 @@ from rmtsweep.models.numerical.panels import DEGREE, band_position, panel_edges
 from rmtsweep.models.numerical.rules import REACH, composite_rule, gauss_legendre, normal_density
 from rmtsweep.models.numerical.series import Series
 
-_LENGTHS = (16, 64, 256, 1024)
+_LENGTHS = (32, 96, 256, 1024)
 # A term costs several times more for a picked pair than in a whole block.
 _PICKED_SHARE = 1 / 6
 # A cosine within rounding of ±1.

@@ -32,7 +32,7 @@ class Series:
 
     def __init__(self, function: CheckedFunction, norms: Array, terms: int) -> None:
         self.terms = terms
-        self.energy, shares = map(np.hstack, zip(*(expansion(function, own, terms) for own in norms), strict=True))
+        self.energy, shares = expansion(function, norms.ravel(), terms)
         tails = (self.energy > 0) - np.cumsum(shares * shares, axis=0)
         worst = tails.reshape(terms, *norms.shape).max(axis=2, initial=_TOLERANCE).T
         self._reaches = (_TOLERANCE / worst) ** (1 / np.arange(1, terms + 1))
