@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rmtsweep.core.streams import stream
+from rmtsweep.core.streams import stream, streams
 from rmtsweep.data.draws import Draws
 from rmtsweep.models.random_features import Weights
 from tests.data.direct import population

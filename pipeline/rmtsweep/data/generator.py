@@ -138,6 +138,8 @@ class Generator(Source):
         return self._classes("unbiased", self._output(values).unbiased, values)
 
     def draw(self, values: Values, label: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
-        mean = class_means(values, values["k"])[label] / np.sqrt(values["p"])
-        scale = np.sqrt(class_scales(values, values["k"])[label])
-        return (mean + scale * z for z in self._output(values).draw(size, rng))
+        def placed() -> tuple[Array, Array]:
+            return class_means(values, values["k"]) / np.sqrt(values["p"]), np.sqrt(class_scales(values, values["k"]))
+
+        means, scales = self._memo.get("placed", tuple(values.items()), placed)
+        return (means[label] + scales[label] * z for z in self._output(values).draw(size, rng))

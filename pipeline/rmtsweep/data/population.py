@@ -170,8 +170,9 @@ def join_rows(blocks: Iterable[Array], out: Array) -> None:
 def shape_noise(mixture: Mixture, label: int, white: Array) -> Array:
     """Turn rows of mean zero and unit covariance into samples of a class, in place."""
     mixture.covariances[label].colour(white)
-    if mixture.means[label].any():
-        white += mixture.means[label]
+    # Synthetic means lie along the first few axes.
+    if len(axes := np.flatnonzero(mixture.means[label])):
+        white[..., : axes[-1] + 1] += mixture.means[label, : axes[-1] + 1]
     white *= 1 / np.sqrt(mixture.p)
     return white
 

@@ -19,7 +19,7 @@ from rmtsweep.linalg.triangle import empty, full
 STRIP, WIDE = 128, 512
 KEPT_PRODUCTS = 2**24
 # Small kernels are computed for several draws at once, up to so many entries.
-TOGETHER = 2**15
+TOGETHER = 2**16
 _UPPER = ~np.tri(STRIP, k=-1, dtype=bool)
 
 

@@ -4,6 +4,8 @@ The matrix is the upper triangle of a C-ordered array, which Fortran calls lower
 rest, so that it can hold something else.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy
 
@@ -63,10 +65,10 @@ def norm(matrix: Array) -> float:
     return 2**0.5 * scipy.linalg.lapack.dlantr("F", matrix.T, uplo="L")
 
 
-def asymmetry(square: Array) -> float:
-    """Return the largest difference between mirrored entries of a whole array. Narrow strips transpose in the cache."""
-    strips = (np.s_[start : start + 128, start:] for start in range(0, len(square), 128))
-    return max(np.abs(np.subtract(square[strip], square.T[strip], dtype=float)).max() for strip in strips)
+def asymmetries(square: Array) -> Iterator[Array]:
+    """Yield the differences between the mirrored entries of a whole array, in strips that transpose in the cache."""
+    for start in range(0, len(square), 128):
+        yield square[start : start + 128, start:] - square.T[start : start + 128, start:]
 
 
 def full(matrix: Array) -> Array:

@@ -66,7 +66,7 @@ class FunctionModel(Model):
     def size(self, population: Population, setting: Values) -> int:
         return self.sizes.get(self.key(population, setting), population.n)
 
-    def matrices(self, draws: Draws, setting: Values) -> Matrices:
+    def _stack(self, draws: Draws, setting: Values) -> Array:
         matrices = self._each(draws, setting)
         first = next(matrices)
         size = self.sizes.get(self.key(draws.population, setting), len(first))
@@ -78,6 +78,12 @@ class FunctionModel(Model):
                     "its shape must not change between repeats"
                 )
             stack[index] = matrix
+        return stack
+
+    def matrices(self, draws: Draws, setting: Values) -> Matrices:
+        # Putting the function's modules in place once saves a tenth of a small trial.
+        with self._function.neighbours:
+            stack = self._stack(draws, setting)
         return normalised(Given(stack), setting["normalize"])
 
     def footprint(self, population: Population, setting: Values) -> Footprint:

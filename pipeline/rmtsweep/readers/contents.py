@@ -12,7 +12,7 @@ import psutil
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
-from rmtsweep.linalg.triangle import asymmetry
+from rmtsweep.linalg.triangle import asymmetries
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,10 @@ def dense(matrix: Any) -> Array:
 
 def is_symmetric(x: Array) -> bool:
     """Return whether an array is a symmetric matrix, to single precision."""
-    return x.shape == (len(x), len(x)) and asymmetry(x) <= 1e-6 * max(x.max(), -x.min())
+    if x.shape != (len(x), len(x)):
+        return False
+    rounding = 1e-6 * max(x.max(), -x.min())
+    return all(np.abs(strip).max() <= rounding for strip in asymmetries(x))
 
 
 def checked_moments(stored_means: Array, stored_covariances: Array) -> Moments:

@@ -12,7 +12,7 @@ import numpy as np
 from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Parser, Value, flag, number
-from rmtsweep.linalg.triangle import asymmetry
+from rmtsweep.linalg.triangle import asymmetries
 from rmtsweep.user.imports import LocalModules
 
 # The Mersenne twister's 624 words, and its position among them.
@@ -86,7 +86,7 @@ class UserFunction:
         """Call it with those of the offered arguments that it names."""
         before = _global_stream()
         named = {key: value for key, value in offered.items() if key in self.arguments}
-        with self.neighbours.in_use():
+        with self.neighbours:
             result = self.function(*positional, **named)
         if _global_stream() != before:
             raise ValueError(
@@ -115,13 +115,17 @@ def checked_symmetric(function: UserFunction, result: Any, advice: str) -> Array
     """Return a result as doubles, if it is square, real, finite, and symmetric to half of its digits."""
     given = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     size = len(given) if given.ndim else 0
+    is_plain = size and given.shape == (size, size) and given.dtype == float
+    # A NaN or an infinity leaves a difference too.
+    with np.errstate(all="ignore"):
+        if is_plain and not any(map(np.ndarray.any, asymmetries(given))):
+            return np.ascontiguousarray(given)
     matrix = checked_array(function, given, (max(size, 1),) * 2, advice)
-    if not (largest := asymmetry(matrix)):
-        return matrix
     rounding = np.sqrt(np.finfo(given.dtype if given.dtype.kind == "f" else float).eps)
-    if largest / 2 > rounding * max(matrix.max(), -matrix.min()):
+    excess = (matrix - matrix.T) / 2
+    if excess.max() > rounding * max(matrix.max(), -matrix.min()):
         raise ValueError(
             f"{function.name} returned a matrix that is not symmetric. If the data is a graph or a kernel, make it "
             "symmetric before you store it, and use model=precomputed"
         )
-    return matrix - (matrix - matrix.T) / 2
+    return np.subtract(matrix, excess, out=excess)

@@ -38,7 +38,7 @@ def is_users(module: ModuleType | None) -> bool:
 
 
 class LocalModules:
-    """The modules of one folder. They are in `sys.modules` only while they are in use.
+    """The modules of one folder. They are in `sys.modules` only while they are in use, within a `with` block.
 
     So the next run loads them afresh, and two folders may each have a `helper`. Those that a function imports in its
     body are `sent` along with it. Any other is loaded from the folder, if the worker can see that.
@@ -58,8 +58,7 @@ class LocalModules:
             return False
         return place.relative_to(self.folder).parts[0].partition(".")[0] == top and is_users(module)
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with _turn:
             if not self._users:
                 self._hidden = {name: sys.modules.pop(name) for name in self.modules.keys() & sys.modules.keys()}
@@ -67,13 +66,12 @@ class LocalModules:
                 self._count = len(sys.modules)
                 sys.path.append(str(self.folder))
             self._users += 1
-        try:
-            yield
-        finally:
-            with _turn:
-                self._users -= 1
-                if not self._users:
-                    self._withdraw()
+
+    def __exit__(self, *error: object) -> None:
+        with _turn:
+            self._users -= 1
+            if not self._users:
+                self._withdraw()
 
     def _withdraw(self) -> None:
         del sys.path[len(sys.path) - 1 - sys.path[::-1].index(str(self.folder))]
@@ -97,7 +95,7 @@ class LocalModules:
         writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         sys.path.insert(0, str(self.folder))
         try:
-            with self.in_use():
+            with self:
                 yield
         finally:
             sys.path.remove(str(self.folder))

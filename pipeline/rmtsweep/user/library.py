@@ -104,7 +104,7 @@ class Library:
         if not name.isidentifier():
             raise InputError("a function needs a name: use def, or functions={'name': function}")
         try:
-            with neighbours.loading() if _is_file(reference) else neighbours.in_use():
+            with neighbours.loading() if _is_file(reference) else neighbours:
                 digest, state, text, modules = fingerprint(function, neighbours)
             self._by_value.update(modules, neighbours.modules)
             self._keep_what_can_be_sent(neighbours)
@@ -133,7 +133,7 @@ class Library:
         """Pickle something that holds these functions, for workers that cannot import the user's modules."""
         with ExitStack() as stack, io.BytesIO() as file:
             for neighbours in self._neighbours.values():
-                stack.enter_context(neighbours.in_use())
+                stack.enter_context(neighbours)
             for name in (self._by_value & sys.modules.keys()) - cloudpickle.list_registry_pickle_by_value():
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
