@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from rmtsweep.core.streams import stream, streams
 from rmtsweep.data.draws import Draws
-from rmtsweep.models.random_features import Weights
+from rmtsweep.models.random_features import Weights, _FirstLayer
 from tests.data.direct import population
 
 CALLS = st.tuples(st.integers(0, 1), st.integers(0, 2), st.sampled_from([3, 5, 515]), st.sampled_from([2, 4]))
@@ -27,3 +27,16 @@ def test_a_layer_is_drawn_once_while_there_is_room_and_no_more_than_that_is_kept
     for _ in range(2):
         weights.times(draws, np.ones((5, 100, 4)), 100)
     assert drawn == [0, 1, 2, 3, 4, 3, 4]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([1, 100, 128, 130, 256, 300]), st.sampled_from([np.abs, np.sin])), max_size=6)
+)
+def test_features_have_the_same_bits_after_any_other_widths(calls):
+    draws = Draws(population(n=9, p=5), 0, [0, 3])
+    shared = _FirstLayer(draws)
+    for width, function in calls:
+        found = shared.features(function, 2.0, width)
+        np.testing.assert_array_equal(found, _FirstLayer(draws).features(function, 2.0, width))
+        weights = stream(0, 3, "weights", {"layer": 0, "fan_in": 5}).standard_normal((width, 5))
+        np.testing.assert_allclose(found[1], function(2 * weights @ draws.x[1].T), atol=1e-13)

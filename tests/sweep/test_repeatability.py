@@ -72,8 +72,27 @@ def test_a_large_trial_spread_over_cores_and_under_other_blas_threads(tmp_path, 
     batch=st.integers(2, 5),
 )
 def test_no_bit_depends_on_the_batch(batch, **grid):
-    [study] = defined(grid=grid | {"mean_gap": 2, "embedding": 2}, measures=MEASURES).studies
-    unit = Unit(study.populations.point(0), [study.settings.point(0)], range(5), tuple(MEASURES))
+    assert_same_in_batches(grid | {"mean_gap": 2, "embedding": 2}, MEASURES, batch)
+
+
+@given(
+    n=st.integers(12, 80),
+    p=st.integers(3, 70),
+    k=st.integers(2, 3),
+    width=st.sampled_from([2, 9, 130, "inf"]),
+    activation=st.sampled_from(["linear", "relu", "sin", "tanh"]),
+    normalize=st.sampled_from(["center", "none"]),
+    least=st.sampled_from([0, 1e-6, 1e-3]),
+    batch=st.integers(2, 5),
+)
+def test_no_bit_of_a_learner_s_path_depends_on_the_batch(batch, least, **grid):
+    paths = {"ridge": [least, *range(1, 40)], "time": [0.1, 30], "unlabelled_weight": [0, 0.5, 0.9]}
+    assert_same_in_batches(grid | paths | {"mean_gap": 2}, ["ridge", "gradient_flow", "semi_supervised"], batch)
+
+
+def assert_same_in_batches(grid, measures, batch):
+    [study] = defined(grid=grid, measures=measures).studies
+    unit = Unit(study.populations.point(0), [study.settings.point(0)], range(5), tuple(measures))
     single, batched = evaluate(study, unit), evaluate(study, replace(unit, batch=batch))
     for name, cells in single.cells.items():
         assert (cells.status != 2).all(), cells.notes
