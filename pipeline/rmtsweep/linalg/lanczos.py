@@ -116,7 +116,7 @@ class _Krylov:
             if excess <= 1:
                 values, coordinates, every = self._pairs(sign, size)
                 if (excess := every[:count].max()) <= 1:
-                    kept = count + 1 + (size - count) // 4
+                    kept = count + 1 + (size - count) // 6
                     vectors = coordinates[:kept] @ self._basis[:size]
                     yield _Ritz(sign, count, values[:kept], vectors, float(self._norms[size - 1]))
                     size *= 2

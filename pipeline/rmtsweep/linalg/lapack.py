@@ -6,7 +6,7 @@ Its Python wrappers lack `dormtr` and hold the interpreter lock, which would sil
 import ctypes
 import itertools
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,11 @@ def call_each(name: str, *arguments: Any) -> None:
     columns = [one.addresses if isinstance(one, Each) else itertools.repeat(_reference(one)) for one in arguments]
     for references in zip(*columns, strict=False):
         routine(*references)
+
+
+def prepared(name: str, *arguments: Any) -> Callable[[], None]:
+    """Return a `call` that can be made many times, on the same arrays."""
+    return partial(_routine(name, len(arguments)), *map(_reference, arguments))
 
 
 def call(name: str, *arguments: Any) -> None:

@@ -160,8 +160,9 @@ class Factored(Matrices):
         super().__init__(factors.shape[2], self._squares())
 
     def _squares(self) -> Array:
-        flat = self._factors.reshape(len(self._factors), -1)
-        return device.host((flat**2).sum(axis=1)) if device.holds(flat) else np.vecdot(flat, flat)
+        if device.holds(self._factors):
+            return device.host((self._factors**2).sum(axis=(1, 2)))
+        return np.array([flat @ flat for flat in (factor.ravel("K") for factor in self._factors)])
 
     @cached_property
     def _problem(self) -> Array:
@@ -185,7 +186,7 @@ class Factored(Matrices):
 
 
 def from_factors(factors: Array) -> Matrices:
-    """Return FᵀF for C-ordered factors of shape (stack, rank, size), in whichever form has the smaller eigenproblem."""
+    """Return FᵀF for factors of shape (stack, rank, size), in whichever form has the smaller eigenproblem."""
     rank, size = factors.shape[1:]
     if rank < size:
         return Factored(factors)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.linalg.lapack import call
+from rmtsweep.linalg.lapack import prepared
 
 # Smaller matrices stay in the cache, and gain nothing.
 SINGLE_FROM = 2048
@@ -19,15 +19,16 @@ class Single:
     def __init__(self, matrix: Array, size: float, room: Array) -> None:
         # Scaling takes longer than copying, and is needed only near the ends of the range.
         self._scale = 1.0 if 1e-8 < size < 1e30 else size or 1.0
-        self._matrix = room
         # A few entries below the diagonal come along, whatever they hold.
         with np.errstate(all="ignore"):
             for start in range(0, len(matrix), ROWS):
                 part = np.s_[start : start + ROWS, start:]
                 room[::-1, ::-1][part] = matrix[part] if self._scale == 1 else matrix[part] / self._scale
+        n, one = len(room), np.ones(1, np.float32)
+        self._vector, self._product = np.empty((2, n), np.float32)
+        self._multiply = prepared("ssymv", b"U", n, one, room, n, self._vector, 1, one, self._product, 1)
 
     def multiply(self, vector: Array) -> Array:
-        n, one = len(vector), np.ones(1, np.float32)
-        product = np.zeros(n, np.float32)
-        call("ssymv", b"U", n, one, self._matrix, n, vector[::-1].astype(np.float32), 1, one, product, 1)
-        return product[::-1].astype(float) * self._scale
+        self._vector[::-1], self._product[:] = vector, 0
+        self._multiply()
+        return np.multiply(self._product[::-1], self._scale, dtype=float)

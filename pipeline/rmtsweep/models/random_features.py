@@ -163,15 +163,6 @@ def _forward(draws: Draws, hidden: Array, depth: int, activate: Callable[[Array]
     return hidden
 
 
-def _transposed(x: Array, factor: float) -> Array:
-    """Transpose and scale the draws a few samples at a time, which is three times as fast for a large draw."""
-    count, n, p = x.shape
-    result = np.empty((count, p, n))
-    for start in range(0, n, 32):
-        result[..., start : start + 32] = factor * x[:, start : start + 32].swapaxes(1, 2)
-    return result
-
-
 def _has_low_rank(population: Population, setting: Values) -> bool:
     return setting["activation"] == "linear" and population.p < population.n
 
@@ -230,7 +221,7 @@ class RandomFeatures(KernelModel):
         if self.needs_gram(draws.population, setting):
             return super().kernel(draws, setting)
         if not self.is_random(setting):
-            return from_factors(_transposed(draws.x, scale ** setting["depth"]))
+            return from_factors((scale ** setting["depth"] * draws.x).mT)
         function = self.activations[setting["activation"]].bind(setting)
 
         # `features` divides by √N before σ and not after. The two round differently, and both are in stored numbers.
