@@ -20,7 +20,6 @@ from rmtsweep.linalg.single import Single
 
 Product = Callable[[Array], Array]
 
-CHECK_EVERY = 4
 # The residual bounds the error of the eigenvalue.
 TOLERANCE = 5e-10
 ROUNDING = 1e-14
@@ -120,7 +119,8 @@ class _Krylov:
                     vectors = coordinates[:kept] @ self._basis[:size]
                     yield _Ritz(sign, count, values[:kept], vectors, float(self._norms[size - 1]))
                     size *= 2
-            size += 1 if excess < 4 else CHECK_EVERY
+            # At the edge of a bulk a digit takes three to six steps, and an isolated pair takes few in all.
+            size += max(min(int(3 * math.log10(max(excess, 1))), size // 2), 1)
 
 
 class _Rest:
@@ -206,10 +206,10 @@ class Lanczos:
             yield ritz.values[:count], ritz.vectors[:count], ritz
 
     def _corrected(self, ritz: _Ritz) -> tuple[Array, Array] | None:
-        """Take the converged pairs from single to double precision, or give None. Only the residuals need be exact."""
+        """Take the converged pairs from single to double precision, or give None. A small step needs few digits."""
         vectors = ritz.vectors[: ritz.found]
+        products = ritz.sign * np.array([self._exact(vector) for vector in vectors])
         for _ in range(CORRECTIONS):
-            products = ritz.sign * np.array([self._exact(vector) for vector in vectors])
             values, rotation = scipy.linalg.eigh(products @ vectors.T, vectors @ vectors.T)
             values, vectors, products = values[::-1], rotation.T[::-1] @ vectors, rotation.T[::-1] @ products
             residuals, goals = products - values[:, None] * vectors, _tolerances(values, ritz.norm)
@@ -222,7 +222,10 @@ class Lanczos:
                 rest = _Rest(self._quick, ritz, values[index])
                 if (step := rest.solve(rest.stretched(residuals[index]), 0.9 * goals[index])) is None:
                     return None
-                vectors[index] += rest.stretched(step)
+                step = rest.stretched(step)
+                multiply = self._quick if ROUGH_ERROR * ritz.norm * _length(step) < goals[index] / 10 else self._exact
+                vectors[index] += step
+                products[index] += ritz.sign * multiply(step)
         return None
 
     def _is_bound(self, bound: float, ritz: _Ritz) -> bool:

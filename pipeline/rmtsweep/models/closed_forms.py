@@ -17,7 +17,9 @@ LARGE = 300
 
 def _angle(cosine: Array) -> Array:
     xp = namespace(cosine)
-    return xp.asin(xp.where(xp.abs(cosine) > 1 - PARALLEL, xp.sign(cosine), cosine))
+    if (parallel := xp.abs(cosine) > 1 - PARALLEL).any():
+        cosine = xp.where(parallel, xp.sign(cosine), cosine)
+    return xp.asin(cosine)
 
 
 def _arc(cosine: Array) -> Array:
