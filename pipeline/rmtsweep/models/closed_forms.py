@@ -37,12 +37,12 @@ def _hyperbolic(parity: int) -> NearZero:
         half = namespace(g).exp(g) / 2
         return half + (-1) ** parity / 4 / half
 
-    return NearZero(exact, lambda k: 1 / math.factorial(2 * k + parity), parity, degree=5)
+    return NearZero(exact, lambda k: 1 / math.factorial(2 * k + parity), parity)
 
 
-ARCSINE = NearZero(_angle, _arcsine_term, parity=1, degree=9)
+ARCSINE = NearZero(_angle, _arcsine_term, parity=1)
 # √(1 − c²) + c·arcsin c, whose derivative is the arcsine.
-ARC = NearZero(_arc, lambda k: _arcsine_term(k - 1) / (2 * k) if k else 1.0, parity=0, degree=8)
+ARC = NearZero(_arc, lambda k: _arcsine_term(k - 1) / (2 * k) if k else 1.0, parity=0)
 HYPERBOLIC = COSH, SINH = _hyperbolic(0), _hyperbolic(1)
 
 
