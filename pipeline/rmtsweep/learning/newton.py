@@ -97,7 +97,8 @@ def minimise(features: Array, signs: Array, penalties: Array, *, single: bool = 
     """Return the w that minimises Σ log(1 + exp(−signs·wF)) + Σ penalties·w²/2, for each row of the last two arguments.
 
     It is NaN where there is no minimum, or none was reached. The rows of F should be nearly orthogonal. With
-    `single`, steps are found in single precision and judged in double, and all is NaN as soon as one is slow to find.
+    `single`, a start and the steps are found in single precision and judged in double, and all is NaN as soon as a step
+    is slow to find.
     """
     rough = features.astype(np.float32) if single else features
     found, rows = np.full(penalties.shape, np.nan), np.arange(len(signs))

@@ -81,14 +81,12 @@ class Targets:
             return np.tile(class_codes(draws.population.k)[:, (test or draws.population).labels], (count, 1, 1))
         if setting["target"] == "given":
             return np.array([given_targets(draws, index, test)[None, -n:] for index in range(count)])
-        rngs = (
-            draws.streams("teacher", p=p) if setting["target"] == "linear" or self.is_random(setting["target"]) else []
-        )
         if setting["target"] == "linear":
-            teachers = np.array([rng.standard_normal((1, p)) for rng in rngs])
+            teachers = np.array([rng.standard_normal((1, p)) for rng in draws.streams("teacher", p=p)])
             return teachers * np.sqrt(p / np.sum(teachers**2, axis=2, keepdims=True)) @ x.mT
         function, advice = self._functions[setting["target"]], "a target returns one number for each row of x"
         own, targets = {one.name: setting[one.name] for one in _parameters(function)}, np.empty((count, 1, n))
+        rngs = draws.streams("teacher", p=p) if self.is_random(setting["target"]) else []
         for index, (samples, out) in enumerate(zip(x, targets, strict=True)):
             drawn = {"rng": rngs[index]} if rngs else {}
             out[0] = checked_array(function, function.call(samples.copy(), **drawn, **own), (n,), advice)

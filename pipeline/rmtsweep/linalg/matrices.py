@@ -113,9 +113,16 @@ class Matrices(Operators):
 class Whole(Matrices):
     """Matrices held as in `triangle`, in an array that this object may overwrite."""
 
-    def __init__(self, stack: Array, *, definite: bool = True, room: Callable[[], Array] | None = None) -> None:
+    def __init__(
+        self,
+        stack: Array,
+        *,
+        definite: bool = True,
+        room: Callable[[], Array] | None = None,
+        scales: Array | None = None,
+    ) -> None:
         self._stack, self.definite = stack, definite
-        super().__init__(stack.shape[1], self._scales(), room)
+        super().__init__(stack.shape[1], self._scales() if scales is None else scales, room)
 
     def _scales(self) -> Array:
         traces = triangle.traces(self._stack)
@@ -140,13 +147,11 @@ class Whole(Matrices):
         self.scales = self._scales()
 
 
-class Given(Whole):
-    """Matrices that may be indefinite and come with both triangles, which makes their norms quick to find."""
-
-    def __init__(self, stack: Array) -> None:
-        self._stack, self.definite = stack, False
-        norms = [scipy.linalg.blas.dnrm2(matrix.ravel()) for matrix in stack]
-        Matrices.__init__(self, stack.shape[1], np.maximum(triangle.traces(stack), norms))
+def from_given(stack: Array) -> Whole:
+    """Return matrices that may be indefinite and come with both triangles, which makes their norms quick to find."""
+    # BLAS counts entries in 32 bits.
+    norms = [scipy.linalg.blas.dnrm2(one.ravel()) if one.size < 2**31 else triangle.norm(one) for one in stack]
+    return Whole(stack, definite=False, scales=np.maximum(triangle.traces(stack), norms))
 
 
 class Factored(Matrices):

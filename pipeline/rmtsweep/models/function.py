@@ -13,7 +13,7 @@ from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population
-from rmtsweep.linalg.matrices import Given, Matrices
+from rmtsweep.linalg.matrices import Matrices, from_given
 from rmtsweep.models.model import MODELS, NORMALIZE, GivenKernel, Model, normalised
 from rmtsweep.user.function import UserFunction, checked_array, checked_symmetric
 
@@ -84,7 +84,7 @@ class FunctionModel(Model):
         # Putting the function's modules in place once saves a tenth of a small trial.
         with self._function.neighbours:
             stack = self._stack(draws, setting)
-        return normalised(Given(stack), setting["normalize"])
+        return normalised(from_given(stack), setting["normalize"])
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         """Guess the cost as one product of the samples, and room for a few arrays like the result."""

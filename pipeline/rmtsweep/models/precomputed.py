@@ -10,7 +10,7 @@ from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import Population, Source
 from rmtsweep.data.splits import StoredMatrix
 from rmtsweep.data.stored import Stored
-from rmtsweep.linalg.matrices import Given, Matrices
+from rmtsweep.linalg.matrices import Matrices, from_given
 from rmtsweep.models.function import FunctionModel
 from rmtsweep.models.model import NORMALIZE, GivenKernel, Model
 
@@ -26,7 +26,7 @@ class Precomputed(GivenKernel):
         return z.T
 
     def kernel(self, draws: Draws, setting: Values) -> Matrices:
-        return Given(draws.x.copy())
+        return from_given(draws.x.copy())
 
     def footprint(self, population: Population, setting: Values) -> Footprint:
         n = population.n
