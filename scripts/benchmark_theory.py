@@ -7,8 +7,6 @@ accuracy and both thresholds, with nothing kept from an earlier call. Times are 
 import sys
 import time
 
-from threadpoolctl import threadpool_limits
-
 from rmtsweep.core.parameters import defaults
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.gmm import Gmm
@@ -17,6 +15,7 @@ from rmtsweep.measures.measure import Trials
 from rmtsweep.measures.spectrum import SPECTRUM
 from rmtsweep.measures.theory import THEORY
 from rmtsweep.models.random_features import RandomFeatures
+from rmtsweep.trial.worker import one_blas_thread
 
 SIZE = 1024
 CASES = (
@@ -50,7 +49,7 @@ def seconds(measures, activation, data):
 def main():
     print("| activation | data | prediction, ms | trial, ms |\n|---|---|---|---|")
     cheaper = True
-    with threadpool_limits(1):
+    with one_blas_thread():
         for activation, data in CASES:
             prediction, trial = (seconds(measures, activation, data) for measures in ([THEORY], [SPECTRUM, CLUSTERING]))
             cheaper &= prediction < 3 * trial
