@@ -196,3 +196,11 @@ def test_kernels_share_one_gram_matrix_and_threads_move_no_bit():
 def test_the_symmetric_product_reads_one_triangle():
     matrix = np.arange(9.0).reshape(3, 3)
     np.testing.assert_array_equal(triangle.multiply(matrix, np.ones(3)), [3, 10, 15])
+
+
+@pytest.mark.parametrize("n", [1, 128, 129, 600])
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_norm_reads_one_triangle_at_any_scale(n, scale):
+    upper, [held] = np.triu(np.random.default_rng(n).standard_normal((n, n))), triangle.empty(1, n)
+    held[:] = np.where(np.tri(n, k=-1, dtype=bool), np.nan, scale * upper)
+    np.testing.assert_allclose(triangle.norm(held), scale * 2**0.5 * np.linalg.norm(upper), rtol=1e-13)

@@ -30,9 +30,9 @@ def reduced(stack: Array) -> "Reduction | BandReduction":
 
 
 def shifted_solver(matrix: Array) -> "ShiftedSolver | ShiftedBandSolver":
-    if device.takes(len(matrix)):
+    if device.takes(matrix.shape[-1]):
         return device.solvers().ShiftedSolver(matrix)
-    return ShiftedSolver(matrix) if len(matrix) < BANDED_FROM else ShiftedBandSolver(matrix)
+    return ShiftedSolver(matrix) if matrix.shape[-1] < BANDED_FROM else ShiftedBandSolver(matrix)
 
 
 def solved_together(count: int, order: int) -> Sequence[int | slice]:

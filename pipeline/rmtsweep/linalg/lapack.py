@@ -73,7 +73,7 @@ def prepared(name: str, *arguments: Any) -> Callable[[], None]:
 
 def call(name: str, *arguments: Any) -> None:
     """Call a routine by its Fortran signature. Arrays must be C-contiguous, so Fortran sees their transposes."""
-    _routine(name, len(arguments))(*map(_reference, arguments))
+    prepared(name, *arguments)()
 
 
 def window(view: Array) -> tuple[ctypes.c_void_p, int]:

@@ -4,6 +4,7 @@ The matrix is the upper triangle of a C-ordered array, which Fortran calls lower
 rest, so that it can hold something else.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -62,7 +63,9 @@ def traces(stack: Array) -> Array:
 
 def norm(matrix: Array) -> float:
     """Return the Frobenius norm, or up to √2 times it. LAPACK scales as it sums, so no square overflows."""
-    return 2**0.5 * scipy.linalg.lapack.dlantr("F", matrix.T, uplo="L")
+    # SciPy copies an array whose rows have gaps, so it is given a strip at a time.
+    strips = (matrix[start : start + 128, start:] for start in range(0, len(matrix), 128))
+    return 2**0.5 * math.hypot(*(scipy.linalg.lapack.dlantr("F", strip.T, uplo="L") for strip in strips))
 
 
 def asymmetries(square: Array) -> Iterator[Array]:
