@@ -68,6 +68,48 @@ def test_predictions_are_the_means_of_trials(own):
     assert table.predicted.notna().all() and (table.miss < np.where(table.is_accuracy, 1.5, 5)).all()
 
 
+def random_fourier(x, z, rng):
+    weights, phases = rng.standard_normal((x.shape[1], 128)), rng.uniform(0, 2 * np.pi, 128)
+    return np.cos(x @ weights + phases) @ np.cos(z @ weights + phases).T / 64
+
+
+@pytest.mark.usefixtures("small_reference")
+@pytest.mark.parametrize(
+    ("own", "model"), [({"width": 80, "depth": 2, "activation": "erf"}, "random_features"), ({}, random_fourier)]
+)
+def test_a_random_kernel_is_predicted_over_draws_of_it(own, model):
+    paths = {"ridge": [0.1], "time": [2], "unlabelled_weight": [0.5], "labelled": 24}
+    table = compared({"n": 96, "p": 64, "mean_gap": 5, "n_test": 200} | paths | own, 40, model=model)
+    assert table.learner.nunique() == 4 and table.is_close.all()
+    assert table.query("is_accuracy").predicted.between(0.7, 0.98).all()
+
+
+@pytest.mark.usefixtures("small_reference")
+def test_kernels_that_differ_much_between_draws_have_no_prediction(tmp_path):
+    grid = {"n": 96, "p": 64, "mean_gap": 8, "width": 8, "depth": 4, "activation": "erf", "ridge": 1}
+    found = sweep(tmp_path / "a.zarr", grid=grid, measures=["ridge_theory"], repeats=0)
+    assert found.predicted_test_error.isnull() and "differ too much" in found.ridge_theory_note.item()
+
+
+@pytest.mark.usefixtures("small_reference")
+@pytest.mark.parametrize(
+    ("own", "is_right"), [({"activation": "sign"}, True), ({"activation": "quadratic", "c1": -1}, False)]
+)
+def test_an_indefinite_kernel_is_predicted_short_of_its_negative_eigenvalues(own, is_right):
+    paths = {"ridge": [0.5, 20], "time": [0.05, 30], "unlabelled_weight": [0.3, 0.7], "labelled": 24}
+    grid = {"n": 96, "p": 128, "mean_gap": 4, "n_test": 200} | paths | own
+    table = compared(grid, 40, ["ridge", "gradient_flow", "semi_supervised"], model="inner_product")
+    is_beyond = table.place == table.learner.map({"ridge": 0, "gradient_flow": 1})
+    assert table[is_beyond].predicted.isna().all() and table[~is_beyond].is_close.all()
+    # A falling σ turns the scores round, so that chance is no bound.
+    assert ((table[~is_beyond].query("is_accuracy").predicted > 0.5) == is_right).all()
+
+
+def test_logistic_regression_has_no_prediction_where_it_has_no_fit(tmp_path, small_reference):  # noqa: F811
+    found = sweep(tmp_path / "a.zarr", model="inner_product", grid={"n": 32}, measures=["logistic_theory"], repeats=0)
+    assert found.predicted_logistic_test_loss.isnull() and "no minimum" in found.logistic_theory_note.item()
+
+
 @pytest.mark.usefixtures("small_reference")
 def test_classes_that_differ_in_the_second_degree_alone_are_predicted_above_chance():
     grid = {"n": 96, "p": 128, "k": 4, "mean_gap": 5, "activation": "abs", "ridge": [0.1], "n_test": 200}

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rmtsweep.learning import operators
+from rmtsweep.core.errors import NotApplicableError
+from rmtsweep.learning import operators, predictions
 from rmtsweep.models.layers import Expansion
 from rmtsweep.theory import ridge
 from rmtsweep.theory.given_samples import GivenSamples
@@ -56,6 +57,27 @@ def test_predictions_are_the_means_of_trials(own, small_reference):
     assert table.is_accuracy.any() == (own.get("k") != 1)
 
 
+@given(st.integers(0, 100), st.sampled_from([0.3, 1.0]))
+@settings(max_examples=5)
+def test_an_indefinite_kernel_needs_a_ridge_beyond_its_least_eigenvalue(seed, scale):
+    """A Wigner matrix of radius 2·scale has nothing to learn, so the test error is 1 + scale²·mean((λ + r)⁻²)."""
+    rng, n, size = np.random.default_rng(seed), 200, 800
+    entries = rng.standard_normal((size, size))
+    kernel = ridge.ReferenceKernel((entries + entries.T) * scale / np.sqrt(2 * n), intercept=False)
+    operator = ridge.Reference(kernel, rng.choice([-1.0, 1.0], (1, size)), np.array([size]), summed=False, signs=False)
+    with pytest.raises(NotApplicableError, match="nearly singular"):
+        ridge.predict(operator, n, np.inf, 1.99 * scale, 0)
+    # At r = 2.5·scale the semicircle's Stieltjes transform is 1/(2·scale), and its derivative 1/(3·scale²).
+    train, test, _ = ridge.predict(operator, n, np.inf, 2.5 * scale, 0)
+    assert (train, test) == pytest.approx((2.5**2 / 3, 4 / 3), rel=0.1)
+
+
+def test_without_an_intercept_a_nearly_constant_kernel_is_predicted_with_no_probe(monkeypatch, small_reference):
+    monkeypatch.setattr(predictions, "_can_probe", lambda trials: False)
+    grid = {"n": 82, "p": 64, "mean_gap": 2, "correlation": 0.3, "bandwidth": 10, "normalize": "none", "n_test": 400}
+    assert_close(compared(grid | {"ridge": [0.1, 10, 300]}, 60, ["ridge"], model="distance_kernel"), 0.05)
+
+
 @pytest.mark.slow
 def test_a_linear_teacher_is_predicted_through_the_peak():
     grid = {"n": 256, "p": 128, "k": 1, "target": "linear", "width": [26, 128, 256, 512, "inf"], "ridge": RIDGES}
@@ -71,19 +93,11 @@ def test_mnist_is_predicted(shared_data, classes):
 
 
 def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path, small_reference):
-    grid = {
-        "n": 64,
-        "p": 64,
-        "width": [64, 256],
-        "depth": [1, 2],
-        "ridge": [0, 1],
-        "normalize": ["center", "laplacian"],
-    }
+    grid = {"n": 64, "p": 64, "width": [64, 256], "ridge": [0, 1], "normalize": ["center", "laplacian"]}
     found = sweep(tmp_path / "a.zarr", grid=grid, measures=["ridge_theory"], repeats=0)
     notes, errors = found.ridge_theory_note.sel(normalize="center"), found.predicted_test_error.sel(normalize="center")
-    assert errors.sel(depth=1).notnull().values.tolist() == [[False, True], [True, True]]
-    assert "near to interpolation" in notes.sel(width=64, depth=1).item() and not notes.sel(width=256, depth=1).item()
-    assert errors.sel(depth=2).isnull().all() and "depth 1 only" in notes.sel(width=256, depth=2).item()
+    assert errors.notnull().values.tolist() == [[False, True], [True, True]]
+    assert "near to interpolation" in notes.sel(width=64).item() and not notes.sel(width=256).item()
     assert found.predicted_test_error.sel(normalize="laplacian").isnull().all()
 
     x = np.random.default_rng(0).standard_normal((800, 40))

@@ -13,7 +13,7 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.memo import Memo
 from rmtsweep.data.population import Population
-from rmtsweep.learning.operators import KEPT_FLOATS, require_theory
+from rmtsweep.learning.operators import KEPT_FLOATS
 from rmtsweep.learning.problems import Problems, has_intercept, width_of
 from rmtsweep.learning.targets import Targets
 from rmtsweep.measures.measure import Trials
@@ -40,7 +40,7 @@ def over_draws(trials: Trials, targets: Targets, own: Values) -> Callable[[float
     """Return the function that predicts the three variables at a ridge, and notes how."""
     from rmtsweep.theory.given_samples import GivenSamples
 
-    require_theory(trials)
+    has_intercept(trials.setting)
     population, model, n = trials.population, trials.kernel_model, trials.population.n
     n_test = spare_samples(population)
     most = int(np.clip(KEPT_FLOATS // (n * (n + TEST_SAMPLES)), LEAST_DRAWS, MOST_DRAWS))

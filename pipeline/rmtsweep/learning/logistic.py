@@ -32,6 +32,7 @@ VARIABLES = (
         TEST_ACCURACY, name="logistic_test_accuracy", long_name="accuracy of logistic regression on the test samples"
     ),
 )
+INDEFINITE = "the kernel has negative eigenvalues, so the penalised logistic loss has no minimum"
 UNBOUNDED = "logistic regression does not converge at the smallest ridges; at 0, separable samples have no best fit"
 
 
@@ -47,7 +48,7 @@ def _features(design: Design) -> tuple[Array, Callable[[Array], Array]]:
     factor, pivots = np.triu(factor[: rank[0]]), pivots - 1
     features, probe = np.take(factor, np.argsort(pivots), axis=1), np.cos(np.arange(n) ** 2)
     if np.abs(design.matrix @ probe - features @ probe @ features).max() > 1e3 * design.least:
-        raise NotApplicableError("the kernel has negative eigenvalues, so the penalised logistic loss has no minimum")
+        raise NotApplicableError(INDEFINITE)
 
     def coefficients(weights: Array) -> Array:
         found = np.zeros((len(weights), n))

@@ -31,14 +31,26 @@ NORM_SPREAD, MEAN_SIZE = 0.2, 0.1
 NEGLECTED = 0.05
 # It has two degrees. On so many samples, the kernel's mean square may be at most this multiple of theirs.
 PROBE, HIGHER_DEGREES = 200, 1.5
-# A target that takes `rng` is predicted for so many of its teachers.
-TEACHERS = 16
+# A target that takes `rng` is drawn so many times, and so is a random kernel that no formula averages over.
+DRAWS = 16
 # The draws that a prediction given the samples keeps take about this many doubles.
 KEPT_FLOATS = 2**25
 
 
+def is_drawn(point: Point) -> bool:
+    """Say whether the kernel is predicted for several draws of itself: it has several finite layers, or takes `rng`."""
+    if not (isinstance(point.model, KernelModel) and point.model.is_random(point.setting)):
+        return False
+    return isinstance(point.model, GivenKernel) or point.setting["depth"] > 1
+
+
+def averaged_width(point: Point) -> float:
+    """Return the N of the formulas, which is infinite for a kernel that is taken as it was drawn."""
+    return np.inf if is_drawn(point) else width_of(point)
+
+
 def _may_be_white(point: Point, target: str) -> bool:
-    population, has_layers = point.population, not isinstance(point.model, GivenKernel)
+    population, has_layers = point.population, not (isinstance(point.model, GivenKernel) or is_drawn(point))
     # The means lie along a few axes, so the scores of the classes have the law of the noise itself.
     is_gaussian = population.values["twin"] or population.values.get("noise") in ("gaussian", "sphere")
     is_white = population.source.structure(population.values) == "white"
@@ -66,8 +78,10 @@ def _white(trials: Trials, target: str) -> "Operator | None":
     population, layers = trials.population, trials.model.layers(trials.setting)
     tau, shares = population.mixture.tau(population.sizes), population.sizes / population.n
     means = population.mixture.means / np.sqrt(population.p)
-    # This raises for a kernel that has no expansion.
-    layers[0].coefficients(tau)
+    try:
+        layers[0].coefficients(tau)
+    except NotApplicableError:
+        return None
     found = differentiate(layers, tau + float(shares @ np.sum(means**2, axis=1)))
     rounding = 1e-7 * (abs(found.d0) + abs(found.d1) * tau)
     if min(found.d0, found.d1 * tau, found.d3 * tau**2) < -rounding:
@@ -100,30 +114,39 @@ def _mean_square(trials: Trials) -> float:
     return float(np.sum(kernel**2)) / (count * (count - 3))
 
 
-def _reference_size(n: int) -> int:
-    return min(max(2 * n, LEAST_REFERENCE), MOST_REFERENCE)
+def _reference_size(point: Point) -> int:
+    """Return the size of the point's reference sample, or of each of several, which have half as many samples."""
+    parts = 2 if is_drawn(point) else 1
+    return min(max(2 * point.population.n, LEAST_REFERENCE // parts), MOST_REFERENCE // parts)
 
 
-def _references(trials: Trials, targets: Targets, own: Values) -> list["Operator"]:
+def _references(trials: Trials, targets: Targets, own: Values, number: int) -> list["Operator"]:
+    """Return the operators on one reference sample: one for each teacher, unless each sample has its own."""
     from rmtsweep.theory.ridge import Reference, ReferenceKernel
 
-    model, population = trials.kernel_model, trials.population.resized(_reference_size(trials.population.n))
+    model, population, seed = trials.kernel_model, trials.population.resized(_reference_size(trials)), trials.draws.seed
     if population.n < 1.25 * trials.population.n:
         raise NotApplicableError(f"the theory's reference sample of {population.n:,} is too small for so large an n")
-    # No trial has this repeat, so the sample is none of theirs.
-    draws = trials.draws.shared("learning reference", lambda: Draws(population, trials.draws.seed, [-1]))
-    x, setting, is_linear = draws.x[0], model.expected(trials.setting, draws), own["target"] == "linear"
-    teachers = Draws(population, draws.seed, range(-1, -1 - (TEACHERS if targets.is_random(own["target"]) else 1), -1))
+    # No trial has a negative repeat, so the sample is none of theirs.
+    key = "learning reference", number, is_drawn(trials)
+    draws = trials.draws.shared(key, lambda: Draws(population, seed, [-1 - number]))
+    x, is_linear = draws.x[0], own["target"] == "linear"
+    setting = trials.setting if is_drawn(trials) else model.expected(trials.setting, draws)
+    has_many = targets.is_random(own["target"]) and not is_drawn(trials)
+    teachers = Draws(population, seed, range(-1, -1 - DRAWS, -1) if has_many else draws.repeats)
     values = x.T[None] if is_linear else targets.clean(own, np.broadcast_to(x, (len(teachers), *x.shape)), teachers)
 
     def decompose() -> ReferenceKernel:
         if isinstance(model, GivenKernel):
-            kernel = model.between(trials.draws, 0, setting, x, x).copy()
+            kernel = model.between(Draws(trials.population, seed, draws.repeats), 0, setting, x, x).copy()
         else:
-            kernel = model.kernel(draws, setting).dense()[0]
+            # Draws that are kept would keep the features of every width.
+            passing = Draws(population, seed, draws.repeats) if is_drawn(trials) else draws
+            kernel = model.kernel(passing, setting).dense()[0]
         return ReferenceKernel(kernel, intercept=has_intercept(setting))
 
-    kernel = draws.shared("eigenpairs", Memo).get(setting["normalize"], tuple(setting.items()), decompose)
+    slot = "last" if is_drawn(trials) else setting["normalize"]
+    kernel = draws.shared("eigenpairs", Memo).get(slot, tuple(setting.items()), decompose)
     if kernel.kurtosis > trials.population.n and not is_linear and are_signs(values[0]):
         raise NotApplicableError(
             "the kernel is so narrow that one neighbour decides a score, which is then not Gaussian"
@@ -133,22 +156,15 @@ def _references(trials: Trials, targets: Targets, own: Values) -> list["Operator
     ]
 
 
-def require_theory(point: Point) -> None:
-    """Raise NotApplicableError for a model that no theory of learning covers."""
-    if not isinstance(point.model, KernelModel):
-        raise NotApplicableError(f"{point.model.name} has no values at new samples; a kernel is a function of x and z")
-    if isinstance(point.model, GivenKernel) and point.model.is_random(point.setting):
-        raise NotApplicableError(f"{point.model.name} takes rng, so it is another kernel in each repeat")
-    has_intercept(point.setting)
-    if np.isfinite(width_of(point)) and point.setting["depth"] > 1:
-        raise NotApplicableError("the theory of learning covers a finite width at depth 1 only")
-
-
 def operators(trials: Trials, targets: Targets, own: Values) -> list["Operator"]:
-    """Return the operator with the point's target, or one for each of several teachers."""
-    require_theory(trials)
-    white = _white(trials, own["target"]) if _is_white(trials, own["target"]) else None
-    return [white] if white else _references(trials, targets, own)
+    """Return the operator with the point's target, or one for each of several teachers or draws of the kernel."""
+    if not isinstance(trials.model, KernelModel):
+        raise NotApplicableError(f"{trials.model.name} has no values at new samples; a kernel is a function of x and z")
+    has_intercept(trials.setting)
+    if _is_white(trials, own["target"]) and (white := _white(trials, own["target"])):
+        return [white]
+    count = DRAWS if is_drawn(trials) else 1
+    return [one for number in range(count) for one in _references(trials, targets, own, number)]
 
 
 def has_closed_form(trials: Trials, target: str) -> bool:
@@ -159,8 +175,10 @@ def has_closed_form(trials: Trials, target: str) -> bool:
 
 def theory_cost(point: Point, target: str, count: int) -> Cost:
     """Estimate the cost of predicting a path of `count` values."""
-    population, size = point.population, _reference_size(point.population.n)
+    population, size, kernels = point.population, _reference_size(point), DRAWS if is_drawn(point) else 1
     # Whether the closed form holds is known only with the moments, so there is always room for a reference sample.
     reference = 0 if _may_be_white(point, target) else size**2 * PER_FLOP * (8 * size + population.p + 100 * count)
-    kept = KEPT_FLOATS if np.isfinite(width_of(point)) else 0
-    return Cost(0.01 * (1 + count) + reference, 8 * size**2 + 4 * size * population.p + kept)
+    kept = KEPT_FLOATS if np.isfinite(averaged_width(point)) else 0
+    each = Cost(kernels * (0.01 * (1 + count) + reference), kernels * size * (2 * size + population.p))
+    drawing = point.model.footprint(population.resized(size), point.setting).own if kernels > 1 else Cost()
+    return each + Cost(kernels * drawing.seconds, 2 * drawing.floats + size * (6 * size + 3 * population.p) + kept)

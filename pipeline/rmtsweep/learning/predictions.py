@@ -15,7 +15,7 @@ from rmtsweep.core.parameters import Values
 # Importing a learner registers it, and its predictions are made from that entry.
 from rmtsweep.learning import gradient_flow, logistic, ridge, semi_supervised  # noqa: F401
 from rmtsweep.learning.given_samples import MOST_SAMPLES, over_draws, spare_samples
-from rmtsweep.learning.operators import has_closed_form, operators, theory_cost
+from rmtsweep.learning.operators import averaged_width, has_closed_form, operators, theory_cost
 from rmtsweep.learning.problems import N_TEST, width_of
 from rmtsweep.learning.targets import CLASSES, Targets, class_codes, require_classes
 from rmtsweep.measures.measure import MEASURES, Measure, PartlyApplicableError, Results, Trials, register
@@ -23,15 +23,22 @@ from rmtsweep.user.function import UserFunction
 
 # It gives a learner's variables at one value of its path, or raises NotApplicableError. It may add a note to a list.
 Predictor = Callable[[float, list[str]], Any]
-# A mean over teachers is given if its standard error is within this share of it.
-MOST_ERROR = 0.05
+# A mean over teachers or kernels is given if its standard error is within this share of it, or these points.
+MOST_ERROR, MOST_POINTS = 0.04, 0.0125
+VARIES = "the results differ too much between the teachers or the kernels that are drawn"
 
 
-def _over_teachers(found: list[Any]) -> Array:
-    values = np.array(found)
-    if values[:, 1].std() > MOST_ERROR * np.sqrt(len(values)) * values[:, 1].mean():
-        raise NotApplicableError("the test error differs too much between the teachers that the target draws")
-    return values.mean(axis=0)
+def _mean(found: list[Any], notes: list[str]) -> Array:
+    """Average over the operators. Each has given an accuracy, after any training and test error."""
+    values = np.array(found).reshape(len(found), -1)
+    means, errors = values.mean(axis=0), values.std(axis=0) / np.sqrt(max(len(values) - 1, 1))
+    if len(means) > 1 and errors[1] > MOST_ERROR * means[1]:
+        means[:2] = np.nan
+        notes.append(VARIES)
+    if errors[-1] > MOST_POINTS:
+        means[-1] = np.nan
+        notes.append(VARIES)
+    return means
 
 
 def _can_probe(trials: Trials) -> bool:
@@ -44,7 +51,7 @@ def _can_probe(trials: Trials) -> bool:
 def _ridge(trials: Trials, targets: Targets, own: Values) -> Predictor:
     from rmtsweep.theory.ridge import predict
 
-    n, width = trials.population.n, width_of(trials)
+    n, width = trials.population.n, averaged_width(trials)
     given = over_draws(trials, targets, own) if np.isfinite(width) and n <= MOST_SAMPLES else None
     try:
         found = operators(trials, targets, own)
@@ -55,7 +62,9 @@ def _ridge(trials: Trials, targets: Targets, own: Values) -> Predictor:
 
     def at(value: float, notes: list[str]) -> Array:
         try:
-            return _over_teachers([predict(one, n, width, value, own["target_noise"]) for one in found])
+            means = _mean([predict(one, n, width, value, own["target_noise"]) for one in found], [] if given else notes)
+            if not (given and np.isnan(means[1])):
+                return means
         except NotApplicableError:
             if not given:
                 raise
@@ -67,13 +76,13 @@ def _ridge(trials: Trials, targets: Targets, own: Values) -> Predictor:
 def _flow(trials: Trials, targets: Targets, own: Values) -> Predictor:
     from rmtsweep.theory.learners import flow
 
-    n, width, found = trials.population.n, width_of(trials), operators(trials, targets, own)
+    n, width, found = trials.population.n, averaged_width(trials), operators(trials, targets, own)
     codes = class_codes(trials.population.k) if own["target"] == "classes" else None
 
     def at(time: float, notes: list[str]) -> Array:
         if codes is None and any(one.has_signs for one in found):
             notes.append("the accuracy of gradient flow is predicted for target=classes only")
-        return _over_teachers([flow(one, n, width, time, own["target_noise"], codes, notes) for one in found])
+        return _mean([flow(one, n, width, time, own["target_noise"], codes, notes) for one in found], notes)
 
     return at
 
@@ -83,9 +92,11 @@ def _logistic(trials: Trials, targets: Targets, own: Values) -> Predictor:
     from rmtsweep.theory.learners import logistic as predict
 
     require_classes(trials.population)
-    [operator], codes = operators(trials, targets, own), class_codes(trials.population.k)
-    outputs = [Logistic(operator, trials.population.n, width_of(trials), signs) for signs in codes]
-    return lambda value, notes: predict(operator, outputs, codes, value, notes)
+    found, codes = operators(trials, targets, own), class_codes(trials.population.k)
+    if any(one.least for one in found):
+        raise NotApplicableError(logistic.INDEFINITE)
+    fits = {one: [Logistic(one, trials.population.n, averaged_width(trials), row) for row in codes] for one in found}
+    return lambda value, notes: _mean([predict(one, fits[one], codes, value, notes) for one in found], notes)
 
 
 def _semi_supervised(trials: Trials, targets: Targets, own: Values) -> Predictor:
@@ -93,9 +104,12 @@ def _semi_supervised(trials: Trials, targets: Targets, own: Values) -> Predictor
 
     semi_supervised.require_kernel(trials)
     population, sizes = trials.population, semi_supervised.labelled_sizes(trials.population, own["labelled"])
-    [operator] = operators(replace(trials, setting={**trials.setting, "normalize": "center"}), targets, own)
+    found = operators(replace(trials, setting={**trials.setting, "normalize": "center"}), targets, own)
     others, codes, is_probed = population.n - sizes.sum(), class_codes(population.k), _can_probe(trials)
-    return lambda weight, notes: predict(operator, sizes, others, width_of(trials), weight, codes, notes, is_probed)
+    width = averaged_width(trials)
+    return lambda weight, notes: _mean(
+        [predict(one, sizes, others, width, weight, codes, notes, is_probed) for one in found], notes
+    )
 
 
 _PREDICTORS = {"ridge": _ridge, "logistic": _logistic, "gradient_flow": _flow, "semi_supervised": _semi_supervised}
@@ -139,9 +153,11 @@ def _compute(learner: Measure, names: list[str], path: str, targets: Targets, tr
             values[wrong := _contradicted(learner, trials, own, values)] = np.nan
             notes += [CONTRADICTED.format(f"predictions at some values of {path}")] * bool(wrong.any())
     # Only the classes' targets have a known mean square, and a mean over draws of their noise has it roughly.
-    square = (1 + own["target_noise"] ** 2) * (1 + TOLERANCE) if own["target"] == "classes" else np.inf
+    is_definite = trials.kernel_model.is_definite(trials.setting)
+    is_bounded = is_definite and own["target"] == "classes"
+    square = (1 + own["target_noise"] ** 2) * (1 + TOLERANCE) if is_bounded else np.inf
     results = dict(zip(names, values, strict=True))
-    results, breaches = checked(results, trials.population, largest=square, target=own["target"])
+    results, breaches = checked(results, trials.population, largest=square, target=own["target"], definite=is_definite)
     notes += breaches
     if notes:
         raise PartlyApplicableError("; ".join(dict.fromkeys(notes)), results)

@@ -43,16 +43,22 @@ def bayes_limit(population: Population) -> float:
 
 
 def checked(
-    results: Mapping[str, Array], population: Population, *, largest: float = np.inf, target: str = "classes"
+    results: Mapping[str, Array],
+    population: Population,
+    *,
+    largest: float = np.inf,
+    target: str = "classes",
+    definite: bool = True,
 ) -> tuple[dict[str, Array], list[str]]:
     """Return the predictions that keep their bounds, and a reason for each that does not.
 
-    `largest` bounds the eigenvalues, or for a learner the training error. A path's values ascend.
+    `largest` bounds the eigenvalues, or for a learner the training error. A path's values ascend. Unless its
+    kernel is `definite`, a learner may do worse than chance, and its training error may fall as the ridge grows.
     """
     sizes, broken, accuracies = population.sizes, {}, (0.0, 1.0)
     if target == "classes" and any(name.endswith("accuracy") for name in results):
         # Clusters are matched to the classes after the fact, and an oracle also starts from them.
-        accuracies = 1 / len(sizes) - luck(sizes), min(bayes_limit(population) + 2 * luck(sizes), 1)
+        accuracies = (1 / len(sizes) - luck(sizes)) * definite, min(bayes_limit(population) + 2 * luck(sizes), 1)
     ranges = {
         ("eigenvalues", "eigenvalue"): (-np.inf, largest),
         ("alignment", "overlap"): (0, 1),
@@ -65,7 +71,7 @@ def checked(
         if np.any(values < least - _ROUNDING) or np.any(values > most + _ROUNDING * abs(most)):
             broken[name] = f"it lies outside [{least:.3g}, {most:.3g}]"
     rising = results.get("predicted_train_error", np.zeros(1))
-    if np.any(np.fmax.accumulate(rising, axis=-1) > rising * (1 + TOLERANCE) + _ROUNDING):
+    if definite and np.any(np.fmax.accumulate(rising, axis=-1) > rising * (1 + TOLERANCE) + _ROUNDING):
         # Neighbouring ridges may be predicted by different formulas, each of which has the tolerance.
         broken["predicted_train_error"] = "it falls as the ridge grows"
     if results.get("predicted_accuracy", 0) > chance(sizes) + TOLERANCE:

@@ -20,6 +20,7 @@ from rmtsweep.theory.ridge import (
     Spectrum,
     Sums,
     gaussian_accuracy,
+    least_ridge,
     shift_of,
     trusted_leverages,
     with_width,
@@ -35,6 +36,8 @@ MOST_SINGLE, MOST_WOBBLE = 0.15, 0.5
 LEAST_WEIGHT = 0.01
 # Logistic regression is followed down so many ridges, each a fifth of the last. Ridge 0 needs this training loss.
 RUNGS, LEAST_LOSS = 16, 0.15
+# Along a negative eigenvalue gradient flow grows, and is predicted until the exponent reaches this.
+MOST_GROWTH = 3
 # Scores of a larger variance belong to a fit that all but separates the samples.
 LONG_FIT = 30
 NOT_GAUSSIAN = "the scores of a reference sample are not Gaussian with one variance in all classes"
@@ -116,15 +119,16 @@ def _contour(spectrum: Spectrum, count: int, width: float, nodes: int, time: flo
     ridges = nodes / time * (0.5017 * angle * cotangent - 0.6122 + 0.2645j * angle)
     slopes = 0.5017 * (cotangent - 0.6407 * angle * (1 + cotangent**2)) + 0.2645j
     # Newton's method follows each shift from the real axis, along an arc that keeps away from the spectrum.
-    start = abs(ridges[0])
-    shifts = np.full(len(angle), shift_of(spectrum, count, width, start), complex)
+    start, (centre, _) = abs(ridges[0]), least_ridge(spectrum, count)
+    shifts = np.full(len(angle), shift_of(spectrum, count, width, centre + start), complex)
     for part in [*np.linspace(0, 1, 11)[1:].repeat(2), 1, 1, 1, 1]:
         kappa, df1, rise, fall = spectrum.first(shifts)
         a, b = count - df1, 1 - df1 / width
-        miss = kappa * a * b - start * (ridges / start) ** part
+        miss = kappa * a * b - centre - start * (ridges / start) ** part
         shifts = shifts - miss / (rise * a * b - kappa * fall * (b + a / width))
     if not np.abs(miss).max() < 1e-7 * start:
         raise NotApplicableError("at so long a time, rounding hides the solution of the theory")
+    ridges += centre
     found = ridges, np.exp(ridges * time) * slopes / (1j * time), kappa, kappa * b, spectrum.bias(shifts)
     return tuple(np.concatenate([half, half.conj()]) for half in found)
 
@@ -139,8 +143,11 @@ def flow(
     """
     spectrum, count, shares = operator.spectrum(of_classes=codes is not None), n - operator.intercept, operator.shares
     time = max(time, 1e-12 * spectrum.counts.sum() / spectrum.trace / n)
+    rate, _ = least_ridge(operator, count)
+    if rate * time > MOST_GROWTH:
+        raise NotApplicableError("the kernel has negative eigenvalues, and at the longest times the least one decides")
     # The assumptions are tested on ridge regression at r = 1/t, which has learnt about as much.
-    shift = shift_of(operator, count, width, 1 / time)
+    shift = shift_of(operator, count, width, rate + 1 / time)
     trusted_leverages(operator, shift, n, width)
     targets = np.ones((1, 1)) if codes is None else codes
     noises = noise**2 * np.eye(len(targets))
@@ -356,5 +363,5 @@ def semi_supervised(
         and -gains[spikes[0]] * np.sqrt(len(spikes) * (0.5 / n + 1 / width)) > MOST_WOBBLE
     ):
         raise NotApplicableError("at so large a weight, chance decides which of the top eigenvectors leads")
-    points, _ = _departures(operator, -shift, targets, means, covariance.diagonal(), codes)
+    points, _ = _departures(operator, max(-shift, -2 * operator.least), targets, means, covariance.diagonal(), codes)
     return _if_gaussian(_accuracy(means, covariance, shares, notes), points <= MOST_POINTS, notes)

@@ -5,7 +5,8 @@ With λ_j its eigenvalues, b_j² the target's power on each eigenfunction and e_
     κ·(n − df₁)·(1 − df₁/N) = r,    df₁ = Σ (1 − e_j),    df₂ = Σ (1 − e_j)²,    w = (N − df₁)/(N − df₂),
     test = (Σ b_j²·(w·e_j² + (1 − w)·e_j) + noise²) / (1 − (w·df₂ + (1 − w)·df₁)/n),    train = test·(1 − df₁/n)².
 
-See Defilippis, Loureiro and Misiakiewicz (2024), and for N = ∞ Bordelon, Canatar and Pehlevan (2020).
+See Defilippis, Loureiro and Misiakiewicz (2024), and for N = ∞ Bordelon, Canatar and Pehlevan (2020). Some λ_j may be
+negative, as long as K + r·I is positive definite.
 """
 
 from copy import copy
@@ -26,6 +27,8 @@ from rmtsweep.models.layers import Expansion
 LEAST_ROOM = 10
 # The formula takes every sample to have the same leverage. Their variance may be this share of their mean.
 MOST_DISPERSION = 0.15
+# An indefinite kernel's df₂ reaches n where K + r·I turns singular, and may be this share of it.
+MOST_USED = 0.6
 # A sample of this size has the spectrum of its population, to rounding.
 ENDLESS = 1e16
 _NODES, _WEIGHTS = special.roots_hermitenorm(16)
@@ -68,7 +71,7 @@ class Spectrum:
 
     def __init__(self, values: Array, counts: Array, powers: Array) -> None:
         self.values, self.counts, self.powers = values, counts, powers
-        self.trace = float(values @ counts) or 1.0
+        self.trace, self.least = float(np.abs(values) @ counts) or 1.0, min(float(values.min()), 0.0)
 
     def first(self, shifts: Any) -> tuple[Array, Array, Array, Array]:
         """Return κ, df₁ and their derivatives in the shift."""
@@ -94,6 +97,8 @@ class White:
     a tail of negligible ones. Without an intercept the constant is one more eigenfunction. `codes` has each class's
     targets in a column, or is None for a linear teacher.
     """
+
+    least = 0.0
 
     def __init__(self, expansion: Expansion, tau: float, means: Array, shares: Array, codes: Array | None) -> None:
         p, self.intercept, self._codes, self.shares = means.shape[1], expansion.centred, codes, shares
@@ -182,8 +187,9 @@ class ReferenceKernel:
         values, vectors = linalg.eigh(kernel, overwrite_a=True, driver="evd")
         values, self.vectors = values[int(intercept) :], vectors[:, int(intercept) :]
         if values[0] < -1e-6 * self.trace / len(kernel):
-            raise NotApplicableError("the kernel has negative eigenvalues, and the theory of ridge regression has none")
-        self.values = np.where(values > NULL * self.trace, values, 0)
+            self.values, self.trace = values, float(np.abs(values).sum())
+        else:
+            self.values = np.where(values > NULL * self.trace, values, 0)
 
     @cached_property
     def squares(self) -> Array:
@@ -206,7 +212,7 @@ class Reference:
     def __init__(self, kernel: ReferenceKernel, targets: Array, sizes: Array, *, summed: bool, signs: bool) -> None:
         self._kernel, self._targets, self._sizes, self.has_signs = kernel, targets, sizes, signs
         self.intercept, self.trace, self.shares = kernel.intercept, kernel.trace, sizes / sizes.sum()
-        self._coefficients = targets @ kernel.vectors
+        self._coefficients, self.least = targets @ kernel.vectors, min(float(kernel.values[0]), 0.0)
         self._powers = np.sum(self._coefficients**2, axis=0, keepdims=True) if summed else self._coefficients**2
 
     def contrasted(self) -> "Reference":
@@ -222,29 +228,45 @@ class Reference:
         df2 = df1 - first * float(learnt @ inverses) / second
         return Sums(1 / first, df1, df2, self._powers @ inverses / first, self._powers @ inverses**2 / second)
 
-    def scores(self, shift: float) -> Scores | None:
-        """Score each sample by the regression on all others, with the intercept of all.
+    def _left_out(self, coefficients: Array, shift: float) -> Array:
+        """Return each sample's residual in the regression on all others, but with the constant of all.
 
-        Return None unless the targets are ±1.
+        Every draw has the same class sizes, so the constant must not learn that the sample's class is one short.
         """
+        kernel, inverses = self._kernel, 1 / (self._kernel.values + shift)
+        count = len(kernel.vectors)
+        constant = 1.0 if self.intercept else float(kernel.values * inverses @ kernel.sums**2) / count
+        return coefficients * inverses @ kernel.vectors.T / (kernel.squares @ inverses) * (1 - constant / count)
+
+    def scores(self, shift: float) -> Scores | None:
+        """Score each sample by the regression on all others. Return None unless the targets are ±1."""
         if not self.has_signs:
             return None
         kernel, count, sums = self._kernel, self._targets.shape[1], self.sums(shift)
-        inverses = 1 / (kernel.values + shift)
-        residuals = self._coefficients * inverses @ kernel.vectors.T / (kernel.squares @ inverses)
-        residuals *= len(inverses) / count
+        inverses, residuals = 1 / (kernel.values + shift), self._left_out(self._coefficients, shift)
         classes = np.split(residuals, np.cumsum(self._sizes)[:-1], axis=1)
         between = self._sizes @ np.array([rows.mean(axis=1) ** 2 for rows in classes]) / count
         within = self._sizes @ np.array([rows.var(axis=1) for rows in classes]) / count
-        constant = 1.0 if self.intercept else float(np.sum((kernel.values * inverses * kernel.sums) ** 2)) / count
+        constant = 1.0
+        if not self.intercept:
+            # The rest of df₂ may be minute, so it is summed over the other directions, and is no difference.
+            others = 1 - kernel.sums**2 / count
+            first, second, learnt = others @ inverses, others @ inverses**2, others * kernel.values * inverses
+            constant = sums.df2 - float(learnt.sum() - first * (learnt @ inverses) / second)
         own = sums.bias2 * (sums.df2 + self.intercept - constant) / count
         weights = np.full(count, 1 / count)
         return Scores(self._targets - residuals, self._targets, weights, between, within, -own, constant)
 
     def leverages(self, shift: float) -> Array:
-        """Return φᵀ(Λ + κ)⁻¹φ for each sample of `scores`, over its mean df₁."""
-        inverses = 1 / (self._kernel.values + shift)
-        own = self._kernel.squares @ (self._kernel.values * inverses) / (self._kernel.squares @ inverses)
+        """Return φᵀ(Λ + κ)⁻¹φ for each sample of `scores`, over its mean df₁.
+
+        That has either sign in an indefinite kernel, so there it is the squared norm of a score's weights.
+        """
+        squares, inverses = self._kernel.squares, 1 / (self._kernel.values + shift)
+        if self.least:
+            own = squares @ inverses**2 / (squares @ inverses) ** 2 - 1
+        else:
+            own = squares @ (self._kernel.values * inverses) / (squares @ inverses)
         return own / own.mean() if own.any() else np.ones(1)
 
     def spectrum(self, *, of_classes: bool) -> Spectrum:
@@ -267,15 +289,13 @@ class Reference:
 
         Return each sample's class, each class's mean score, and each score's distance from that.
         """
-        kernel, labels = self._kernel, np.arange(len(targets)).repeat(self._sizes)
-        inverses, y = 1 / (kernel.values + shift), targets[labels]
-        residuals = kernel.vectors @ (y @ kernel.vectors * inverses) / (kernel.squares @ inverses)
-        scores = y - residuals * len(inverses) / len(y)
+        labels = np.arange(len(targets)).repeat(self._sizes)
+        scores = targets[labels] - self._left_out(targets[labels] @ self._kernel.vectors, shift)
         means = np.bincount(labels, scores) / self._sizes
         return labels, means, scores - means[labels]
 
 
-# A kernel's operator and a target. Its sums are given at a `shift`, which grows with κ.
+# A kernel's operator and a target. Its sums are given at a `shift`, which grows with κ from −`least`.
 Operator = White | Reference
 
 
@@ -290,18 +310,37 @@ def gaussian_accuracy(means: Array, variances: Array, targets: Array, weights: A
     return float(_WEIGHTS @ beaten.prod(axis=1) @ weights / _WEIGHTS.sum())
 
 
+def least_ridge(operator: Operator | Spectrum, count: float) -> tuple[float, float]:
+    """Return the least ridge that keeps K + r·I clear of singular, and its shift. Both are 0 if K is definite."""
+    if not operator.least:
+        return 0.0, 0.0
+
+    def spare(logarithm: float) -> float:
+        return MOST_USED * count - operator.sums(-operator.least * (1 + np.exp(logarithm))).df2
+
+    shift = -operator.least * (1 + np.exp(optimize.brentq(spare, -20, 20)))
+    sums = operator.sums(shift)
+    return max(sums.kappa * (count - sums.df1), 0.0), shift
+
+
 def shift_of(operator: Operator | Spectrum, count: float, width: float, ridge: float) -> float:
     """Return the shift at which κ·(count − df₁)·(1 − df₁/N) is the ridge."""
     scale = operator.trace or 1.0
 
     def balance(logarithm: float) -> float:
-        sums = operator.sums(scale * np.exp(logarithm))
+        sums = operator.sums(lowest + scale * np.exp(logarithm))
         return sums.kappa * max(count - sums.df1, 0) * max(1 - sums.df1 / width, 0) - least
 
     if count < LEAST_ROOM:
         raise NotApplicableError("there are too few samples for the theory of learning")
+    needed, lowest = least_ridge(operator, count)
+    if lowest and ridge <= needed * (1 + 1e-9):
+        raise NotApplicableError(
+            "the kernel has negative eigenvalues, which leave K + r·I nearly singular in some draws"
+        )
     least = max(ridge, 1e-18 * scale / (operator.counts.sum() if isinstance(operator, Spectrum) else 1))
-    return scale * np.exp(optimize.brentq(balance, -80, np.log(1e6 * (1 + ridge / scale) * ENDLESS), xtol=1e-13))
+    highest = np.log(1e6 * (1 + ridge / scale) * ENDLESS)
+    return lowest + scale * np.exp(optimize.brentq(balance, -80, highest, xtol=1e-13))
 
 
 def with_width(sums: Sums, width: float) -> tuple[float, float]:
@@ -316,7 +355,7 @@ def trusted_leverages(operator: Operator, shift: float, n: int, width: float) ->
     if n - operator.intercept - with_width(sums, width)[1] < LEAST_ROOM:
         raise NotApplicableError("so near to interpolation, a few draws decide the mean error")
     leverages = operator.leverages(shift)
-    if leverages.var() * sums.df1 / n > MOST_DISPERSION:
+    if leverages.var() * max(sums.df1, sums.df2) / n > MOST_DISPERSION:
         raise NotApplicableError("in so close a fit the samples' leverages are too unequal, as with heavy tails")
     return leverages
 
