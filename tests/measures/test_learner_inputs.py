@@ -85,6 +85,22 @@ def test_a_kernel_of_x_and_z_gives_what_the_built_in_one_does(tmp_path):
         np.testing.assert_allclose(*found[name].transpose("model", ...), rtol=1e-6, atol=1e-12, err_msg=name)
 
 
+def doubled(x, z):
+    return 2 * x @ z.T
+
+
+def doubled_in_place(x, z):
+    x *= 2
+    return x @ z.T
+
+
+def test_a_kernel_may_write_to_its_arguments(tmp_path):
+    settings = {"grid": {"n": 24, "p": 8, "mean_gap": 3}, "measures": ["ridge", "spectrum"], "repeats": 2}
+    plain, writing = (sweep(tmp_path / one.__name__, model=one, **settings) for one in (doubled, doubled_in_place))
+    for name in ("eigenvalues", "test_error"):
+        np.testing.assert_allclose(writing[name], plain[name], rtol=1e-8, atol=1e-12)
+
+
 def labelled_kernel(x, z, labels):
     return x @ z.T
 

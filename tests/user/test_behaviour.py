@@ -3,8 +3,10 @@
 import importlib
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from distributed import Client
@@ -219,6 +221,54 @@ def test_a_generator_of_its_own_is_refused_at_once(scale, function, source):
     with pytest.raises(rmtsweep.InputError, match=f"{function} gives another result"):
         sweep("a", *SMALL, *USES[function], repeats=2)
     assert not Path("a").exists()
+
+
+def unseeded_covariance(p):
+    return 1 + np.random.default_rng().random(p)
+
+
+def unseeded_generator(latents):
+    return np.tanh(latents * (1 + np.random.default_rng().random()))
+
+
+def unseeded_source(rng, n, p):
+    return np.random.default_rng().standard_normal((n, p))
+
+
+@pytest.mark.parametrize(
+    ("data", "measure"),
+    [
+        ({"name": "gmm", "covariance": unseeded_covariance}, "spectrum"),
+        ({"name": "generator", "function": unseeded_generator}, "statistics"),
+        ({"name": "function", "function": unseeded_source}, "statistics"),
+    ],
+)
+def test_so_is_one_whose_result_a_process_keeps_for_all_trials(tmp_path, data, measure):
+    with pytest.raises(rmtsweep.InputError, match="gives another result"):
+        sweep(tmp_path / "a", data=data, grid={"n": 16, "p": 8}, measures=measure, repeats=2)
+    assert not (tmp_path / "a").exists()
+
+
+def slow_score(x, log=""):
+    time.sleep(0.05)
+    with Path(log).open("a") as file:
+        file.write(".")
+    return x[0, 0]
+
+
+def quick_score(x):
+    return x[0, 0]
+
+
+def test_a_slow_trial_of_the_check_is_stored_and_not_computed_a_third_time(tmp_path):
+    grid, log = {"n": 16, "p": 8}, tmp_path / "log"
+    found = sweep(tmp_path / "a", grid=grid | {"log": str(log)}, measures=slow_score, repeats=3)
+    # One call finds the shape of the result, two check it, and two are the other repeats.
+    assert log.read_text() == "....." and (found.status == 1).all() and (found.seconds > 0.04).all()
+    expected = sweep(tmp_path / "b", grid=grid, measures=quick_score, repeats=3).quick_score
+    assert found.slow_score.values.ravel().tolist() == expected.values.tolist()
+    alone = sweep(tmp_path / "c", grid=grid | {"log": str(log)}, measures=slow_score, repeats=1)
+    assert alone.slow_score.item() == expected[0] and rmtsweep.verify(tmp_path / "c")
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from rmtsweep.archive.comparison import compare
 from rmtsweep.archive.compatibility import OutdatedError, differing_inputs, outdated
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive
-from rmtsweep.checks.process import CheckProcess
+from rmtsweep.checks.process import CheckProcess, Job
 from rmtsweep.checks.samples import Sample, Sampler
 from rmtsweep.clusters.base import BaseCluster
 from rmtsweep.clusters.executor import Executor
@@ -24,7 +24,8 @@ from rmtsweep.core.text import printable
 from rmtsweep.core.variables import FAILED
 from rmtsweep.trial.catalogue import MEASURES
 from rmtsweep.trial.costs import trial_memory
-from rmtsweep.trial.unit import Outcome, Unit
+from rmtsweep.trial.study import Study
+from rmtsweep.trial.unit import Outcome, Task, Unit
 from rmtsweep.trial.worker import run_units
 from rmtsweep.user.library import Library
 
@@ -44,6 +45,12 @@ Compute = Callable[[str, Unit, float], Outcome]
 
 def _differing(computed: Mapping[str, Cells], stored: Mapping[str, Cells]) -> list[str]:
     return [name for name, cells in stored.items() if compare(computed[name], cells)[0].any()]
+
+
+def _run_afresh(studies: Sequence[Study], task: Task) -> list[Outcome]:
+    """Run a task without the covariances and the moments that earlier ones have had from a user's function."""
+    studies[task[0].study].source.forget()
+    return run_units(studies, task)
 
 
 def _where(sample: Sample) -> str:
@@ -76,6 +83,8 @@ class BehaviourCheck:
         # The stored trials that have yet to be reproduced, and what the first of them did in place of that.
         self._samples: list[Sample] = []
         self._problem = ""
+        # The slow trials of new functions that have passed, which a run on this machine need not compute again.
+        self.passed: list[tuple[Unit, Outcome]] = []
 
     def run(self, names: Sequence[str], cluster: BaseCluster, start: Callable[[], Executor]) -> Inputs:
         """Test the functions of these names, and return a digest of each thing beside its code that each has used.
@@ -112,8 +121,8 @@ class BehaviourCheck:
             if names := [*names, *mended_since(archive.manifest)]:
                 yield from self._sampler.stored(archive, names, in_doubt=True)
 
-    def _compute_here(self, function: str, unit: Unit, seconds: float) -> Outcome:
-        return self._process.call(function, run_units, unit, self._sampler.studies[unit.study], seconds)[0]
+    def _compute_here(self, function: str, unit: Unit, seconds: float, job: Job[list[Outcome]] = run_units) -> Outcome:
+        return self._process.call(function, job, unit, self._sampler.studies[unit.study], seconds)[0]
 
     def _compute_on(self, executor: Executor, function: str, unit: Unit, seconds: float) -> Outcome:
         deadline, memory = time.monotonic() + seconds, trial_memory(self._sampler.studies[unit.study], unit)
@@ -164,12 +173,13 @@ class BehaviourCheck:
         if (unit := self._sampler.fresh(function)) is None:
             return
         seconds = min(NEW_SECONDS, cluster.trial_timeout or NEW_SECONDS)
-        first, began = self._compute_here(function, unit, seconds).cells, time.monotonic()
+        outcome = self._compute_here(function, unit, seconds)
+        first, began = outcome.cells, time.monotonic()
         for note in (str(cells.notes[0]) for cells in first.values() if cells.status[0] == FAILED):
             if not (cluster.is_elsewhere and note.startswith(MISSING_HERE)):
                 raise InputError(printable(f"the first trial with your function {function} {FAILS} {note}"))
         for _ in range(MOST_TRIES):
-            again = self._compute_here(function, unit, seconds).cells
+            again = self._compute_here(function, unit, seconds, _run_afresh).cells
             # A failure is marked in the archive, and may pass.
             sound = {name: one for name, one in first.items() if FAILED not in (one.status[0], again[name].status[0])}
             if _differing(again, sound):
@@ -178,4 +188,6 @@ class BehaviourCheck:
                     "draw random numbers from the argument rng alone, and keep nothing from one call to the next"
                 )
             if time.monotonic() - began > QUICK_SECONDS:
-                return
+                break
+        if len(sound) == len(first) and outcome.seconds[0] > QUICK_SECONDS and not cluster.is_elsewhere:
+            self.passed.append((unit, outcome))

@@ -24,6 +24,7 @@ from rmtsweep.measures.custom import Shapes, UserMeasure
 from rmtsweep.measures.measure import Measure, Point, Trials
 from rmtsweep.measures.spectrum import SPECTRUM
 from rmtsweep.models.function import FunctionModel
+from rmtsweep.models.model import GivenKernel
 from rmtsweep.trial.study import Study
 from rmtsweep.trial.unit import Task, Unit
 from rmtsweep.user.library import Library
@@ -128,7 +129,12 @@ def probe(studies: Sequence[Study], library: Library, probing: Probing, cluster:
     with nullcontext(probing.process) if probing.process else closing(CheckProcess()) as process:
         process.use(studies, library)
         for number, study in enumerate(studies):
-            if isinstance(model := study.model, FunctionModel) and probing.lengths:
+            # A kernel's matrix is n × n, or else refused.
+            if (
+                isinstance(model := study.model, FunctionModel)
+                and not isinstance(model, GivenKernel)
+                and probing.lengths
+            ):
                 for unit, point in _points(study, number):
                     if (key := model.key(point.population, unit.settings[0])) not in model.sizes:
                         model.sizes[key] = ask(unit, SPECTRUM).get(MATRIX, [Axis(point.population.n)])[0].length

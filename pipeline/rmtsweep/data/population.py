@@ -14,7 +14,9 @@ from rmtsweep.core.costs import PER_FLOP, PER_NORMAL, Cost
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Parameter, Values, changed, flag, real, resolve_proportion, whole
 from rmtsweep.data.estimates import debiased
+from rmtsweep.data.memo import Memo
 from rmtsweep.data.mixture import Dense, Mixture
+from rmtsweep.user.function import UserFunction
 
 # Samples are drawn in blocks of this many, so that a model can stream them.
 BLOCK = 2048
@@ -85,6 +87,7 @@ class Source(ABC):
     defaults: Values = MappingProxyType({})
     nbytes = 0
     embedding: int | None = None
+    function: UserFunction | None = None
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -97,6 +100,11 @@ class Source(ABC):
     def declared(cls) -> tuple[Parameter, ...]:
         """Return the source's parameters, as far as they are known without options or data."""
         return cls({}, 0).parameters
+
+    def forget(self) -> None:
+        """Drop what has been derived from a user's `function`, so that the next trial calls it again."""
+        if self.function:
+            self._memo = Memo()
 
     def class_count(self, values: Values) -> int:
         return values["k"]

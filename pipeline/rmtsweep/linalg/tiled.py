@@ -3,6 +3,7 @@
 The tiles follow from the sizes alone, and each is written by one call, so the number of threads moves no bit.
 """
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -89,10 +90,13 @@ def times_symmetric(rows: Array, matrix: Array) -> Array:
 
 
 def product(left: Array, right: Array, out: Array) -> Array:
-    """Write left·right to `out`, and return that. It suits a wide matrix, or a stack of them, on the right."""
-    if right.shape[-1] <= 2 * TILE:
-        return np.matmul(left, right, out=out)
-    for_each(lambda own: np.matmul(left, right[..., own], out=out[..., own]), spans(0, right.shape[-1], 2 * TILE))
+    """Write left·right to `out`, and return that. They may be stacks."""
+
+    def multiply(tile: tuple[slice, ...]) -> None:
+        rows, columns = tile
+        np.matmul(left[..., rows, :], right[..., columns], out=out[..., rows, columns])
+
+    for_each(multiply, list(itertools.product(*(spans(0, size, UNTILED) for size in out.shape[-2:]))))
     return out
 
 

@@ -99,11 +99,20 @@ class KernelFunction(FunctionModel, GivenKernel):
     def between(self, draws: Draws, index: int, setting: Values, x: Array, z: Array) -> Array:
         """Return the values between any samples. Every call for one draw gets the same `rng`."""
         population, function = draws.population, self._function
-        rng = draws.stream(index, "matrix", **population.stream_key) if self.is_random(setting) else None
-        result = function.call(x=x.copy(), z=z.copy(), rng=rng, **self._arguments(population, setting))
+
+        def call(x: Array, z: Array) -> Any:
+            rng = draws.stream(index, "matrix", **population.stream_key) if self.is_random(setting) else None
+            return function.call(x=x, z=z, rng=rng, **self._arguments(population, setting))
+
+        # NumPy multiplies an array by its own transpose in half the time. A function that writes to it needs two.
+        own = x.copy()
+        result = call(own, own if z is x else z.copy())
+        if z is x and not np.array_equal(own, x):
+            result = call(x.copy(), x.copy())
         advice = "a kernel returns a value for each row of x and each row of z"
-        values = checked_array(function, result, (len(x), len(z)), advice)
-        return checked_symmetric(function, result, advice) if z is x else values
+        if z is x and np.shape(result) == (len(x), len(x)):
+            return checked_symmetric(function, result, advice)
+        return checked_array(function, result, (len(x), len(z)), advice)
 
     def _each(self, draws: Draws, setting: Values) -> Iterator[Array]:
         return (self.between(draws, index, setting, x, x) for index, x in enumerate(draws.x))

@@ -1,5 +1,6 @@
 """Random features σ(WX)ᵀσ(WX)/N at any depth, and their expected kernel."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any
@@ -19,9 +20,10 @@ from rmtsweep.linalg.tiled import entrywise, product, spans
 from rmtsweep.models.activations import Activation, Coefficients, activation_parameters, all_activations
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import NORMALIZE, KernelModel, gram_footprint
+from rmtsweep.models.near_zero import CHUNK
 from rmtsweep.user.function import UserFunction
 
-FEATURE_ROWS = 128
+FEATURE_ROWS, FEATURE_COLUMNS = 128, 2048
 # Weights are drawn this many rows at a time, so a wide layer is never held whole.
 WEIGHT_ROWS = 512
 KEPT_FLOATS = 4 * 2**20
@@ -107,16 +109,20 @@ class _FirstLayer:
     """The first layer σ(WX) of a batch of draws.
 
     A narrow layer is the beginning of a wide one, so whole blocks of rows are computed once for all widths. The rest is
-    computed for its width alone, and so no feature's bits depend on the other widths.
+    computed for its width alone, and so no feature's bits depend on the other widths. A large WX is kept only from the
+    second activation on, since fresh memory for it takes a fifth as long as the product.
     """
 
     def __init__(self, draws: Draws) -> None:
         self._inputs, self._rngs = draws.x.mT, draws.streams("weights", layer=0, fan_in=draws.population.p)
         self._weights: dict[int, Array] = {}
-        # WX for each whole block, by its first row, and for the latest rest under −1.
-        self._weighted: dict[int, tuple[slice, Array]] = {}
+        # The rows and WX of each tile, by its first row and column. Those of the latest rest are under the row −1.
+        self._weighted: dict[tuple[int, int], tuple[slice, Array]] = {}
         # What each block of `_features` holds.
         self._features, self._held = np.empty((len(draws), 0, draws.population.n)), dict[int, object]()
+        self._activations = set[object]()
+        # BLAS packs the samples again for each block, which is slow once they are out of the cache.
+        self._height = FEATURE_ROWS * (2 if draws.population.n > FEATURE_COLUMNS else 1)
 
     def _drawn(self, rows: slice) -> Array:
         """Return the weights of a block. All blocks before it have been drawn whole."""
@@ -129,29 +135,31 @@ class _FirstLayer:
                 rng.standard_normal(out=own[known.shape[1] :])
         return self._weights[rows.start][:, :height]
 
-    def _product(self, rows: slice) -> Array:
-        (count, _, n), height = self._inputs.shape, rows.stop - rows.start
-        place = rows.start if height == FEATURE_ROWS else -1
-        if place not in self._weighted or self._weighted[place][0] != rows:
-            self._weighted[place] = rows, product(self._drawn(rows), self._inputs, np.empty((count, height, n)))
-        return self._weighted[place][1]
-
     def features(self, function: Callable[[Array], Array], scale: float, width: int) -> Array:
         count, known, n = self._features.shape
         if known < width:
             longer = np.empty((count, max(width, 2 * known), n))
             longer[:, :known] = self._features
             self._features = longer
+        self._activations.add((function, scale))
+        keeps = len(self._activations) > 1 or width * n <= KEPT_FLOATS // 2
+        blocks = spans(0, width, self._height)
+        stale = [(rows, self._drawn(rows)) for rows in blocks if self._held.get(rows.start) != (function, scale, rows)]
 
-        def activate(block: tuple[slice, Array]) -> None:
-            rows, weighted = block
-            self._features[:, rows] = function(weighted if scale == 1 else scale * weighted)
-            self._held[rows.start] = function, scale, rows
+        def activate(tile: tuple[slice, tuple[slice, Array]]) -> None:
+            columns, (rows, weights) = tile
+            place = rows.start if weights.shape[1] == self._height else -1, columns.start
+            out, (held, weighted) = self._features[:, rows, columns], self._weighted.get(place, (None, weights))
+            if held != rows:
+                weighted = np.matmul(weights, self._inputs[..., columns], out=None if keeps else out)
+            if keeps:
+                self._weighted[place] = rows, weighted
+            for few in spans(0, out.shape[1], CHUNK // out.shape[2]):
+                out[:, few] = function(weighted[:, few] if scale == 1 else scale * weighted[:, few])
 
-        stale = [
-            rows for rows in spans(0, width, FEATURE_ROWS) if self._held.get(rows.start) != (function, scale, rows)
-        ]
-        for_each(activate, [(rows, self._product(rows)) for rows in stale])
+        # A tile's samples stay in the cache for all blocks of weights.
+        for_each(activate, list(itertools.product(spans(0, n, FEATURE_COLUMNS), stale)))
+        self._held |= {rows.start: (function, scale, rows) for rows, _ in stale}
         return self._features[:, :width]
 
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,11 +31,22 @@ MOST_NAMED = 10
 
 
 class Driver:
-    """The loop that runs one schedule. `has_succeeded` says that some trial is known to work."""
+    """The loop that runs one schedule.
+
+    `has_succeeded` says that some trial is known to work, and the `known` outcomes are taken in place of their units.
+    """
 
     def __init__(
-        self, schedule: Schedule, executor: Executor, writer: Writer, progress: Progress, *, has_succeeded: bool
+        self,
+        schedule: Schedule,
+        executor: Executor,
+        writer: Writer,
+        progress: Progress,
+        *,
+        has_succeeded: bool,
+        known: Sequence[tuple[Unit, Outcome]] = (),
     ) -> None:
+        self._known = known
         self._schedule, self._executor, self._writer, self._progress = schedule, executor, writer, progress
         self._studies = {part.number: part.costs.study for part in schedule.pending}
         schedule.slabs, self._tallied = Slabs(writer), list[Tallied]()
@@ -132,7 +144,12 @@ class Driver:
         device = capacity.devices.kind if capacity.devices else None
         task = [replace(unit, threads=threads, device=device) for unit in task]
         self._in_flight[id(task)] = task, time.monotonic()
-        self._executor.submit(task)
+        if len(task) == 1 and (known := [outcome for unit, outcome in self._known if unit.computes_as(task[0])]):
+            with uninterrupted():
+                self._end(task, known[:1])
+                self._writer.flush()
+        else:
+            self._executor.submit(task)
 
     def _warn_if_late(self) -> None:
         """Name the oldest task in flight, once, if it runs far beyond its estimate. Others may just wait behind it."""

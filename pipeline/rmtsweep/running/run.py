@@ -48,6 +48,7 @@ from rmtsweep.sweep.resolve import resolve
 from rmtsweep.trial.catalogue import MEASURES
 from rmtsweep.trial.costs import Costs
 from rmtsweep.trial.study import Study
+from rmtsweep.trial.unit import Outcome, Unit
 
 Result = TypeVar("Result")
 
@@ -260,19 +261,21 @@ class Run:
             self._executor.load([*(study for sweep in self.sweeps for study in sweep.studies), *more], self.library)
         return self._executor
 
-    def _check_behaviour(self, update: Update, schedule: Schedule, stack: ExitStack) -> None:
+    def _check_behaviour(self, update: Update, schedule: Schedule, stack: ExitStack) -> list[tuple[Unit, Outcome]]:
+        """Test the functions, and return the trials that this has computed."""
         names = sorted({name for sweep in self.sweeps for name in sweep.functions}.difference(update.outdated))
         sampler = Sampler(dict(self._study_points(update.manifest, update.requests)), update.manifest, update.edits)
         check = BehaviourCheck(sampler, self.library, [*update.archives, *update.reused], self.check_process)
         update.note_inputs(check.run(names, self.cluster, lambda: self._start(schedule, stack, sampler.studies)))
+        return check.passed
 
     def _compute(self, update: Update, command: Sequence[str], quiet: bool) -> tuple[Archive, Request]:
         schedule, requests = self.first_schedule(update), update.requests
         self.notices = [str(outdated(self.location, update.outdated))] if update.outdated else []
         held = [archive.manifest for archive in (*update.archives, *update.reused)]
         with ExitStack() as cluster, ExitStack() as stack:
-            if any(sweep.functions for sweep in self.sweeps) or any(map(mended_since, held)):
-                self._check_behaviour(update, schedule, cluster)
+            is_checked = any(sweep.functions for sweep in self.sweeps) or any(map(mended_since, held))
+            known = self._check_behaviour(update, schedule, cluster) if is_checked else []
             for line in self.account(update):
                 print(line, file=sys.stderr)
             if not schedule.count and not update.needed and self.is_settled(update):
@@ -288,7 +291,8 @@ class Run:
                 if schedule.count:
                     executor = self._start(schedule, cluster)
                     progress.add(schedule.trials, schedule.seconds)
-                    self.tallied += Driver(schedule, executor, writer, progress, has_succeeded=has_succeeded).run()
+                    driver = Driver(schedule, executor, writer, progress, has_succeeded=has_succeeded, known=known)
+                    self.tallied += driver.run()
                 earlier, requests = requests, [advanced(one, writer.archive, writer.statuses) for one in requests]
                 if requests == earlier:
                     return writer.archive, requests[-1]

@@ -46,6 +46,14 @@ class Unit:
     def count(self) -> int:
         return len(self.settings) * len(self.repeats)
 
+    def computes_as(self, other: "Unit") -> bool:
+        """Say whether two units have the same trials and measures, on the same device."""
+        mine, theirs = (
+            (one.study, one.values, list(one.settings), list(one.repeats), one.measures, one.device)
+            for one in (self, other)
+        )
+        return mine == theirs
+
     def indices(self, columns: int) -> Array:
         """Return the flat index of each trial, in an archive with so many cells at each point."""
         return np.add.outer(np.multiply(self.points, columns), self.repeats).ravel()
