@@ -9,10 +9,12 @@ import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rmtsweep.data.draws import Draws
 from rmtsweep.learning import regression
 from rmtsweep.linalg import banded, tiled, triangle
 from rmtsweep.linalg.gram import TrainingGram
 from rmtsweep.linalg.threads import using
+from rmtsweep.models import random_features
 from rmtsweep.models.activations import ClosedForm
 from rmtsweep.sweep.resolve import fresh_sweep, parse
 from rmtsweep.trial.unit import Unit
@@ -102,6 +104,56 @@ def test_a_path_of_any_length_has_the_scores_of_the_bordered_system(n, width, co
         found = on_any_threads(lambda side=side: np.dstack(scores(both(features, n, intercept)[side], targets, ridges)))
         np.testing.assert_allclose(found[:count, 0], expected[:count], atol=1e-9, rtol=0)
         np.testing.assert_allclose(found[count:, 0].ravel(), np.ravel(expected[count:]), atol=1e-6, rtol=1e-6)
+
+
+@given(st.integers(25, 110), st.integers(25, 200), st.integers(1, 3), st.booleans(), st.integers(-4, 5), SEEDS)
+def test_a_factor_in_single_precision_is_refined_to_the_exact_scores(n, width, outputs, intercept, power, seed):
+    rng = np.random.default_rng(seed)
+    features, targets = np.maximum(rng.standard_normal((width, n + 7)), 0), rng.standard_normal((outputs, n)) + 1
+    kernel, ridge = features.T @ features / width, 10 ** rng.uniform(-3.5, 1)
+    expected = [reference.ridge_scores(kernel[:n, :n], kernel[:, :n], y, ridge, intercept=intercept) for y in targets]
+
+    def solved(side, ridges):
+        scaled = both(features * 10.0**power, n, intercept)[side]
+        return np.dstack(scores(scaled, targets, [one * 100.0**power for one in ridges]))[-1]
+
+    for side in range(2):
+        with patch.object(regression, "REFINED_FROM", 20):
+            with patch.object(tiled, "solve_definite", side_effect=AssertionError):
+                found = on_any_threads(lambda side=side: solved(side, [ridge]))
+            with small_tiles():
+                np.testing.assert_array_equal(solved(side, [1e-5 * ridge, ridge]), found)
+        np.testing.assert_allclose(found, expected, atol=1e-9, rtol=0)
+
+
+def test_a_solution_that_does_not_settle_comes_from_a_factor_in_double_precision():
+    # The least eigenvalue of K + 0.1·I is about the rounding of single precision.
+    rng, values = np.random.default_rng(0), np.append(np.ones(39), 1e-7 - 0.1)
+    vectors, targets = np.linalg.qr(rng.standard_normal((40, 40)))[0], rng.standard_normal(40)
+    kernel = np.pad(vectors * values @ vectors.T, (0, 1), constant_values=1)
+    with (
+        patch.object(regression, "REFINED_FROM", 20),
+        patch.object(tiled, "solve_definite", wraps=tiled.solve_definite),
+    ):
+        found = scores(on_kernel(kernel, 40, 40, False), targets, [0.1])[1]
+        assert tiled.solve_definite.called
+    np.testing.assert_allclose(found.item(), np.sum(targets @ vectors / (values + 0.1) @ vectors.T), rtol=1e-7)
+
+
+@given(st.integers(20, 70), st.lists(st.tuples(st.sampled_from([np.tanh, np.sin]), st.integers(1, 50)), min_size=1))
+def test_features_in_tiles_have_the_same_bits_after_any_others(n, settings):
+    population = fresh_sweep(parse([f"grid.n={n}", "grid.p=9"])).studies[0].population(0)
+
+    def last_of(settings):
+        layer = random_features._FirstLayer(Draws(population, 0, [0, 1]))
+        return [layer.features(function, 0.5, width).copy() for function, width in settings][-1]
+
+    with patch.multiple(random_features, FEATURE_ROWS=8, FEATURE_COLUMNS=32, KEPT_FLOATS=1000, CHUNK=100):
+        found = on_any_threads(lambda: last_of(settings))
+        np.testing.assert_array_equal(found, last_of(settings[-1:]))
+    draws, (function, width) = Draws(population, 0, [0, 1]), settings[-1]
+    weights = np.array([rng.standard_normal((width, 9)) for rng in draws.streams("weights", layer=0, fan_in=9)])
+    np.testing.assert_allclose(found, function(0.5 * weights @ draws.x.mT), atol=1e-13)
 
 
 def test_a_few_ridges_need_no_reduction_unless_the_kernel_is_indefinite(monkeypatch):

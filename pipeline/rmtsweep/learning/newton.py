@@ -29,6 +29,11 @@ def losses(margins: Array) -> Array:
     return np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))
 
 
+def _gathered(rows: Array, features: Array) -> Array:
+    """Return rows·Fᵀ. In single precision, OpenBLAS takes up to half as long for the transpose of that."""
+    return np.ascontiguousarray((features @ rows.T).T) if features.dtype == np.float32 else rows @ features.T
+
+
 def _steps(features: Array, curvatures: Array, penalties: Array, scales: Array, rest: Array, shares: Array) -> Array:
     """Solve (F·diag(curvatures)·Fᵀ + diag(penalties))·step = rest, until the residuals have shrunk to these shares.
 
@@ -42,7 +47,7 @@ def _steps(features: Array, curvatures: Array, penalties: Array, scales: Array, 
     size = np.vecdot(rest, direction)
     goal = shares**2 * size
     for _ in range(len(features) // 8 if is_single else 20 + 4 * len(features)):
-        product = (direction @ features * curvatures) @ features.T + penalties * direction
+        product = _gathered(direction @ features * curvatures, features) + penalties * direction
         length = ((size > 1e-4 * goal) * size / (np.vecdot(direction, product) + tiny))[:, None]
         steps += length * direction
         rest = rest - length * product
@@ -68,7 +73,7 @@ def _rough_minimum(features: Array, signs: Array, penalties: Array, squares: Arr
     margins, size = np.zeros_like(signs), np.ones(len(signs), np.float32)
     for _ in range(ROUGH_STEPS):
         pulls = _pulls(margins)
-        curvatures, descent = pulls * (1 - pulls), (signs * pulls) @ features.T - penalties * weights
+        curvatures, descent = pulls * (1 - pulls), _gathered(signs * pulls, features) - penalties * weights
         scaled = descent / (curvatures.mean(axis=1, keepdims=True) * squares + penalties)
         direction = scaled + np.maximum(np.vecdot(scaled, descent - before) / size, 0)[:, None] * direction
         before, size, moves = descent, np.vecdot(scaled, descent) + tiny, direction @ features * signs

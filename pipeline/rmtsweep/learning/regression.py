@@ -8,7 +8,7 @@ in rounding would decide the solution, so a ridge too small to drown it has none
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,6 +36,8 @@ ROWS = 32
 STEP = 256
 # So many Cholesky factors take less time than one reduction.
 FEW = 4
+# Above this order, a ridge of this share of the trace is solved in single precision and refined.
+REFINED_FROM, REFINED = 768, 1e-6
 ROUNDING = 4 * np.finfo(float).eps
 
 
@@ -67,13 +69,14 @@ class Regression(ABC):
     draws, but in the copy for `_one` of them, which alone can meet a ridge that is not safe.
     """
 
-    def __init__(self, matrix: Array, trace: Array, intercept: bool) -> None:
-        self._matrix, self._trace, self._intercept = matrix, trace, intercept
-        self._index = np.arange(len(matrix))
+    _matrix: Array
+
+    def __init__(self, trace: Array, intercept: bool) -> None:
+        self._trace, self._intercept, self._index = trace, intercept, np.arange(len(trace))
 
     def _one(self, index: int) -> Self:
-        one = copy.copy(self)
-        vars(one).update({name: held[index] for name, held in vars(self).items() if isinstance(held, np.ndarray)})
+        one, arrays = copy.copy(self), {"_matrix": self._matrix} | vars(self)
+        vars(one).update({name: held[index] for name, held in arrays.items() if isinstance(held, np.ndarray)})
         return one
 
     @cached_property
@@ -123,13 +126,30 @@ class Regression(ABC):
         every = (*both, np.full(both[1].shape, self._rounding(solutions)))
         return [scores.reshape(*targets.shape[:-2], len(ridges), outputs, -1) for scores in every]
 
+    def _refined(self, index: int, ridge: float, right: Array) -> Array:
+        matrix = self._matrix[index]
+        return tiled.solve_refined(
+            matrix, lambda rows: np.array([triangle.multiply(matrix, row) for row in rows]), ridge, right
+        )
+
+    def _factored(self, ridge: float, right: Array) -> Array:
+        """Return each draw's solutions from a Cholesky factor, or NaN where there is none."""
+        solutions, order = np.full(right.shape, np.nan), right.shape[-1]
+        if order > REFINED_FROM and not device.takes(order):
+            fits_single = (self._trace > 1e-9) & (np.maximum(self._trace, ridge) < 1e15)
+            for index in np.flatnonzero(fits_single & (ridge > REFINED * self._trace)).tolist():
+                solutions[index] = self._refined(index, ridge, right[index])
+        if (is_left := np.isnan(solutions).any(axis=(1, 2))).any():
+            solutions[is_left] = tiled.solve_definite(self._matrix, ridge, right)[is_left]
+        return solutions
+
     def _by_factors(self, targets: Array, ridges: Sequence[float]) -> Iterator[Scores]:
         """Yield the scores of each ridge. Where it is too small, or leaves K indefinite, a reduction does."""
         right, one = self._right_side(targets), cache(self._one)
         for number, ridge in enumerate(ridges):
             is_solved, place = ridge > SAFE * self._trace, slice(number, number + 1)
             if is_solved.any():
-                solutions = tiled.solve_definite(self._matrix, ridge, right)
+                solutions = self._factored(ridge, right)
                 is_solved &= np.isfinite(solutions).all(axis=(1, 2))
                 parts = self._scored(solutions, targets, np.array([ridge]))
                 yield Scores(np.flatnonzero(is_solved), place, *(part[is_solved] for part in parts))
@@ -206,8 +226,8 @@ class OnKernel(Regression):
         if intercept:
             scales = [own or scipy.linalg.norm(triangle.full(one)) for own, one in zip(trace, matrix, strict=True)]
             _centre(matrix, sums, np.array(scales))
-        super().__init__(matrix, trace, intercept)
-        self._numerical = numerical
+        super().__init__(trace, intercept)
+        self._matrix, self._numerical = matrix, numerical
 
     @property
     def _least(self) -> float:
@@ -283,13 +303,31 @@ class OnFeatures(Regression):
         width, n = features.shape[1], products.n
         self._train, self._new, self._is_narrow = features[..., :n], features[..., n:], width < n - intercept
         self._means, self._is_flat = self._train @ np.full((n, 1), intercept / n), _are_flat(self._train, intercept)
-        matrix = tiled.squares(self._train.mT, 1 / width) if self._is_narrow else products.of(features) / width
-        trace = triangle.traces(matrix)
+        self._products = partial(products.of, features)
+        super().__init__(np.vecdot(self._train, self._train).sum(axis=1) / width, intercept)
+
+    @cached_property
+    def _matrix(self) -> Array:  # type: ignore[override]
+        width, n = self._train.shape[1:]
+        matrix = tiled.squares(self._train.mT, 1 / width) if self._is_narrow else self._products() / width
         if self._is_narrow:
             call_each("dsyr", b"L", width, -n / width, Each(self._means), 1, Each(matrix), width)
-        elif intercept:
-            _centre(matrix, triangle.row_sums(matrix), trace)
-        super().__init__(matrix, trace, intercept)
+        elif self._intercept:
+            _centre(matrix, triangle.row_sums(matrix), self._trace)
+        return matrix
+
+    @cached_property
+    def _rough(self) -> Array:
+        centred = np.subtract(self._train, self._means, out=np.empty(self._train.shape, np.float32))
+        return tiled.squares(centred.mT, 1 / centred.shape[1])
+
+    def _refined(self, index: int, ridge: float, right: Array) -> Array:
+        if not self._is_narrow:
+            return super()._refined(index, ridge, right)
+        train, means = self._train[index], self._means[index]
+        return tiled.solve_refined(
+            self._rough[index], lambda rows: (rows @ train - rows @ means) @ train.T / len(train), ridge, right
+        )
 
     @property
     def _least(self) -> float:

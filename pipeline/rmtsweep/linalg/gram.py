@@ -12,7 +12,7 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.costs import PER_FLOP, Cost
 from rmtsweep.linalg.matrices import Whole
 from rmtsweep.linalg.threads import for_each
-from rmtsweep.linalg.tiled import product, spans, squares
+from rmtsweep.linalg.tiled import WHOLE, product, spans, squares
 from rmtsweep.linalg.triangle import empty, full
 
 # Fixed, so that the number of threads moves no bit. A tile's temporaries stay in the cache.
@@ -127,7 +127,7 @@ class TrainingGram:
                 own = slice(columns.start - side * n, columns.stop - side * n)
                 for draws, kernel in kernels:
                     tile = products[side][draws, rows, own]
-                    tile = kernel.block(full(tile) if columns == rows else tile, rows, columns)
+                    tile = kernel.block(full(tile) if columns == rows and n > WHOLE else tile, rows, columns)
                     if not np.isfinite(tile).all():
                         raise FloatingPointError("the matrix holds NaN or infinity")
                     results[side][draws, rows, own] = tile

@@ -77,6 +77,12 @@ def call(name: str, *arguments: Any) -> None:
 
 
 def window(view: Array) -> tuple[ctypes.c_void_p, int]:
-    """Return the address and the leading dimension of a part of a C-ordered matrix of doubles."""
-    assert view.dtype == np.float64 and (view.strides[1] == 8 or view.shape[1] == 1)
-    return ctypes.c_void_p(view.ctypes.data), max(view.strides[0] // 8, view.shape[1])
+    """Return the address and the leading dimension of a part of a C-ordered matrix."""
+    assert view.dtype.char in "df" and (view.strides[1] == view.itemsize or view.shape[1] == 1)
+    return ctypes.c_void_p(view.ctypes.data), max(view.strides[0] // view.itemsize, view.shape[1])
+
+
+def call_like(matrix: Array, name: str, *arguments: Any) -> None:
+    """Call a routine, named without its first letter, in the precision of this matrix."""
+    letter = {"d": "d", "f": "s"}[matrix.dtype.char]
+    call(letter + name, *(np.array([one], matrix.dtype) if isinstance(one, float) else one for one in arguments))

@@ -12,12 +12,16 @@ import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import device
-from rmtsweep.linalg.lapack import Each, call, call_each, window
+from rmtsweep.linalg.lapack import Each, call, call_each, call_like, window
 from rmtsweep.linalg.threads import for_each
 
 TILE = 256
 # Up to this order a matrix is one tile.
 UNTILED = 1024
+# Up to this order NumPy multiplies a stack faster, and fills both triangles.
+WHOLE = 64
+# A solution is refined until a step is this share of it, in so many steps at most.
+SETTLED, STEPS = 1e-9, 8
 
 
 def spans(start: int, stop: int, size: int) -> list[slice]:
@@ -30,7 +34,7 @@ def _tiles(order: int) -> list[slice]:
 
 def _operand(view: Array) -> tuple[Any, ...]:
     """Return whether BLAS must transpose a matrix, and its window."""
-    return (b"N", *window(view)) if view.strides[1] == 8 else (b"T", *window(view.T))
+    return (b"N", *window(view)) if view.strides[1] == view.itemsize else (b"T", *window(view.T))
 
 
 def _add_product(total: Array, factor: float, left: Array, right: Array) -> None:
@@ -38,7 +42,7 @@ def _add_product(total: Array, factor: float, left: Array, right: Array) -> None
         # Fortran sees every matrix transposed, and so multiplies them in the other order.
         (turn_left, *of_left), (turn_right, *of_right) = _operand(left), _operand(right)
         sizes = total.shape[1], len(total), len(right)
-        call("dgemm", turn_right, turn_left, *sizes, factor, *of_right, *of_left, 1.0, *window(total))
+        call_like(total, "gemm", turn_right, turn_left, *sizes, factor, *of_right, *of_left, 1.0, *window(total))
 
 
 def update(matrix: Array, factor: float, left: Array, right: Array) -> None:
@@ -48,7 +52,8 @@ def update(matrix: Array, factor: float, left: Array, right: Array) -> None:
         start = rows.start
         if right is left:
             (turn, *own), start = _operand(left[:, rows]), rows.stop
-            call("dsyrk", b"L", turn, start - rows.start, len(left), factor, *own, 1.0, *window(matrix[rows, rows]))
+            sizes = start - rows.start, len(left)
+            call_like(matrix, "syrk", b"L", turn, *sizes, factor, *own, 1.0, *window(matrix[rows, rows]))
         _add_product(matrix[rows, start:], factor, left[:, rows].T, right[:, start:])
 
     for_each(add, _tiles(len(matrix)))
@@ -65,11 +70,11 @@ def squares(factors: Array, weight: float = 1.0) -> Array:
     count, _, order = factors.shape
     if device.takes(order) and not device.holds(factors):
         return device.host(squares(device.put(factors), weight))
-    if order <= 64 or device.holds(factors):
+    if order <= WHOLE or device.holds(factors):
         stack = factors.mT @ factors
         stack *= weight
         return stack
-    stack = np.zeros((count, order, order))
+    stack = np.zeros((count, order, order), factors.dtype)
     for matrix, factor in zip(stack, factors, strict=True):
         update(matrix, weight, factor, factor)
     return stack
@@ -112,13 +117,13 @@ def entrywise(function: Callable[[Array], Array], stack: Array) -> Array:
 
 def _divide(corner: Array, panel: Array, columns: slice) -> None:
     sizes = columns.stop - columns.start, len(corner)
-    call("dtrsm", b"R", b"L", b"T", b"N", *sizes, 1.0, *window(corner), *window(panel[:, columns]))
+    call_like(corner, "trsm", b"R", b"L", b"T", b"N", *sizes, 1.0, *window(corner), *window(panel[:, columns]))
 
 
 def _factor(matrix: Array, info: Array) -> None:
     for own in _tiles(len(matrix)):
         corner, panel = matrix[own, own], matrix[own, own.stop :]
-        call("dpotrf", b"L", len(corner), *window(corner), info)
+        call_like(corner, "potrf", b"L", len(corner), *window(corner), info)
         if info[0]:
             return
         for_each(partial(_divide, corner, panel), _tiles(len(matrix) - own.stop))
@@ -144,3 +149,24 @@ def solve_definite(stack: Array, shift: float, rows: Array) -> Array:
     call_each("dpotrs", b"L", n, rows.shape[1], Each(factors), n, Each(solutions), n, Each(info))
     solutions[has_failed] = np.nan
     return solutions
+
+
+def solve_refined(rough: Array, times: Callable[[Array], Array], shift: float, rows: Array) -> Array:
+    """Return (K + shift·I)⁻¹v for each row v, from a factor in single precision, which takes half the time.
+
+    `rough` is K to that precision, and `times(rows)` its exact product, whose residuals correct the solution. That is
+    NaN if it does not settle.
+    """
+    n, info = len(rough), np.zeros(1, np.intc)
+    factor, solutions, rest = copy(rough, np.empty((n, n), np.float32)), np.zeros(rows.shape), rows
+    factor.reshape(-1)[:: n + 1] += shift
+    _factor(factor, info)
+    for _ in range(0 if info[0] else STEPS):
+        sizes = np.abs(rest).max(axis=1, keepdims=True) + np.finfo(float).tiny
+        scaled = (rest / sizes).astype(np.float32, order="C")
+        call("spotrs", b"L", n, len(rows), factor, n, scaled, n, info)
+        solutions += (steps := scaled * sizes)
+        if (np.abs(steps).max(axis=1) <= SETTLED * np.abs(solutions).max(axis=1)).all():
+            return solutions
+        rest = rows - times(solutions) - shift * solutions
+    return np.full(rows.shape, np.nan)
