@@ -181,7 +181,7 @@ def row(kind, name, prediction, trials):
     return {"kind": kind, "name": name, "predicted": prediction, "measured": mean, "miss": miss}
 
 
-def spectral_rows(found, seen, population):
+def spectral_rows(found, seen, population, note):
     """Yield the rows of the law, of the eigenvalues above it, and of the thresholds."""
     found = {name: values[~np.isnan(values)] for name, values in found.items()}
     spectra = np.sort(seen.get("eigenvalues", np.array([[np.nan]])), axis=1)[:, ::-1]
@@ -191,7 +191,10 @@ def spectral_rows(found, seen, population):
         above = isolated[isolated > np.append(support, atoms[0]).max(initial=-np.inf)]
         if support.size or atoms[0].size:
             law = Law(found["density_abscissa"], found["predicted_density"], support.reshape(-1, 2), *atoms)
-            miss = law_miss(law, above, spectra, population.k)
+            # The law is that of the bulk, also where the eigenvalues above it are withheld. Those may be an eighth.
+            is_withheld = "eigenvalues" in note and not isolated.size
+            apart = spectra.mean(axis=0)[: spectra.shape[1] // 8] if is_withheld else above
+            miss = law_miss(law, apart, spectra, population.k)
         yield {"kind": "law", "name": "predicted_density", "predicted": miss, "miss": miss}
         for place, trials in zip(above, spectra.T, strict=False):
             yield row("eigenvalue", "predicted_isolated_eigenvalues", place, trials)
@@ -221,7 +224,7 @@ def compared(study, seen):
                     kind = "accuracy" if one.unit == "%" else kind
                     own.append(row(kind, one.name, predictions[index], trials) | {"cell": index * learns})
         if "predicted_density" in found:
-            own += [one | {"cell": 0} for one in spectral_rows(found, seen, study.population(0))]
+            own += [one | {"cell": 0} for one in spectral_rows(found, seen, study.population(0), cells.notes[0])]
         failed = cells.status[0] == FAILED
         rows += [one | {"measure": name, "note": cells.notes[0], "failed": failed} for one in own]
     return rows

@@ -88,7 +88,9 @@ def test_a_crowded_bottom_costs_only_its_own_variable(tmp_path, monkeypatch):
     monkeypatch.setattr(measure, "LARGEST_WHOLE", 1024)
     monkeypatch.setattr(block_lanczos, "PATIENCE", 8)
     grid = {"n": 1100, "p": 2, "mean_gap": 8, "profile": root}
-    found = sweep(tmp_path / "a", model="distance_kernel", grid=grid, measures="clustering", repeats=1)
+    found = sweep(tmp_path / "a", model="distance_kernel", grid=grid, measures="clustering", repeats=2)
+    # The first repeat comes from the check of the function, whose process has no patches.
+    found = found.isel(repeat=1)
     assert found.accuracy.item() > 0.99 and np.isnan(found.bottom_alignment.item())
     assert "bottom_alignment is left out" in str(rmtsweep.show(tmp_path / "a"))
 

@@ -58,7 +58,7 @@ def hopeless(labels, largest=0):
 
 def test_a_sweep_in_which_everything_fails_stops_early(tmp_path):
     with pytest.raises(rmtsweep.SweepError, match=r"stopped early.*too large"):
-        sweep(tmp_path / "a", grid={"n": [10, 20, 30], "p": 5}, measures=hopeless, repeats=20_000)
+        sweep(tmp_path / "a", grid={"n": [10, 20, 30], "p": 5}, measures=hopeless, repeats=60_000)
     status = rmtsweep.open(tmp_path / "a").status.values
     assert 0 < (status == 2).sum() < status.size / 10 and (status != 1).all()
 

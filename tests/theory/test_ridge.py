@@ -120,7 +120,7 @@ def test_ridge_and_theory_imply_the_predictions_even_if_the_theory_is_finished(t
     before = sweep(path, "grid.n=32", "grid.p=64", "measures=[theory]", "repeats=0")
     assert not set(PREDICTED) & set(before.variables)
     after = sweep(path, "measures=[ridge,theory]", "repeats=1", "grid.ridge=[0.1,1]")
-    assert after[PREDICTED].notnull().all().to_array().all() and after.theory_digest == before.theory_digest
+    assert after[PREDICTED].notnull().all().to_dataarray().all() and after.theory_digest == before.theory_digest
 
 
 @given(st.integers(0, 10**6), st.sampled_from([40, 70, 200]), st.floats(0.01, 10))
