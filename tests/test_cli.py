@@ -107,6 +107,16 @@ def test_the_mathematics_imports_no_sweep_machinery():
     assert not modules & {"xarray", "dask", "distributed", "zarr", "hydra", "omegaconf"}
 
 
+def test_a_serial_run_needs_no_dask_cluster_code(tmp_path):
+    run = f"rmtsweep.run(grid={{'n': 8}}, repeats=1, cluster='serial', output={str(tmp_path / 'a')!r}, progress=False)"
+    assert "distributed" not in imported(f"import rmtsweep; {run}")
+
+
+def test_a_quick_run_prints_its_last_line_of_progress_once(tmp_path, capsys):
+    rmtsweep.run(grid={"n": 8}, repeats=1, cluster="serial", output=tmp_path / "a")
+    assert capsys.readouterr().err.count("1/1 trials") == 1
+
+
 def test_a_run_starts_without_the_libraries_that_few_sweeps_need():
     modules = imported("import rmtsweep.commands.run")
     assert "zarr" in modules and not modules & {"scipy.optimize", "scipy.special", "pandas", "xarray", "matplotlib"}

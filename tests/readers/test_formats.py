@@ -170,6 +170,7 @@ def test_hdf5_groups_and_text(tmp_path):
         ("real", "1.5,?,u", "the value is missing"),
         ("real", "1.5,2.5,?", "the label is missing"),
         ("real", "{0 1.5, 2 u}", "only dense ARFF"),
+        ("real", "1.5,1,u,'v'", "more values than the 3 attributes"),
         ("string", "1.5,word,u", "without string attributes"),
     ],
 )

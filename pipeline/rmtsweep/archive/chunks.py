@@ -8,6 +8,7 @@ from dataclasses import replace
 from rmtsweep.archive import schema
 from rmtsweep.archive.addresses import Addresses
 from rmtsweep.archive.manifest import Manifest
+from rmtsweep.core.costs import BATCH_REPEATS
 
 CHUNK_BYTES = 2**20
 # A chunk of quick trials is a task of about a second. A large archive has larger ones, so that it is quick to read.
@@ -16,8 +17,6 @@ CHUNK_CELLS, MOST_FACTOR, ENOUGH_CHUNKS = 2**12, 4, 128
 PIECES = 16
 APPENDED_CELLS = 2**12
 LEAST_REPEATS = 32
-# Workers compute so many repeats at a time, in however many chunks those lie.
-BATCH_REPEATS = 128
 COORDINATE_CHUNK = 1024
 
 

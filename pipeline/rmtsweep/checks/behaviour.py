@@ -173,13 +173,13 @@ class BehaviourCheck:
         if (unit := self._sampler.fresh(function)) is None:
             return
         seconds = min(NEW_SECONDS, cluster.trial_timeout or NEW_SECONDS)
-        outcome = self._compute_here(function, unit, seconds)
-        first, began = outcome.cells, time.monotonic()
+        first, began = self._compute_here(function, unit, seconds).cells, time.monotonic()
         for note in (str(cells.notes[0]) for cells in first.values() if cells.status[0] == FAILED):
             if not (cluster.is_elsewhere and note.startswith(MISSING_HERE)):
                 raise InputError(printable(f"the first trial with your function {function} {FAILS} {note}"))
         for _ in range(MOST_TRIES):
-            again = self._compute_here(function, unit, seconds, _run_afresh).cells
+            outcome = self._compute_here(function, unit, seconds, _run_afresh)
+            again = outcome.cells
             # A failure is marked in the archive, and may pass.
             sound = {name: one for name, one in first.items() if FAILED not in (one.status[0], again[name].status[0])}
             if _differing(again, sound):

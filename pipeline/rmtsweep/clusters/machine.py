@@ -43,11 +43,11 @@ def cores() -> int:
 
 def memory() -> float:
     """Return the bytes that are free just now for all workers together, within the cgroups' limits."""
-    from distributed.system import memory_limit
-
-    names = ("memory.max", "memory.high", "memory.limit_in_bytes")
+    names, whole = ("memory.max", "memory.high", "memory.limit_in_bytes"), psutil.virtual_memory()
     limits = [limit for folder in _cgroups("memory") for limit in _limits(folder, *names)]
-    return min(min([memory_limit(), *limits]) - RESERVED_BYTES, psutil.virtual_memory().available)
+    # A scheduler without cgroups may state a job's memory in this way.
+    limits += [psutil.Process().rlimit(psutil.RLIMIT_RSS)[1]] if hasattr(psutil, "RLIMIT_RSS") else []
+    return min(min([whole.total, *(one for one in limits if one > 0)]) - RESERVED_BYTES, whole.available)
 
 
 def process_memory() -> float:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 PER_FLOP = 3e-11
 PER_NORMAL = 1e-8
 PER_ENTRY = 1.5e-8
+# Workers compute at most so many repeats at a time.
+BATCH_REPEATS = 128
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Read the tables that come through pandas: DataFrames, Parquet, ARFF and Excel's sheets."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +38,18 @@ def arff_frame(path: Path) -> Any:
     import pandas as pd
 
     try:
-        records, _ = scipy.io.arff.loadarff(TextIOWrapper(unpacked(path), encoding="utf-8-sig"))
+        text = TextIOWrapper(unpacked(path), encoding="utf-8-sig").read()
+        records, _ = scipy.io.arff.loadarff(StringIO(text))
     except (NotImplementedError, ValueError) as error:
         raise InputError(
             f"SciPy refuses it ({error}), and reads only dense ARFF without string attributes; save it as CSV"
         ) from None
+    # SciPy drops the values beyond the attributes, so a decimal comma would move the rest into other columns.
+    count, (*_, rows) = len(records.dtype), re.split(r"(?im)^@data\b.*$", text, maxsplit=1)
+    for row in rows.splitlines():
+        unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "x", row)
+        if unquoted.partition("%")[0].rstrip(", \t").count(",") >= count:
+            raise InputError(f"the row {row[:40]!r} has more values than the {count} attributes")
     return pd.DataFrame(records).map(lambda value: value.decode() if isinstance(value, bytes) else value)
 
 

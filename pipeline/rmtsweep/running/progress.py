@@ -54,7 +54,7 @@ class Progress:
         now = time.monotonic()
         if self.bar:
             self.bar.update(self.bar.task_ids[0], completed=self.share, description=self.text(activity))
-        elif (self._work or activity) and now >= self._next_line:
+        elif (self._work or activity) and self.share < 1 and now >= self._next_line:
             self.say(self.text(activity))
             # A run of days does not fill its log.
             self._next_line = now + max(LINE_SECONDS, (now - self._began) / 20)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from rmtsweep.archive import chunk_files
-from rmtsweep.archive.chunks import BATCH_REPEATS
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.path_cells import is_marks
 from rmtsweep.archive.schema import extent
 from rmtsweep.archive.writer import Writer
 from rmtsweep.core.arrays import Array
+from rmtsweep.core.costs import BATCH_REPEATS
 from rmtsweep.running.sealing import Sealer
 from rmtsweep.trial.unit import Task, task_count
 

@@ -27,6 +27,8 @@ from rmtsweep.trial.catalogue import built_in
 from rmtsweep.trial.costs import Costs
 from rmtsweep.trial.study import Study
 
+USUAL_MEASURES = ("spectrum", "clustering")
+
 
 def _with_path_values(
     measures: Mapping[str, Measure], path_values: Mapping[str, Sequence[float]]
@@ -97,7 +99,7 @@ def _default_measures(combinations: Sequence[tuple[Case, Source, Model]], sectio
         deciding = [parameter for parameter in source.parameters if parameter.name in ("k", "classes")]
         grid = build_grid({**section, **case}, deciding)
         if model.embeds and any(source.class_count(grid.point(at)) > 1 for at in range(grid.size)):
-            return ["spectrum", "clustering"]
+            return list(USUAL_MEASURES)
     return ["spectrum"]
 
 

@@ -13,7 +13,7 @@ from rmtsweep.config import packaged
 from rmtsweep.config.arguments import Arguments
 from rmtsweep.config.axes import Known
 from rmtsweep.core.parameters import listed, spelled_values
-from rmtsweep.sweep.definition import Inherited, Sweep, build_sweep
+from rmtsweep.sweep.definition import USUAL_MEASURES, Inherited, Sweep, build_sweep
 from rmtsweep.sweep.parts import Sources
 from rmtsweep.sweep.recreate import Recreator, check_supplied, located, only_resupplies
 from rmtsweep.trial.catalogue import MODELS, SOURCES, built_in
@@ -83,7 +83,7 @@ def _written(value: Any) -> str:
 def _not_typed(sweep: Sweep, arguments: Arguments) -> list[str]:
     """Write, as overrides, the settings of a sweep that were not typed and are not defaults."""
     config, defaults = sweep.config, parse().compose()
-    defaults["measures"] = ["spectrum", "clustering"]
+    defaults["measures"] = list(USUAL_MEASURES)
     parameters = {name: one for name, (one, _) in built_in().items()} | sweep.parameters
     found: dict[str, Any] = {}
     for group in ("data", "model"):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rmtsweep.core.arrays import Array
-from rmtsweep.core.costs import Cost
+from rmtsweep.core.costs import BATCH_REPEATS, Cost
 from rmtsweep.core.errors import InputError
 from rmtsweep.core.parameters import Values
 from rmtsweep.data.population import Population
@@ -21,7 +21,6 @@ from rmtsweep.trial.unit import Unit
 MAX_SETTINGS = 10**5
 # The driver holds the coordinate of each dimension of a result, even of trials that no worker has room for.
 MAX_LENGTH = 10**7
-MAX_BATCH = 128
 BATCH_FLOATS = 8 * 2**20
 # Allocators keep some freed memory, and libraries hold buffers of their own.
 MEMORY_MARGIN = 1.08
@@ -116,7 +115,7 @@ def repeat_cost(study: Study, population: Population, settings: Sequence[Values]
         counted.update(costs)
     common = sum(shared.values(), Cost())
     floats += common.floats
-    batch = 1 if strips else int(np.clip(BATCH_FLOATS // max(floats, 1), 1, MAX_BATCH))
+    batch = 1 if strips else int(np.clip(BATCH_FLOATS // max(floats, 1), 1, BATCH_REPEATS))
     memory = 8 * MEMORY_MARGIN * (batch * floats + kept + study.source.working_floats(population.values))
     device_memory = workspace and 8 * batch * (floats + workspace)
     return RepeatCost(matrix, seconds, common.seconds, batch, memory, stored, lengths, strips, device_memory)
