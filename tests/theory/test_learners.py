@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rmtsweep.models.layers import Expansion
 from rmtsweep.theory import learners
-from rmtsweep.theory.ridge import White
+from rmtsweep.theory.sums import White
 from tests import reference
 from tests.support import sweep
 from tests.theory.learner_trials import compared
@@ -103,6 +103,23 @@ def test_an_indefinite_kernel_is_predicted_short_of_its_negative_eigenvalues(own
     assert table[is_beyond].predicted.isna().all() and table[~is_beyond].is_close.all()
     # A falling σ turns the scores round, so that chance is no bound.
     assert ((table[~is_beyond].query("is_accuracy").predicted > 0.5) == is_right).all()
+
+
+@pytest.mark.usefixtures("small_reference")
+def test_an_indefinite_kernel_of_low_rank_whose_least_eigenvalue_is_repeated():
+    grid = {
+        "n": 96,
+        "p": 16,
+        "k": 1,
+        "noise": "sphere",
+        "activation": "linear",
+        "target": "linear",
+        "target_noise": 0.5,
+    }
+    table = compared(
+        grid | {"ridge": [1.5, 5], "time": [0.1, 1]}, 60, ["ridge", "gradient_flow"], model="inner_product"
+    )
+    assert len(table) == 8 and table.is_close.all()
 
 
 def test_logistic_regression_has_no_prediction_where_it_has_no_fit(tmp_path, small_reference):  # noqa: F811

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.learning import operators, predictions
 from rmtsweep.models.layers import Expansion
-from rmtsweep.theory import ridge
+from rmtsweep.theory import ridge, sums
 from rmtsweep.theory.given_samples import GivenSamples
 from tests import reference
 from tests.support import sweep
@@ -28,7 +28,7 @@ def assert_close(table, share):
 
 @given(st.integers(100, 900), st.integers(20, 500), st.sampled_from([30, 300, 3000, np.inf]), st.floats(0.05, 50))
 def test_the_closed_form_is_the_plain_formula(n, p, width, value):
-    operator = ridge.White(Expansion(0.1, 0.3, 0, 0, centred=False), 1.0, np.zeros((1, p)), np.ones(1), None)
+    operator = sums.White(Expansion(0.1, 0.3, 0, 0, centred=False), 1.0, np.zeros((1, p)), np.ones(1), None)
     expected = reference.learning_curve(
         np.full(p, 0.3 / p), np.full(p, 1 / p), n, width, value, tail=0.1, unlearnt=0.04
     )
@@ -37,7 +37,7 @@ def test_the_closed_form_is_the_plain_formula(n, p, width, value):
 
 @pytest.mark.parametrize(("n", "expected"), [(400, 0.25 / (1 - 1 / 2)), (100, 1 / 2 + 0.25 / (1 - 1 / 2))])
 def test_least_squares_has_its_known_limits(n, expected):
-    operator = ridge.White(Expansion(0, 1, 0, 0, centred=False), 1.0, np.zeros((1, 200)), np.ones(1), None)
+    operator = sums.White(Expansion(0, 1, 0, 0, centred=False), 1.0, np.zeros((1, 200)), np.ones(1), None)
     assert ridge.predict(operator, n, np.inf, 0, 0.5)[1] == pytest.approx(expected)
 
 
@@ -63,8 +63,8 @@ def test_an_indefinite_kernel_needs_a_ridge_beyond_its_least_eigenvalue(seed, sc
     """A Wigner matrix of radius 2·scale has nothing to learn, so the test error is 1 + scale²·mean((λ + r)⁻²)."""
     rng, n, size = np.random.default_rng(seed), 200, 800
     entries = rng.standard_normal((size, size))
-    kernel = ridge.ReferenceKernel((entries + entries.T) * scale / np.sqrt(2 * n), intercept=False)
-    operator = ridge.Reference(kernel, rng.choice([-1.0, 1.0], (1, size)), np.array([size]), summed=False, signs=False)
+    kernel = sums.ReferenceKernel((entries + entries.T) * scale / np.sqrt(2 * n), intercept=False)
+    operator = sums.Reference(kernel, rng.choice([-1.0, 1.0], (1, size)), np.array([size]), summed=False, signs=False)
     with pytest.raises(NotApplicableError, match="nearly singular"):
         ridge.predict(operator, n, np.inf, 1.99 * scale, 0)
     # At r = 2.5·scale the semicircle's Stieltjes transform is 1/(2·scale), and its derivative 1/(3·scale²).
@@ -108,8 +108,8 @@ def test_what_cannot_be_trusted_is_left_out_with_its_reason(tmp_path, small_refe
 
 
 def test_one_reference_sample_serves_all_widths_and_ridges(tmp_path, small_reference, monkeypatch):
-    made, original = [], ridge.ReferenceKernel
-    monkeypatch.setattr(ridge, "ReferenceKernel", lambda *given, **named: made.append(1) or original(*given, **named))
+    made, original = [], sums.ReferenceKernel
+    monkeypatch.setattr(sums, "ReferenceKernel", lambda *given, **named: made.append(1) or original(*given, **named))
     grid = {"n": 40, "p": 10, "correlation": 0.3, "width": [10, 20, 80, "inf"], "ridge": [0.1, 1]}
     found = sweep(tmp_path / "a.zarr", grid=grid, measures=["ridge_theory"], repeats=0)
     assert len(made) == 1 and found.predicted_test_error.notnull().all()

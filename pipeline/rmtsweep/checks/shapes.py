@@ -130,11 +130,8 @@ def probe(studies: Sequence[Study], library: Library, probing: Probing, cluster:
         process.use(studies, library)
         for number, study in enumerate(studies):
             # A kernel's matrix is n × n, or else refused.
-            if (
-                isinstance(model := study.model, FunctionModel)
-                and not isinstance(model, GivenKernel)
-                and probing.lengths
-            ):
+            needs_size = probing.lengths and not isinstance(study.model, GivenKernel)
+            if needs_size and isinstance(model := study.model, FunctionModel):
                 for unit, point in _points(study, number):
                     if (key := model.key(point.population, unit.settings[0])) not in model.sizes:
                         model.sizes[key] = ask(unit, SPECTRUM).get(MATRIX, [Axis(point.population.n)])[0].length

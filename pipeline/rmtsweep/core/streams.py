@@ -21,8 +21,9 @@ def streams(seed: int, repeats: Iterable[int], purpose: str, parameters: Values)
     """Return each repeat's generator. Its entropy is the SHA-256 of [seed, repeat, purpose, parameters] as JSON."""
     rest = json.dumps([purpose, parameters], sort_keys=True).removeprefix("[")
     digests = (hashlib.sha256(f"[{seed}, {repeat}, {rest}".encode()).digest() for repeat in repeats)
-    # NumPy would cut a digest, as one integer, into these words, but slowly.
-    words = (np.frombuffer(digest, "<u4", -(-len(digest.rstrip(b"\0")) // 4)) for digest in digests)
+    # NumPy would cut a digest, as one integer, into these words, but slowly. It drops those that are zero at the end.
+    table = np.frombuffer(b"".join(digests), "<u4").reshape(-1, 8)
+    words = table if table[:, -1].all() else [np.trim_zeros(own, "b") for own in table]
     return [np.random.Generator(np.random.SFC64(own)) for own in words]
 
 

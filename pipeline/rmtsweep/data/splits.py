@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,20 +27,20 @@ def _stored(population: Population) -> tuple[Stored, SamplePool]:
     return source, pool
 
 
-def _training_rows(population: Population, rng: np.random.Generator) -> list[Array]:
+def _training_rows(population: Population, pool: SamplePool, rng: np.random.Generator) -> list[Array]:
     """Return the rows of each class that a draw from this stream takes."""
-    pool, chooser = _stored(population)[1], None if population.fixed else rng
+    chooser = None if population.fixed else rng
     return [pool.rows(label, size, chooser) for label, size in enumerate(population.sizes.tolist())]
 
 
 def _split(draws: Draws, index: int, test: Population | None) -> tuple[list[Array], list[Array]]:
     """Return the rows of each class that one draw takes, and those among the others that it is tested on."""
-    population = draws.population
-    training = _training_rows(population, draws.stream(index, "data", **population.stream_key))
+    population, (_, pool) = draws.population, _stored(draws.population)
+    training = _training_rows(population, pool, draws.stream(index, "data", **population.stream_key))
     if test is None:
         return training, [rows[:0] for rows in training]
     rng = draws.stream(index, "test", **population.stream_key)
-    classes = zip(_stored(population)[1].classes, training, test.sizes, strict=True)
+    classes = zip(pool.classes, training, test.sizes, strict=True)
     return training, [rng.choice(np.delete(np.arange(len(x)), rows), size, replace=False) for x, rows, size in classes]
 
 
@@ -69,14 +70,18 @@ def given_targets(draws: Draws, index: int, test: Population | None = None) -> A
 
 @dataclass(frozen=True, eq=False)
 class _MatrixPopulation(Population):
+    @cached_property
+    def _own(self) -> tuple[Stored, SamplePool]:
+        return _stored(self)
+
     def entries(self, rows: list[Array], columns: list[Array]) -> Iterator[Array]:
         """Yield the matrix between two choices of samples from each class, in blocks of rows."""
-        source, pool = _stored(self)
+        source, pool = self._own
         positions = source.positions(self.values, columns)
         return (x.take(own, axis=0).take(positions, axis=1) for x, own in zip(pool.classes, rows, strict=True))
 
     def blocks(self, rng: np.random.Generator) -> Iterator[Array]:
-        rows = _training_rows(self, rng)
+        rows = _training_rows(self, self._own[1], rng)
         return self.entries(rows, rows)
 
 

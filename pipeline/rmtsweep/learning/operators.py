@@ -21,7 +21,7 @@ from rmtsweep.models.layers import differentiate
 from rmtsweep.models.model import GivenKernel, KernelModel
 
 if TYPE_CHECKING:
-    from rmtsweep.theory.ridge import Operator
+    from rmtsweep.theory.sums import Operator
 
 # The reference sample has twice as many samples as a trial, within these bounds.
 LEAST_REFERENCE, MOST_REFERENCE = 2048, 4096
@@ -73,7 +73,7 @@ def _is_white(point: Point, target: str) -> bool:
 
 
 def _white(trials: Trials, target: str) -> "Operator | None":
-    from rmtsweep.theory.ridge import White
+    from rmtsweep.theory.sums import White
 
     population, layers = trials.population, trials.model.layers(trials.setting)
     tau, shares = population.mixture.tau(population.sizes), population.sizes / population.n
@@ -122,7 +122,7 @@ def _reference_size(point: Point) -> int:
 
 def _references(trials: Trials, targets: Targets, own: Values, number: int) -> list["Operator"]:
     """Return the operators on one reference sample: one for each teacher, unless each sample has its own."""
-    from rmtsweep.theory.ridge import Reference, ReferenceKernel
+    from rmtsweep.theory.sums import Reference, ReferenceKernel
 
     model, population, seed = trials.kernel_model, trials.population.resized(_reference_size(trials)), trials.draws.seed
     if population.n < 1.25 * trials.population.n:

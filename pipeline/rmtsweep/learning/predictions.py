@@ -62,8 +62,10 @@ def _ridge(trials: Trials, targets: Targets, own: Values) -> Predictor:
 
     def at(value: float, notes: list[str]) -> Array:
         try:
-            means = _mean([predict(one, n, width, value, own["target_noise"]) for one in found], [] if given else notes)
-            if not (given and np.isnan(means[1])):
+            said: list[str] = []
+            means = _mean([predict(one, n, width, value, own["target_noise"]) for one in found], said)
+            if not (given and said):
+                notes += said
                 return means
         except NotApplicableError:
             if not given:

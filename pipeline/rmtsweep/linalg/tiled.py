@@ -96,6 +96,8 @@ def times_symmetric(rows: Array, matrix: Array) -> Array:
 
 def product(left: Array, right: Array, out: Array) -> Array:
     """Write left·right to `out`, and return that. They may be stacks."""
+    if max(out.shape[-2:]) <= UNTILED:
+        return np.matmul(left, right, out=out)
 
     def multiply(tile: tuple[slice, ...]) -> None:
         rows, columns = tile

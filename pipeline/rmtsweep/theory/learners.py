@@ -15,16 +15,13 @@ from rmtsweep.core.arrays import Array
 from rmtsweep.core.errors import NotApplicableError
 from rmtsweep.theory.ridge import (
     LEAST_ROOM,
-    Operator,
-    Reference,
-    Spectrum,
-    Sums,
     gaussian_accuracy,
     least_ridge,
     shift_of,
     trusted_leverages,
     with_width,
 )
+from rmtsweep.theory.sums import Operator, Reference, Spectrum, Sums
 
 # A variance of the scores below this is lost in the rounding of the sums.
 LEAST_VARIANCE = 1e-12
