@@ -16,8 +16,8 @@ from rmtsweep.linalg.lapack import Each, call, call_each, call_like, window
 from rmtsweep.linalg.threads import for_each
 
 TILE = 256
-# Up to this order a matrix is one tile.
-UNTILED = 1024
+# Up to this order a matrix is one tile, which BLAS multiplies up to a tenth faster.
+UNTILED = 1536
 # Up to this order NumPy multiplies a stack faster, and fills both triangles.
 WHOLE = 64
 # A solution is refined until a step is this share of it, in so many steps at most.
@@ -75,6 +75,11 @@ def squares(factors: Array, weight: float = 1.0) -> Array:
         stack *= weight
         return stack
     stack = np.zeros((count, order, order), factors.dtype)
+    if order <= UNTILED and factors.dtype == float and factors.size:
+        turn, _, stride = _operand(factors[0])
+        each = Each(factors if turn == b"N" else factors.mT)
+        call_each("dsyrk", b"L", turn, order, factors.shape[1], weight, each, stride, 0.0, Each(stack), order)
+        return stack
     for matrix, factor in zip(stack, factors, strict=True):
         update(matrix, weight, factor, factor)
     return stack
@@ -103,7 +108,7 @@ def product(left: Array, right: Array, out: Array) -> Array:
         rows, columns = tile
         np.matmul(left[..., rows, :], right[..., columns], out=out[..., rows, columns])
 
-    for_each(multiply, list(itertools.product(*(spans(0, size, UNTILED) for size in out.shape[-2:]))))
+    for_each(multiply, list(itertools.product(*(spans(0, size, 4 * TILE) for size in out.shape[-2:]))))
     return out
 
 
