@@ -169,3 +169,11 @@ def test_bounded_noise_along_the_means_is_not_taken_for_gaussian():
     grid = {"n": 192, "p": 32, "mean_gap": 4, "noise": "rademacher", "activation": "linear"}
     table = compared(grid | {"ridge": [0.01, 1], "width": ["inf"]}, 20, ["ridge", "logistic"], data={"name": "gmm"})
     assert table.predicted.notna().any() and table.dropna(subset="predicted").is_close.all()
+
+
+def test_bounded_noise_lets_an_accuracy_pass_the_limit_of_gaussian_classes():
+    """Gaussian classes with these moments allow 75 %."""
+    own = {"n": 328, "p": 61, "mean_gap": 4.61, "decay": 1.23, "noise": "rademacher", "profile": "cauchy"}
+    table = compared(own | {"ridge": [0.01]}, 10, ["logistic"], model="distance_kernel")
+    assert table.predicted.notna().all() and (table.miss < np.where(table.is_accuracy, 1.5, 5)).all()
+    assert (table.predicted[table.is_accuracy] > 0.9).all()

@@ -27,11 +27,13 @@ def chance(sizes: Array) -> float:
 
 
 def bayes_limit(population: Population) -> float:
-    """Return a bound on the Bayes rule's accuracy, which is exact for two Gaussians and 1 unless they share C.
+    """Return a bound on the Bayes rule's accuracy, which is 1 unless the classes are Gaussians that share C.
 
-    A class's error is at least the mean of its errors against each other class alone.
+    It is exact for two. A class's error is at least the mean of its errors against each other class alone.
     """
-    if population.source.structure(population.values) == "dense" or len(set(population.mixture.covariances)) > 1:
+    source, values = population.source, population.values
+    is_gaussian = source.is_plain_gaussian(values) or (values["twin"] and source.structure(values) != "dense")
+    if not is_gaussian or len(set(population.mixture.covariances)) > 1:
         return 1.0
     mixture, shares, error = population.mixture, population.sizes / population.n, 0.0
     white = mixture.covariances[0].whiten(mixture.means.copy(), np.full(mixture.p, 1e-300))[0]
