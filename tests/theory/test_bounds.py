@@ -180,3 +180,13 @@ def test_at_a_finite_width_an_eigenvalue_of_the_covariance_is_listed_once():
     isolated = measure("theory", data, **setting).predicted_isolated_eigenvalues[0]
     seen = measure("spectrum", data, repeats=range(20), **setting).eigenvalues.mean(axis=0)
     assert isolated[~np.isnan(isolated)] == pytest.approx(seen[:2], rel=0.05)
+
+
+def test_classes_that_only_neglected_terms_reveal_have_no_threshold():
+    data = population(n=383, p=268, k=7, mean_gap=7.54, trace_gap=0.593)
+    setting = {"activation": "abs", "depth": 2, "normalize": "none", "clustering": "em"}
+    seen = measure("clustering", data, repeats=range(10), **setting).accuracy.mean()
+    assert seen > bounds.chance(data.sizes) + bounds.TOLERANCE
+    found = measure("theory", data, **setting)
+    assert_not_applicable(found, "a few draws contradict")
+    assert np.isnan([found.predicted_accuracy, found.mean_gap_threshold, found.trace_gap_threshold]).all()

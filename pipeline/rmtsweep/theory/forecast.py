@@ -269,11 +269,16 @@ class Forecast:
         values, errors = map(np.asarray, found.eigenvalues)
         return replace(found, eigenvalues=(self._normalised(values), errors * (self._normalised(values) == values)))
 
+    def _rests_on_neglected_terms(self, found: finite.Prediction, vectors: int) -> bool:
+        """Say whether the classes are found through the terms that the limit leaves out, which are known roughly."""
+        is_found = found.seen > chance(self._sizes) and self._terms.neglected > 0.5
+        return is_found and self._kernel.embedding(vectors).alignment.sum() < TOLERANCE
+
     def clustering(self, vectors: int, method: str) -> finite.Prediction:
         """Predict this many top eigenvectors, and the accuracy of clustering them."""
         self.require_regime()
         found = self._solved(vectors, method)
-        if not self._is_doubtful:
+        if not (self._is_doubtful or self._rests_on_neglected_terms(found, vectors)):
             return found
         tested = found if self._probed is self else self._probed._solved(vectors, method)
         assert tested.eigenvalues is not None
