@@ -24,6 +24,18 @@ def test_bisection_gives_the_ends_of_the_spectrum_at_any_scale(seed, sign, count
     np.testing.assert_allclose(found, scale * values[:count], rtol=0, atol=1e-13 * scale)
 
 
+@given(st.integers(0, 10**6), st.sampled_from([1, -1]), st.integers(1, 4), st.sampled_from([0, 1e-150, 1, 1e150]))
+def test_a_bound_replaces_the_next_eigenvalue_only_where_that_is_well_apart(seed, sign, count, scale):
+    rng, least = np.random.default_rng(seed), scale * np.array([1e-13, 1e-13, 0.15, 1e9])
+    spectra = np.sort(rng.standard_normal((4, 100)).round(1))[:, ::-sign]
+    stack = scale * np.array([with_spectrum(values, seed) for values in spectra])
+    found, spectra = Reduction(stack).separated(sign, count, least), scale * spectra
+    np.testing.assert_allclose(found[:, :count], spectra[:, :count], rtol=0, atol=1e-13 * scale)
+    gaps, true = sign * (found[:, -2] - found[:, -1]), sign * (spectra[:, count - 1] - spectra[:, count])
+    assert (gaps <= true + 1e-13 * scale).all()
+    assert (gaps >= np.minimum(true, np.maximum(least, 1e-9 * scale)) - 1e-13 * scale).all()
+
+
 @pytest.mark.parametrize("top", [[9, 8, 7, 6, 5], [9, 9, 9, 6, 5], [9, 8, 7, 5, 5]])
 @pytest.mark.parametrize("scale", [1e-60, 1.0])
 def test_one_krylov_space_for_several_vectors_misses_no_repeated_eigenvalue(top, scale):

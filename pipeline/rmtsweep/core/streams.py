@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rmtsweep.core.parameters import Values
+from rmtsweep.core.seeds import seeds_of
 
 # Raise this with any change to what a trial draws or to the matrix built from it. Each measure has its own version.
 NUMERICS_VERSION = 1
@@ -20,11 +21,8 @@ def stream(seed: int, repeat: int, purpose: str, parameters: Values) -> np.rando
 def streams(seed: int, repeats: Iterable[int], purpose: str, parameters: Values) -> list[np.random.Generator]:
     """Return each repeat's generator. Its entropy is the SHA-256 of [seed, repeat, purpose, parameters] as JSON."""
     rest = json.dumps([purpose, parameters], sort_keys=True).removeprefix("[")
-    digests = (hashlib.sha256(f"[{seed}, {repeat}, {rest}".encode()).digest() for repeat in repeats)
-    # NumPy would cut a digest, as one integer, into these words, but slowly. It drops those that are zero at the end.
-    table = np.frombuffer(b"".join(digests), "<u4").reshape(-1, 8)
-    words = table if table[:, -1].all() else [np.trim_zeros(own, "b") for own in table]
-    return [np.random.Generator(np.random.SFC64(own)) for own in words]
+    digests = [hashlib.sha256(f"[{seed}, {repeat}, {rest}".encode()).digest() for repeat in repeats]
+    return [np.random.Generator(np.random.SFC64(own)) for own in seeds_of(digests)]
 
 
 def probe() -> str:

@@ -101,7 +101,10 @@ class Matrices(Operators):
         solved = min(count, order)
         if spectrum or not iterates(order, solved):
             reduction = self._reduction
-            values = reduction.eigenvalues[:, ::sign][:, : solved + 1] if spectrum else reduction.ends(sign, solved + 1)
+            if spectrum or not isinstance(reduction, Reduction):
+                values = reduction.eigenvalues[:, ::sign][:, : solved + 1]
+            else:
+                values = reduction.separated(sign, solved, 2 * NULL * self.scales)
             return values, self._lift(np.ascontiguousarray(reduction.vectors(sign, values[:, :solved])))
         iterations = zip(self._iterating(streams), self.scales, strict=True)
         pairs = [iteration.separated(sign, solved, 2 * NULL * scale) for iteration, scale in iterations]

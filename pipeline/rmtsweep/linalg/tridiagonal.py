@@ -13,6 +13,8 @@ from rmtsweep.linalg.triangle import PADDING
 # Bisection finds an eigenvalue in the time in which the QL iteration finds so many.
 BISECTION_COST = 24
 TOLERANCE = 1e-11
+# Eigenvalues that differ by this share of T's size are not tied.
+APART = 1e-8
 CANCELLED = "a ridge cancels a negative eigenvalue of the kernel, so there is no solution"
 
 
@@ -52,23 +54,44 @@ class Reduction:
         """The largest entry of each T, in size."""
         return np.maximum(np.abs(self._diagonal), np.abs(self._off)).max(axis=1)
 
-    def ends(self, sign: int, count: int) -> Array:
-        """Return so many eigenvalues from the top down, or for `sign` −1 from the bottom up, without the others."""
+    def _bisected(self, sign: int, kind: bytes, lows: Array, count: int, tolerance: float) -> tuple[Array, Array]:
+        """Return eigenvalues of sign·T, ascending, and how many each matrix has, or −1 for a failure.
+
+        The `kind` I gives the `count` largest, and V those above `lows`. The tolerance is a share of T's size.
+        """
         stack, n = self._diagonal.shape
-        if BISECTION_COST * count > n:
-            return self.eigenvalues[:, ::sign][:, :count]
-        # Bisection squares the entries.
+        # Bisection squares the entries. In these units no eigenvalue exceeds 3.
         units = np.where(self._sizes > 0, self._sizes, 1)[:, None]
-        tridiagonal, first = (Each(self._diagonal / units), Each(self._off / units)), 1 + (sign > 0) * (n - count)
+        tridiagonal = Each(sign * self._diagonal / units), Each(self._off / units)
         values, (found, info) = np.zeros((stack, n)), np.zeros((2, stack), np.intc)
         blocks, splits, counter, room = (np.empty(size, np.intc) for size in (n, n, 1, 3 * n))
-        which = b"I", b"E", n, 0.0, 0.0, first, first + count - 1, 0.0
+        which = kind, b"E", n, Each(np.maximum(lows, -4 * units) / units), 4.0, n + 1 - count, n, tolerance
         scratch = blocks, splits, np.empty(4 * n), room
         call_each("dstebz", *which, *tridiagonal, Each(found), counter, Each(values), *scratch, Each(info))
-        values = (values[:, :count] * units)[:, ::-sign]
-        for index in np.flatnonzero(info | (found != count)):
+        return values[:, :count] * units, np.where(info, -1, found)
+
+    def ends(self, sign: int, count: int) -> Array:
+        """Return so many eigenvalues from the top down, or for `sign` −1 from the bottom up, without the others."""
+        if BISECTION_COST * count > self._diagonal.shape[1]:
+            return self.eigenvalues[:, ::sign][:, :count]
+        values, found = self._bisected(sign, b"I", np.zeros(1), count, 0.0)
+        values = sign * values[:, ::-1]
+        for index in np.flatnonzero(found != count):
             values[index] = self.eigenvalues[index, ::sign][:count]
         return values
+
+    def separated(self, sign: int, count: int, least: Array) -> Array:
+        """Return those `ends`, followed by the next eigenvalue or by a bound on it that is `least` away or more.
+
+        Counting the eigenvalues beyond a bound takes one step of bisection, where finding one takes fifty.
+        """
+        if BISECTION_COST * count > self._diagonal.shape[1]:
+            return self.ends(sign, count + 1)
+        values = self.ends(sign, count)
+        bounds = values[:, -1:] - sign * np.maximum(least, APART * self._sizes)[:, None]
+        for index in np.flatnonzero(self._bisected(sign, b"V", sign * bounds, count, 8.0)[1] != count):
+            bounds[index] = self.eigenvalues[index, ::sign][count]
+        return np.hstack([values, bounds])
 
     def _rotate(self, rows: Array, transpose: bytes, room: int) -> None:
         """Multiply each matrix's rows by Q or Qᵀ in place, with so much working room."""
