@@ -30,14 +30,21 @@ from rmtsweep.core.variables import PENDING, STATUS_NAMES
 from rmtsweep.summary.totals import LARGEST
 
 
-def _column(values: Array) -> list[Any]:
-    if values.dtype.kind == "f":
-        return [None if value != value else value for value in values.tolist()]
-    return (
-        values.tolist()
-        if values.dtype.kind in "biu"
-        else list(map(lru_cache(typed=True)(for_spreadsheet), values.tolist()))
-    )
+@lru_cache(maxsize=2**12, typed=True)
+def _cell(value: Any) -> str:
+    """Return a value as the csv module writes it among others."""
+    csv.writer(line := io.StringIO()).writerow([for_spreadsheet(value), None])
+    return line.getvalue().removesuffix(",\r\n")
+
+
+def _column(values: Array) -> list[str]:
+    """Return a column's cells. Most columns have few distinct values, and each is formatted once."""
+    if values.dtype.kind not in "biuf":
+        return list(map(_cell, values.tolist()))
+    # Their bits tell −0.0 from 0.0.
+    bits, places = np.unique(values.view(f"u{values.itemsize}"), return_inverse=True)
+    texts = ["" if value != value else str(value) for value in bits.view(values.dtype).tolist()]
+    return np.array(texts, object)[places].tolist()
 
 
 def _derived(archive: Archive, usual: str, spare: str) -> str:
@@ -134,15 +141,14 @@ def _csv(archive: Archive, path: Path) -> None:
     )
     block = max(ROWS * min(max(512 // width, 1), 8) // (length // 16 + 1), 1)
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
         for start in range(0, len(trials), block):
             columns = _tidy_block(archive, trials[start : start + block], masks)
             if length:
                 columns = _along_paths(columns, archive.manifest)
             if not start:
                 names = {stored: name for name, stored in archive.manifest.stored_names.items()}
-                writer.writerow(names.get(name, name) for name in columns)
-            writer.writerows(zip(*map(_column, columns.values()), strict=True))
+                csv.writer(file).writerow(names.get(name, name) for name in columns)
+            file.writelines(f"{','.join(row)}\r\n" for row in zip(*map(_column, columns.values()), strict=True))
 
 
 class _DeferredErrorFile(io.FileIO):
