@@ -79,7 +79,9 @@ def _speed_up(words: Sequence[str]) -> None:
     atexit.register(gc.freeze)
     # By default each of OpenBLAS's threads spins for 2²⁸ cycles after it is loaded, on a core that the imports need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
-    if words[:1] == ["run"] and not any(re.match("-h|--help|--cfg|cluster=(?!local)", word) for word in words):
+    # The workers' libraries load beside the driver's on a second core. A config file may yet say that none are needed.
+    may_be_local = words[:1] == ["run"] and not any(re.match("-h|--help|--cfg|cluster=(?!local)", one) for one in words)
+    if may_be_local and sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1:
         importlib.import_module("rmtsweep.clusters.forking").warm_up()
 
 
