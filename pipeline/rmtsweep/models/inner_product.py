@@ -23,6 +23,8 @@ from rmtsweep.user.function import UserFunction
 _NODES = 2**16
 _REACH = 8
 _ROUNDING = 1e-10
+# An argument at which no activation is singular.
+_ORDINARY = 0.5**0.5
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,8 @@ class _InnerProducts:
         if rows != columns:
             return self.function(self.root * gram) / self.root
         # √p‖x‖² is far beyond the other entries, and σ may not be finite there.
-        apart = device.like(np.broadcast_to(~np.eye(gram.shape[-1], dtype=bool), gram.shape), gram)
-        entries = device.namespace(gram).zeros_like(gram)
-        entries[apart] = self.function(self.root * gram[apart]) / self.root
-        return entries
+        xp, own = device.namespace(gram), device.like(np.eye(gram.shape[-1], dtype=bool), gram)
+        return xp.where(own, 0.0, self.function(xp.where(own, _ORDINARY, self.root * gram)) / self.root)
 
     def diagonal(self) -> Array:
         return np.zeros(self.squared_norms.shape)

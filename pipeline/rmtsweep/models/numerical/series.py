@@ -1,6 +1,7 @@
 """Mehler's series K_ij = Σ_k a_k(s_i)a_k(s_j)ρ^k in the cosine ρ, and the bound on what its truncation leaves out."""
 
-from itertools import pairwise
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def _normalise(shares: Array, tails: Array) -> None:
     shares /= np.where(closing, np.sqrt((shares * shares).sum(axis=0)), 1)
 
 
+@lru_cache(maxsize=1024)
+def _descending(present: bytes) -> tuple[int, ...]:
+    return tuple(k for k in reversed(range(len(present))) if present[k])
+
+
 class Series:
     """The first `terms` terms of Mehler's series for a stack of draws, whose samples are numbered in one sequence.
 
@@ -33,11 +39,11 @@ class Series:
     def __init__(self, function: CheckedFunction, norms: Array, terms: int) -> None:
         self.terms = terms
         self.energy, shares = expansion(function, norms.ravel(), terms)
-        tails = (self.energy > 0) - np.cumsum(shares * shares, axis=0)
+        tails = (self.energy > 0) - np.array(list(accumulate(shares * shares)))
         worst = tails.reshape(terms, *norms.shape).max(axis=2, initial=_TOLERANCE).T
         self._reaches = (_TOLERANCE / worst) ** (1 / np.arange(1, terms + 1))
         self._radii = (_TOLERANCE / np.maximum(tails[-1], _TOLERANCE)) ** (0.5 / terms)
-        self._present = np.any(shares.reshape(terms, *norms.shape), axis=2).T.tolist()
+        self._present = list(map(bytes, np.any(shares.reshape(terms, *norms.shape), axis=2).T))
         _normalise(shares, tails[-1])
         shares *= np.sqrt(self.energy)
         self._coefficients = shares
@@ -54,7 +60,7 @@ class Series:
         """List the terms, from the last to the first, that a draw's cosines up to `magnitude` need."""
         # Between nearly parallel samples the signal is a small difference of entries, so no term is spared there.
         count = self.terms if magnitude > 0.9 else min(self.terms, 1 + int(self._reaches[draw].searchsorted(magnitude)))
-        return tuple(k for k in range(count - 1, -1, -1) if self._present[draw][k])
+        return _descending(self._present[draw][:count])
 
     def total(self, left: Any, right: Any, cosines: Array, orders: tuple[int, ...]) -> Array:
         """Sum these terms by Horner's rule."""
