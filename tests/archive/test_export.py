@@ -1,4 +1,5 @@
 import csv
+import io
 import os
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.io import loadmat
 
 from rmtsweep.analysis import export
@@ -177,3 +180,11 @@ def test_a_refused_or_failed_export_leaves_no_file(cli, tmp_path, monkeypatch):
     assert cli("export", "a.zarr", "-o", "a.csv").code == 1
     assert sorted(os.listdir(tmp_path)) == ["a.zarr", "taken.csv"]
     assert (tmp_path / "taken.csv").read_text() == "mine"
+
+
+@given(st.lists(st.tuples(st.floats(allow_nan=False), st.integers(-9, 9), st.booleans(), st.text('a,"\n\r é'))))
+def test_cells_are_those_of_the_csv_module(rows):
+    rows = [(0.0, 1, True, ""), (-0.0, 1, False, "a"), *((*row[:3], f"a{row[3]}") for row in rows)]
+    columns = [export._column(np.array(column)) for column in zip(*rows, strict=True)]
+    csv.writer(expected := io.StringIO()).writerows(rows)
+    assert "".join(",".join(row) + "\r\n" for row in zip(*columns, strict=True)) == expected.getvalue()
