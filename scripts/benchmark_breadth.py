@@ -216,7 +216,8 @@ def archive_operations(seed):
         grid, config = sizes | {"mean_gap": np.linspace(3, 8, 10)}, {"cluster": "serial", "progress": False}
         with tempfile.TemporaryDirectory() as folder:
             ours = seconds_of(rmtsweep.run, grid=grid, measures="theory", output=folder, **config) / 10
-        theirs = 20 * seconds_of(plain.loop, plain.kernel_clustering, 5, sizes) / 5
+        repeats, seconds = plain.timed(plain.kernel_clustering, 1, sizes)
+        theirs = 20 * seconds / repeats
         print(
             f"{'theory':18} n={sizes['n']:<5}  20 trials {theirs:6.3f} s  a point {ours:6.3f} s  {theirs / ours:5.2f}"
         )
