@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 import rmtsweep
+from rmtsweep.linalg.tiled import UNTILED
 from tests.clusters.rig import (
     LARGE,
     MANY,
@@ -147,7 +148,8 @@ def test_a_worker_with_two_cores_uses_both_and_moves_no_bit(site, tmp_path):
         "    return abs(t)\n"
     )
     (tmp_path / "seen").mkdir()
-    words = [f"grid.activation={tmp_path}/mine.py:noted", "grid.n=1100", "grid.p=32", "grid.width=1200", "repeats=2"]
+    sizes = [f"grid.n={UNTILED + 64}", "grid.p=32", f"grid.width={UNTILED + 164}"]
+    words = [f"grid.activation={tmp_path}/mine.py:noted", *sizes, "repeats=2"]
     assert site.run(*words, "cluster.worker_cores=2", "cluster.jobs=1").wait(180) == 0
     cpus, workers, threads = map(set, zip(*(name.split("-") for name in os.listdir(tmp_path / "seen")), strict=True))
     assert cpus == {"2"} and len(workers) == 1 and len(threads) > 1

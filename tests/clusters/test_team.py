@@ -144,9 +144,11 @@ def deadly(rng, n, p, label):
 
 @pytest.mark.slow
 def test_a_trial_that_kills_every_worker_fails(tmp_path):
+    """The first repeat is the one that the check of the function has computed."""
     with pytest.warns(match="failed"):
-        found = sweep(tmp_path / "a", *LARGE[:2], data=deadly, measures="clustering", repeats=1, cluster=TWO)
-    assert found.status.item() == 2 and "workers kept dying" in str(rmtsweep.show(tmp_path / "a"))
+        found = sweep(tmp_path / "a", *LARGE[:2], data=deadly, measures="clustering", repeats=2, cluster=TWO)
+    assert found.status.values.ravel().tolist() == [1, 2]
+    assert "workers kept dying while they held its strips" in str(rmtsweep.show(tmp_path / "a"))
 
 
 @pytest.mark.slow
