@@ -27,7 +27,7 @@ from tests.reference import RIDGE, WORKLOADS
 
 # In standard errors, for the worst cell.
 DISAGREEMENT = 8
-BARE = "eigensolver: bare LAPACK and BLAS"
+BARE, REST = "eigensolver: bare LAPACK and BLAS", "eigensolver: the rest"
 STAGES = {
     "random numbers": [(Draws.x, "func")],
     "Gram matrix, or weights and WX": [(gram.Gram, "__init__"), (random_features.Weights, "times")],
@@ -36,11 +36,12 @@ STAGES = {
         (tridiagonal, "call_each"),
         (banded, "call"),
         (tiled, "call"),
+        (tiled, "call_like"),
         (triangle, "multiply"),
         (single.Single, "multiply"),
         (matrices.Factored._problem, "func"),
     ],
-    "eigensolver: the rest": [(matrices.Matrices, "top"), (matrices.Matrices, "spectrum")],
+    REST: [(matrices.Matrices, "top"), (matrices.Matrices, "spectrum")],
     "k-means": [(batched, "kmeans")],
 }
 
@@ -95,15 +96,19 @@ def split(name):
         units.append(
             Unit(study.populations.point(index), costs.settings, range(2 * batch), tuple(study.measures), batch)
         )
-    own, inner = Counter(), [0.0]
+    own, inner, stages = Counter(), [0.0], []
 
     def timed(stage, function):
         def wrapper(*arguments, **keywords):
+            # The Gram matrix is made by the same calls as the eigensolver's products.
+            if stage == BARE and REST not in stages:
+                return function(*arguments, **keywords)
             inner.append(0.0)
+            stages.append(stage)
             began = time.perf_counter()
             result = function(*arguments, **keywords)
             spent = time.perf_counter() - began
-            own[stage] += spent - inner.pop()
+            own[stages.pop()] += spent - inner.pop()
             inner[-1] += spent
             return result
 
