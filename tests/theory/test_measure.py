@@ -76,6 +76,15 @@ def test_sample_covariance_has_a_law_and_no_clustering(run):
     assert "predicted_accuracy" not in found
 
 
+def test_too_few_dimensions_for_a_law_leave_the_largest_eigenvalue(run, tmp_path):
+    found = run("model=sample_covariance", n=400, p=[2, 40], mean_gap=6)
+    assert [len(listed(one)) for one in found.predicted_support] == [0, 2]
+    assert [len(listed(one)) for one in found.predicted_isolated_eigenvalues] == [0, 1]
+    assert "too few for a law" in str(rmtsweep.show(tmp_path / "a.zarr"))
+    # The means add (6/2)² to one eigenvalue of the identity.
+    assert found.predicted_largest_eigenvalue.values == pytest.approx(10 + found.p.values / 400 * 10 / 9, rel=0.01)
+
+
 def test_an_odd_activation_has_no_laplacian(run):
     found = run(mean_gap=4, activation="sign", normalize="laplacian")
     assert found.theory_status == NOT_APPLICABLE

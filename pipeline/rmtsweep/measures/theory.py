@@ -91,12 +91,14 @@ def _predictions(forecast: "Forecast", trials: Trials, vectors: int, method: str
     from rmtsweep.theory.fixed_point import ConvergenceError
 
     results: Results = {}
+    spectrum: Results = {}
     found = None
     if forecast.heavy_tailed:
         reasons += [
             "the noise has no fourth moment, so the top eigenvalues have no limit; only the density is predicted"
         ]
         with _noting(reasons):
+            forecast.require_bulk()
             results |= _law_results(forecast.law())
         return results
     forecast.require_regime()
@@ -106,13 +108,17 @@ def _predictions(forecast: "Forecast", trials: Trials, vectors: int, method: str
             results = _clustering(forecast, found, vectors, reasons)
     # The law of data in a few dimensions may be in more pieces than the solver can follow.
     with _noting(reasons, ConvergenceError):
-        results |= _law_results(law := forecast.law())
-        results["predicted_isolated_eigenvalues"] = isolated = forecast.isolated(found)
+        spectrum |= _law_results(law := forecast.law())
+        spectrum["predicted_isolated_eigenvalues"] = isolated = forecast.isolated(found)
         if not trials.model.embeds:
             largest, overlap = forecast.top_pair()
             if np.isnan(largest):
                 largest = np.concatenate([isolated, law.support.ravel(), law.atoms]).max()
             results |= {"predicted_largest_eigenvalue": np.array(largest), "predicted_overlap": np.array(overlap)}
+    if spectrum:
+        with _noting(reasons):
+            forecast.require_bulk()
+            results |= spectrum
     return results
 
 

@@ -36,6 +36,8 @@ from rmtsweep.theory.thresholds import threshold
 
 # Beyond this many times a limit of the regime, the equations are so often wrong that a probe would pass some by chance.
 _TOO_FAR = 6
+# The limit's law takes the isolated eigenvalues to be no share of all, and they may be this one.
+_MOST_ISOLATED = 0.2
 _LOCAL = "the kernel is nearly diagonal or its graph nearly in pieces, so a sample's degrees are not the population's"
 _MOVED = "terms that the limit leaves out move the {} by over 10 % at this size"
 # Later features are weak enough to act as a multiple of the identity, and the cost grows as the cube of their number.
@@ -235,6 +237,11 @@ class Forecast:
             if law_miss(*probed._separated, probed._probe().spectra, len(self._sizes)) > 1.5 * TOLERANCE:
                 raise NotApplicableError(CONTRADICTED.format("law"))
         return self._separated[0]
+
+    def require_bulk(self) -> None:
+        """Raise NotApplicableError in so few dimensions that the law's mass belongs largely to isolated eigenvalues."""
+        if not self._layers and len(self.spectrum.isolated_eigenvalues) > _MOST_ISOLATED * self._mixture.p:
+            raise NotApplicableError("over a fifth of the eigenvalues are isolated, which leaves too few for a law")
 
     def _above_the_bulk(self) -> Array:
         law, isolated = self._separated
