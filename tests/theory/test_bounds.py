@@ -190,3 +190,19 @@ def test_classes_that_only_neglected_terms_reveal_have_no_threshold():
     found = measure("theory", data, **setting)
     assert_not_applicable(found, "a few draws contradict")
     assert np.isnan([found.predicted_accuracy, found.mean_gap_threshold, found.trace_gap_threshold]).all()
+
+
+@pytest.mark.parametrize(
+    ("mixture", "setting"),
+    [
+        ({"n": 348, "p": 66, "mean_gap": 2.65}, {"bandwidth": 0.36}),
+        (
+            {"n": 156, "p": 391, "k": 3, "imbalance": 1.14, "mean_gap": 10.6, "decay": 0.609},
+            {"bandwidth": 0.395, "embedding": 3},
+        ),
+    ],
+)
+def test_an_accuracy_that_single_entries_of_a_narrow_kernel_spoil_is_withheld(mixture, setting):
+    found = measure("theory", population(**mixture), "distance_kernel", normalize="center", **setting)
+    assert_not_applicable(found, "a few draws contradict")
+    assert np.isnan(found.predicted_accuracy).all()

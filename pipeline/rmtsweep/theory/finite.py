@@ -32,6 +32,8 @@ _CLOSE = 0.03
 # The equations put an eigenvalue at an edge too high, by this many times n^(−2/3) of its height: they lack the
 # repulsion that gives the Tracy–Widom law its negative mean. The factor is fitted; see docs/theory.md.
 _EDGE_SHIFT = 2
+# The equations take the rest for Gaussian, which is in doubt once one entry is this share of an eigenvalue's height.
+_LARGE_ENTRY = 0.25
 
 _UNSTABLE = (
     "the answer turns on terms that are known only roughly at this size: an eigenvalue is about to overtake another"
@@ -55,8 +57,8 @@ Estimate = tuple[Array | float, Array | float]
 class Prediction:
     """The top eigenvalues, their alignment and the accuracy. What is None is left out, for the `reason`.
 
-    `seen` is the accuracy that the draws may reach, even where it is left out. It `is_contradicted` if a probe has
-    refuted a part of it.
+    `seen` is the accuracy that the draws may reach, even where it is left out. It `needs_probe` if single entries
+    of the kernel may move the eigenvectors, and `is_contradicted` if a probe has refuted a part of it.
     """
 
     eigenvalues: Estimate | None
@@ -64,6 +66,7 @@ class Prediction:
     accuracy: Estimate | None
     reason: str = ""
     seen: float = 0.0
+    needs_probe: bool = False
     is_contradicted: bool = False
 
 
@@ -163,6 +166,7 @@ def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, meth
         return Prediction((top.eigenvalues, exact), (top.alignment, exact), None if off else limit, _AT_THE_EDGE * off)
     if parts.outlier > max(heights.mean[-1], 0):
         raise OutsideTheoryError(_OUTLIERS)
+    needs_probe = bool(parts.outlier > _LARGE_ENTRY * max(heights.mean[-1], 0))
 
     unit = (sizes.sum() - 1) * parts.level + parts.height if normalize == "laplacian" else 1
     eigenvalues = _eigenvalues(top, parts, values, np.clip(heights.mean / unit, 0, None) * (1 - alignments.mean))
@@ -171,16 +175,16 @@ def predict(mixture: Mixture, parts: Terms, normalize: str, top: Embedding, meth
     steady = not (alignments.swings(3 * TOLERANCE) or lowered.any())
     alignment = alignments.choose((top.alignment, exact), _CLOSE) if steady else None
     if mixture.k == 1:
-        return Prediction(eigenvalues, alignment, limit)
+        return Prediction(eigenvalues, alignment, limit, needs_probe=needs_probe)
     # EM can part classes by differences far below any alignment, which the equations do not resolve.
     is_blind = alignments.mean.sum() < _CLOSE and accuracies.mean > chance(sizes) + TOLERANCE
     unfounded = is_blind and accuracies.mean > accuracy_with_error(top, method)[0] + TOLERANCE
     if not steady or unfounded or accuracies.swings(3 * TOLERANCE / 2):
-        return Prediction(eigenvalues, alignment, None, _UNSTABLE, seen)
+        return Prediction(eigenvalues, alignment, None, _UNSTABLE, seen, needs_probe)
     # A limit of one half is not at fault for what matching clusters to classes gains.
     tolerance = _CLOSE / 2 + (luck(sizes) / 2 if abs(limit[0] - 0.5) < 1e-6 else 0)
     if parts.stages[0].units is not None:
         # A finite width rounds a transition over a wide range, so there the limit gets no benefit of the doubt.
         tolerance = _CLOSE / 2 - 2 * accuracies.error
     found = accuracies.choose(limit, tolerance)
-    return Prediction(eigenvalues, alignment, found, seen=max(seen, float(found[0])))
+    return Prediction(eigenvalues, alignment, found, seen=max(seen, float(found[0])), needs_probe=needs_probe)

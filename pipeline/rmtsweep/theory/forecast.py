@@ -29,7 +29,16 @@ from rmtsweep.theory.finite import OutsideTheoryError
 from rmtsweep.theory.kernel import Kernel
 from rmtsweep.theory.law import Law, upper_edge
 from rmtsweep.theory.prediction import SampleCovariance
-from rmtsweep.theory.probe import CONTRADICTED, MOST_SAMPLES, Probe, contradicts, law_miss
+from rmtsweep.theory.probe import (
+    ACCURACY_RANGE,
+    CONTRADICTED,
+    LONGER,
+    MOST_SAMPLES,
+    Probe,
+    contradicts,
+    is_undecided,
+    law_miss,
+)
 from rmtsweep.theory.spiked import top_pair
 from rmtsweep.theory.terms import Terms, generic, terms
 from rmtsweep.theory.thresholds import threshold
@@ -285,7 +294,7 @@ class Forecast:
         """Predict this many top eigenvectors, and the accuracy of clustering them."""
         self.require_regime()
         found = self._solved(vectors, method)
-        if not (self._is_doubtful or self._rests_on_neglected_terms(found, vectors)):
+        if not (self._is_doubtful or found.needs_probe or self._rests_on_neglected_terms(found, vectors)):
             return found
         tested = found if self._probed is self else self._probed._solved(vectors, method)
         assert tested.eigenvalues is not None
@@ -293,9 +302,11 @@ class Forecast:
             return found
         probe = self._probed._probe(count)
         accuracies = probe.accuracies(count, method) if len(self._sizes) > 1 else np.zeros(2)
-        # An accuracy's range is half as long as an alignment's.
+        if len(self._sizes) > 1 and tested.accuracy and is_undecided(accuracies, tested.accuracy[0]):
+            probe = Probe(self._model, self._setting, self._probed._draws, count, LONGER)
+            accuracies = probe.accuracies(count, method)
         seen = {"eigenvalues": (probe.spectra[:, :count], None), "alignment": (probe.alignments(count), 1.0)}
-        seen["accuracy"] = accuracies, 0.5
+        seen["accuracy"] = accuracies, ACCURACY_RANGE
         wrong: dict[str, Any] = {
             name: None
             for name, (rows, unit) in seen.items()

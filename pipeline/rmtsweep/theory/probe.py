@@ -22,12 +22,16 @@ from rmtsweep.theory.law import Law, upper_edge
 MOST_SAMPLES = 1024
 # A probe has about this many samples over all its draws, since larger draws vary less.
 _ROWS = 2**11
+# A probe that cannot decide on an accuracy gives way to one of this many times its draws.
+LONGER = 4
+# An accuracy's range is half as long as an alignment's.
+ACCURACY_RANGE = 0.5
 CONTRADICTED = "the theory's assumptions are in doubt here, and a few draws contradict its {}"
 
 
-def probe_draws(draws: Draws) -> Iterator[Draws]:
+def probe_draws(draws: Draws, times: int = 1) -> Iterator[Draws]:
     """Yield the draws of a point's probe. No trial has a negative repeat."""
-    for number in range(int(np.clip(_ROWS // draws.population.n, 3, 12))):
+    for number in range(times * int(np.clip(_ROWS // draws.population.n, 3, 12))):
         yield Draws(draws.population, draws.seed, [-1 - number])
 
 
@@ -38,6 +42,12 @@ def contradicts(seen: Array, predicted: Array | float, unit: Array | float | Non
     """
     mean, error = seen.mean(axis=0), seen.std(axis=0, ddof=1) / np.sqrt(len(seen))
     return np.abs(predicted - mean) > TOLERANCE * (np.abs(mean) if unit is None else unit) + error
+
+
+def is_undecided(accuracies: Array, predicted: Array | float) -> bool:
+    """Say whether a predicted accuracy is beyond the tolerance, and passes only because the draws vary so much."""
+    is_far = abs(predicted - accuracies.mean()) > TOLERANCE * ACCURACY_RANGE
+    return bool(is_far and not contradicts(accuracies, predicted, ACCURACY_RANGE))
 
 
 def law_miss(law: Law, isolated: Array, spectra: Array, k: int) -> float:
@@ -54,9 +64,9 @@ def law_miss(law: Law, isolated: Array, spectra: Array, k: int) -> float:
 class Probe:
     """The `spectra` of a point's probe, and so many top eigenvectors of each of its matrices."""
 
-    def __init__(self, model: Model, setting: Values, draws: Draws, vectors: int) -> None:
+    def __init__(self, model: Model, setting: Values, draws: Draws, vectors: int, times: int = 1) -> None:
         self._labels, spectra, tops = draws.population.labels, [], []
-        for one in probe_draws(draws):
+        for one in probe_draws(draws, times):
             matrices = model.matrices(one, setting)
             spectra.append(matrices.spectrum()[0])
             if vectors:
