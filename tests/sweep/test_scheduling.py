@@ -88,17 +88,18 @@ def test_a_run_with_nothing_to_do_starts_no_cluster_and_writes_nothing(cli, monk
 
 
 def timed(matrix, log=""):
-    if "rmtsweep-check" in sys.argv:
-        return 0
     began = time.time()
     time.sleep(0.3)
+    if "rmtsweep-check" in sys.argv:
+        return 0
     with open(log, "a") as file:
         file.write(json.dumps([began, time.time()]) + "\n")
     return 0
 
 
 def test_large_trials_take_turns_when_memory_is_short(tmp_path):
-    settings = {"grid": {"n": 1500, "p": 5, "log": str(tmp_path / "log")}, "measures": timed, "repeats": 4}
+    """The check of the function computes the first repeat, and the workers the other four."""
+    settings = {"grid": {"n": 1500, "p": 5, "log": str(tmp_path / "log")}, "measures": timed, "repeats": 5}
     trial = peak_memory(schedule_of(**settings)[0])[0] - WORKER_BYTES
     sweep(tmp_path / "a", cluster={"workers": 2, "memory": f"{2 * WORKER_BYTES + 1.5 * trial:.0f}B"}, **settings)
     spans = sorted(json.loads(line) for line in (tmp_path / "log").read_text().splitlines())
