@@ -119,7 +119,7 @@ _PREDICTORS = {"ridge": _ridge, "logistic": _logistic, "gradient_flow": _flow, "
 
 def _contradicted(learner: Measure, trials: Trials, own: Values, predicted: Array) -> Array:
     """Mark the predictions, by variable and value of the path, that the learner's own results on a probe contradict."""
-    from rmtsweep.theory.probe import contradicts, probe_draws
+    from rmtsweep.theory.probe import ACCURACY_RANGE, contradicts, probe_draws
 
     variables, seen = learner.variables(trials.model), []
     arguments = {one.name: own.get(one.name, one.default) for one in learner.parameters}
@@ -133,7 +133,8 @@ def _contradicted(learner: Measure, trials: Trials, own: Values, predicted: Arra
         seen.append([found[one.name] for one in variables])
     # Errors have heavy tails, and a relative miss has no meaning in one that is all but zero.
     is_accuracy = np.array([one.unit == "%" for one in variables])[:, None, None]
-    return contradicts(np.array(seen), predicted, np.where(is_accuracy, 0.5, 2 * np.maximum(np.mean(seen, 0), 0.01)))
+    unit = np.where(is_accuracy, ACCURACY_RANGE, 2 * np.maximum(np.mean(seen, 0), 0.01))
+    return contradicts(np.array(seen), predicted, unit)
 
 
 def _compute(learner: Measure, names: list[str], path: str, targets: Targets, trials: Trials, /, **own: Any) -> Results:
