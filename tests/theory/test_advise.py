@@ -64,6 +64,19 @@ def test_a_large_shared_covariance_is_not_taken_for_information(advise, tmp_path
     assert "too far from the theory's regime" in text
 
 
+def test_an_activation_that_is_ranked_with_finite_features_is_advised_with_them(tmp_path):
+    labels = np.repeat([0, 1], 200)
+    samples = np.random.default_rng(0).standard_normal((400, 8)) + 100 + np.outer(4 * labels, np.eye(8)[0])
+    np.savez(tmp_path / "x.npz", X=samples, y=labels)
+    data = "data=file", f"data.path={tmp_path / 'x.npz'}", "data.preprocess=none", "grid.n=64"
+    [finding] = rmtsweep.advise(*data).findings
+    ranked = {one.activation: one for one in finding.ranking}
+    assert ranked["tanh"].parameters == {"width": 4096} and not ranked["erf"].parameters
+    words = *data, *ranked["tanh"].overrides, "repeats=10", "cluster=serial"
+    ds = rmtsweep.run(*words, output=tmp_path / "a.zarr", progress=False)
+    assert ds.accuracy.values.mean() == pytest.approx(ranked["tanh"].measured)
+
+
 def test_classes_that_cannot_be_found_get_no_choice(advise):
     text = advise("grid.mean_gap=[0,1]")
     assert text.count("No activation finds") == 2

@@ -98,7 +98,7 @@ class _Scorer:
         return Forecast(self._model, self._trials(self._whole, name, parameters).setting, self._whole)
 
     def _predicted(self, forecast: Forecast, candidate: Candidate) -> Candidate:
-        with suppress(NotApplicableError):
+        with suppress(NotApplicableError, ConvergenceError):
             found = None if forecast.heavy_tailed else forecast.clustering(candidate.embedding, "kmeans")
             if found and found.accuracy is not None and found.alignment is not None:
                 self._alignments.setdefault(candidate.overrides, float(np.sum(found.alignment[0])))
@@ -112,9 +112,12 @@ class _Scorer:
 
     def candidates(self, name: str, parameters: Mapping[str, Any]) -> Iterator[Candidate]:
         """Yield a candidate for each number of eigenvectors that is worth trying."""
-        trials, forecast = self._trials(self.draws, name, parameters), self._forecast(name, parameters)
         if self._outside_regime:
-            trials = replace(trials, setting=self._model.expected(trials.setting, self.draws))
+            # A kernel that would be slow gives way to finite features, and the advice is then for those.
+            expected = self._model.expected(self._trials(self.draws, name, parameters).setting, self.draws)
+            if expected["width"] != "inf":
+                parameters = {**parameters, "width": expected["width"]}
+        trials, forecast = self._trials(self.draws, name, parameters), self._forecast(name, parameters)
         population = self._whole.population
         sees = self._model.activations[name].sees(population.mixture.tau(population.sizes), trials.setting)
         for size in self._embeddings:

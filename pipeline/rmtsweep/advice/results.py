@@ -71,7 +71,8 @@ class Finding:
             *self._method(),
             *(f"Not ranked: {name}, since {reason}." for name, reason in self.unranked.items()),
             "",
-            "Accuracy of k-means on the centred kernel, at infinite width and depth 1 (within half a point is a tie):",
+            "Accuracy of k-means on the centred kernel at depth 1 and, unless a row says otherwise, infinite width",
+            "(within half a point is a tie):",
             *self._table(),
             "",
             f"First choice: {' '.join(self.choice.overrides)}"
