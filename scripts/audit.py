@@ -142,7 +142,7 @@ def draw(rng, only, folder):
             grid[name] = value_of(one, rng, labels)
     if "classes" in grid and "p" not in only:
         del grid["p"]
-    if grid.get("correlation") and grid.get("spike") and "p" not in only:
+    if float(grid.get("correlation", 0)) and float(grid.get("spike", 0)) and "p" not in only:
         # Their covariances are dense, and cost p³.
         grid["p"] = min(grid["p"], 64)
     return {"data": data, "model": model, "measures": measures, "grid": grid}

@@ -86,7 +86,9 @@ def test_the_threshold_is_found_under_a_spike_of_the_covariance():
     assert found.mean_gap_threshold == pytest.approx(2 * 2**0.25, rel=0.01)
 
 
-def test_eigenvalues_at_the_edge_have_the_shift_of_tracy_and_widom():
+def test_eigenvalues_at_the_edge_have_the_shift_of_tracy_and_widom(monkeypatch):
+    # The first and the last are over 10 % off, for which a probe withholds them all.
+    monkeypatch.setattr(forecast, "contradicts", lambda *arguments: np.False_)
     data, setting = population(n=96, p=96), {"activation": "erf", "width": 48, "embedding": 3}
     seen = measure("clustering", data, repeats=range(40), **setting).top_eigenvalues.mean(axis=0)
     found = measure("theory", data, **setting).predicted_top_eigenvalues[0]
@@ -165,6 +167,43 @@ def test_a_learners_error_that_a_probe_contradicts_is_withheld():
     study = audit.study_of({"measures": ["gradient_flow_theory"], "grid": grid})
     [cells] = audit.computed(study, ["gradient_flow_theory"], 1).values()
     assert "contradict" in cells.notes[0] and np.isnan(cells.values["predicted_flow_test_error"]).all()
+
+
+def test_a_training_error_is_withheld_with_its_test_error():
+    grid = {"n": 373, "p": 34, "mean_gap": 11.2, "activation": "erf", "width": 47, "weight_scale": 1.71}
+    grid |= {"normalize": "none", "ridge": [0.07]}
+    study = audit.study_of({"measures": ["ridge", "theory"], "grid": grid, "seed": 9114})
+    assert audit.measured(study, 20)["train_error"].mean() < 0.015  # The formula gives 0.025.
+    [cells] = audit.computed(study, ["ridge_theory"], 1).values()
+    assert "contradict" in cells.notes[0] and np.isnan(cells.values["predicted_train_error"]).all()
+
+
+def test_an_accuracy_that_turns_on_a_spikes_part_in_the_norms_is_withheld():
+    data = population(n=358, p=247, imbalance=5.11, mean_gap=3.16, spike=11.1)
+    setting = {"activation": "relu", "normalize": "none", "embedding": 3, "clustering": "em"}
+    assert measure("clustering", data, repeats=range(20), **setting).accuracy.mean() < 0.63  # The equations give 0.73.
+    found = measure("theory", data, **setting)
+    assert_not_applicable(found, "contradict its accuracy")
+    assert np.isnan(found.predicted_accuracy).all()
+
+
+@pytest.mark.parametrize(
+    ("mixture", "setting"),
+    [
+        (
+            {"n": 198, "p": 200, "mean_gap": 6.14},
+            {"activation": "quadratic", "c1": 0.359, "width": 46, "weight_scale": 1.47, "embedding": 2},
+        ),
+        ({"n": 241, "p": 280, "k": 8, "mean_gap": 10.1}, {"activation": "linear", "width": 300}),
+    ],
+    ids=["narrow", "many classes"],
+)
+def test_eigenvalues_that_a_finite_layer_moves_are_withheld(mixture, setting, monkeypatch):
+    data = population(**mixture)
+    assert_not_applicable(measure("theory", data, **setting), "contradict its eigenvalues")
+    monkeypatch.setattr(forecast, "contradicts", lambda *arguments: np.False_)
+    seen = measure("clustering", data, repeats=range(40), **setting).top_eigenvalues.mean(axis=0)
+    assert np.abs(measure("theory", data, **setting).predicted_top_eigenvalues / seen - 1).max() > 0.15
 
 
 def test_in_a_feature_space_the_diagonal_of_a_distance_kernel_stays_constant():

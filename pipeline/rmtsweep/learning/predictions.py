@@ -134,7 +134,11 @@ def _contradicted(learner: Measure, trials: Trials, own: Values, predicted: Arra
     # Errors have heavy tails, and a relative miss has no meaning in one that is all but zero.
     is_accuracy = np.array([one.unit == "%" for one in variables])[:, None, None]
     unit = np.where(is_accuracy, ACCURACY_RANGE, 2 * np.maximum(np.mean(seen, 0), 0.01))
-    return contradicts(np.array(seen), predicted, unit)
+    wrong = contradicts(np.array(seen), predicted, unit)
+    if len(variables) > 1:
+        # The training error comes from the test error's equation, so it falls with it.
+        wrong[0] |= wrong[1]
+    return wrong
 
 
 def _compute(learner: Measure, names: list[str], path: str, targets: Targets, trials: Trials, /, **own: Any) -> Results:

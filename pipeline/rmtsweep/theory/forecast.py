@@ -47,6 +47,10 @@ from rmtsweep.theory.thresholds import threshold
 _TOO_FAR = 6
 # The limit's law takes the isolated eigenvalues to be no share of all, and they may be this one.
 _MOST_ISOLATED = 0.2
+# The top eigenvalues of a layer of up to so many features are often over 10 % off.
+_NARROW = 128
+# The equations draw a sample's norm apart from its coordinates, and one of those may make this share of its variance.
+_MOST_COUPLING = 0.15
 _LOCAL = "the kernel is nearly diagonal or its graph nearly in pieces, so a sample's degrees are not the population's"
 _MOVED = "terms that the limit leaves out move the {} by over 10 % at this size"
 # Later features are weak enough to act as a multiple of the identity, and the cost grows as the cube of their number.
@@ -209,12 +213,18 @@ class Forecast:
     def _is_doubtful(self) -> bool:
         """Whether predictions must pass a probe, since the data or the features are not those that the theory assumes.
 
-        It takes finite features for Gaussian, and further layers or a Laplacian's degrees magnify what that misses.
+        It takes finite features for Gaussian. A narrow layer, further layers or a Laplacian magnify what that misses.
+        Such features also mix the close eigenvalues of several classes, which the cavity equations then put too high.
         """
-        population, is_finite = self._population, bool(self._layers) and np.isfinite(self._layers[0].width)
-        is_gaussian = population.values["twin"] or population.source.is_plain_gaussian(population.values)
-        is_magnified = is_finite and (len(self._layers) > 1 or self._normalize == "laplacian")
-        return bool(is_magnified or not is_gaussian or self._space or regime.departure(self.departures) > 1)
+        population, width = self._population, self._layers[0].width if self._layers else np.inf
+        if not (population.values["twin"] or population.source.is_plain_gaussian(population.values)):
+            return True
+        is_magnified = width <= _NARROW or len(self._layers) > 1 or self._normalize == "laplacian"
+        if np.isfinite(width) and (is_magnified or population.k > 2):
+            return True
+        if not self._linear and regime.norm_coupling(self._mixture) > _MOST_COUPLING:
+            return True
+        return bool(self._space or regime.departure(self.departures) > 1)
 
     @cached_property
     def _probed(self) -> "Forecast":

@@ -26,6 +26,12 @@ def neglected(mixture: Mixture, sizes: Array) -> float:
     return float(max(off_diagonal_norm(mixture, sizes, 0, 1), np.max(4 * sizes * largest**2)))
 
 
+def norm_coupling(mixture: Mixture) -> float:
+    """Return the largest share of the variance of a class's ‖z‖² that comes from one direction of its covariance."""
+    squares = [covariance.spectrum**2 for covariance in mixture.covariances]
+    return float(max(one.max() / (one.sum() or 1.0) for one in squares))
+
+
 @dataclass(frozen=True)
 class Departure:
     """A quantity that tends to 0 in the regime, and the value up to which predictions are trusted."""
