@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rmtsweep.core.variables import DONE, FAILED
-from rmtsweep.theory import bounds, forecast
+from rmtsweep.theory import bounds, forecast, probe
 from scripts import audit
 from tests.data.direct import assert_not_applicable, measure, population
 
@@ -204,6 +204,18 @@ def test_eigenvalues_that_a_finite_layer_moves_are_withheld(mixture, setting, mo
     monkeypatch.setattr(forecast, "contradicts", lambda *arguments: np.False_)
     seen = measure("clustering", data, repeats=range(40), **setting).top_eigenvalues.mean(axis=0)
     assert np.abs(measure("theory", data, **setting).predicted_top_eigenvalues / seen - 1).max() > 0.15
+
+
+def test_the_law_of_many_samples_in_few_dimensions_is_withheld_where_it_is_off():
+    data = population(n=278, p=50, imbalance=2.09, k=8, mean_gap=3.52)
+    found = measure("theory", data, DISTANCES, bandwidth=0.682, normalize="center", embedding=1)
+    assert_not_applicable(found, "contradict its law")
+    assert not np.isfinite(found.predicted_isolated_eigenvalues).any()
+
+
+def test_one_huge_draw_of_a_probe_lets_no_prediction_pass():
+    seen = np.array([1.0, 2.0, 3.0, 1e6])
+    assert probe.contradicts(seen, 1e4) and not probe.contradicts(seen, seen.mean())
 
 
 def test_in_a_feature_space_the_diagonal_of_a_distance_kernel_stays_constant():

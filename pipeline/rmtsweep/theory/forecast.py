@@ -51,6 +51,8 @@ _MOST_ISOLATED = 0.2
 _NARROW = 128
 # The equations draw a sample's norm apart from its coordinates, and one of those may make this share of its variance.
 _MOST_COUPLING = 0.15
+# Beyond this n/p², a kernel's second degree is no longer small noise, and the law is often over 10 % off.
+_MOST_CROWDING = 0.05
 _LOCAL = "the kernel is nearly diagonal or its graph nearly in pieces, so a sample's degrees are not the population's"
 _MOVED = "terms that the limit leaves out move the {} by over 10 % at this size"
 # Later features are weak enough to act as a multiple of the identity, and the cost grows as the cube of their number.
@@ -222,7 +224,8 @@ class Forecast:
         is_magnified = width <= _NARROW or len(self._layers) > 1 or self._normalize == "laplacian"
         if np.isfinite(width) and (is_magnified or population.k > 2):
             return True
-        if not self._linear and regime.norm_coupling(self._mixture) > _MOST_COUPLING:
+        is_crowded = population.n > _MOST_CROWDING * population.p**2
+        if not self._linear and (is_crowded or regime.norm_coupling(self._mixture) > _MOST_COUPLING):
             return True
         return bool(self._space or regime.departure(self.departures) > 1)
 

@@ -38,10 +38,12 @@ def probe_draws(draws: Draws, times: int = 1) -> Iterator[Draws]:
 def contradicts(seen: Array, predicted: Array | float, unit: Array | float | None = None) -> Array:
     """Mark the predictions that lie beyond the tolerance and a standard error from the mean of the rows `seen`.
 
-    The tolerance is a share of the `unit`, which is that mean unless it is given.
+    The tolerance is a share of the `unit`, which is that mean unless it is given. The error counts up to twice the
+    tolerance, since with heavy tails it is as large as the mean, and would let any smaller prediction pass.
     """
     mean, error = seen.mean(axis=0), seen.std(axis=0, ddof=1) / np.sqrt(len(seen))
-    return np.abs(predicted - mean) > TOLERANCE * (np.abs(mean) if unit is None else unit) + error
+    tolerance = TOLERANCE * (np.abs(mean) if unit is None else unit)
+    return np.abs(predicted - mean) > tolerance + np.minimum(error, 2 * tolerance)
 
 
 def is_undecided(accuracies: Array, predicted: Array | float) -> bool:
