@@ -47,9 +47,10 @@ def test_alone_in_a_grid_serially_and_on_two_workers(tmp_path, monkeypatch):
 
 
 def test_predictions_are_the_same_on_workers(tmp_path):
-    settings = {"grid": {"n": 64, "p": 32, "mean_gap": [1, 3]}, "measures": "theory", "repeats": 0}
+    # At p = 32 the predictions are probed, and some are withheld.
+    settings = {"grid": {"n": 64, "p": [32, 64], "mean_gap": [1, 3]}, "measures": "theory", "repeats": 0}
     workers = sweep(tmp_path / "workers", cluster={"workers": 2}, **settings)
-    assert np.isfinite(workers.mean_gap_threshold).all()
+    assert np.isfinite(workers.mean_gap_threshold.sel(p=64)).all()
     assert_same_bits(workers, sweep(tmp_path / "serial", **settings))
 
 
