@@ -51,6 +51,7 @@ def test_predictions_are_the_same_on_workers(tmp_path):
     settings = {"grid": {"n": 64, "p": [32, 64], "mean_gap": [1, 3]}, "measures": "theory", "repeats": 0}
     workers = sweep(tmp_path / "workers", cluster={"workers": 2}, **settings)
     assert np.isfinite(workers.mean_gap_threshold.sel(p=64)).all()
+    assert np.isfinite(workers.mean_gap_threshold.sel(mean_gap=3)).all()
     assert_same_bits(workers, sweep(tmp_path / "serial", **settings))
 
 
