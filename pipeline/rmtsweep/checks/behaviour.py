@@ -14,6 +14,7 @@ from rmtsweep.archive.comparison import compare
 from rmtsweep.archive.compatibility import OutdatedError, differing_inputs, outdated
 from rmtsweep.archive.manifest import Manifest
 from rmtsweep.archive.reader import Archive
+from rmtsweep.checks.jobs import run_afresh
 from rmtsweep.checks.process import CheckProcess, Job
 from rmtsweep.checks.samples import Sample, Sampler
 from rmtsweep.clusters.base import BaseCluster
@@ -24,8 +25,7 @@ from rmtsweep.core.text import printable
 from rmtsweep.core.variables import FAILED
 from rmtsweep.trial.catalogue import MEASURES
 from rmtsweep.trial.costs import trial_memory
-from rmtsweep.trial.study import Study
-from rmtsweep.trial.unit import Outcome, Task, Unit
+from rmtsweep.trial.unit import Outcome, Unit
 from rmtsweep.trial.worker import run_units
 from rmtsweep.user.library import Library
 
@@ -45,12 +45,6 @@ Compute = Callable[[str, Unit, float], Outcome]
 
 def _differing(computed: Mapping[str, Cells], stored: Mapping[str, Cells]) -> list[str]:
     return [name for name, cells in stored.items() if compare(computed[name], cells)[0].any()]
-
-
-def _run_afresh(studies: Sequence[Study], task: Task) -> list[Outcome]:
-    """Run a task without the covariances and the moments that earlier ones have had from a user's function."""
-    studies[task[0].study].source.forget()
-    return run_units(studies, task)
 
 
 def _where(sample: Sample) -> str:
@@ -178,7 +172,7 @@ class BehaviourCheck:
             if not (cluster.is_elsewhere and note.startswith(MISSING_HERE)):
                 raise InputError(printable(f"the first trial with your function {function} {FAILS} {note}"))
         for _ in range(MOST_TRIES):
-            outcome = self._compute_here(function, unit, seconds, _run_afresh)
+            outcome = self._compute_here(function, unit, seconds, run_afresh)
             again = outcome.cells
             # A failure is marked in the archive, and may pass.
             sound = {name: one for name, one in first.items() if FAILED not in (one.status[0], again[name].status[0])}

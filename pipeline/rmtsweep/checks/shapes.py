@@ -10,28 +10,25 @@ from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from rmtsweep.archive.manifest import StoredMeasure
+from rmtsweep.checks.jobs import MATRIX, shapes_of
 from rmtsweep.checks.process import CheckProcess
 from rmtsweep.clusters.base import trial_timeout
 from rmtsweep.clusters.forking import FOR_CHECKS, FOR_WORKERS, can_fork_checks, warm_up
 from rmtsweep.core.coordinates import Axis
-from rmtsweep.core.errors import NotApplicableError, SweepError
-from rmtsweep.data.draws import Draws
+from rmtsweep.core.errors import SweepError
 from rmtsweep.data.population import Population
 from rmtsweep.measures.custom import Shapes, UserMeasure
-from rmtsweep.measures.measure import Measure, Point, Trials
+from rmtsweep.measures.measure import Measure, Point
 from rmtsweep.measures.spectrum import SPECTRUM
 from rmtsweep.models.function import FunctionModel
 from rmtsweep.models.model import GivenKernel
 from rmtsweep.trial.study import Study
-from rmtsweep.trial.unit import Task, Unit
+from rmtsweep.trial.unit import Unit
 from rmtsweep.user.library import Library
 
 # So many repeats are tried at a point, and so many points of each study for a measure's variables.
 REPEATS, POINTS = 3, 4
-MATRIX = "matrix"
 # It calls the measure in a unit's trial. For SPECTRUM it calls the model alone.
 Ask = Callable[[Unit, Measure], Shapes]
 
@@ -47,27 +44,6 @@ class Probing:
     held: Mapping[str, StoredMeasure] = field(default_factory=dict)
     lengths: bool = True
     process: CheckProcess | None = None
-
-
-def _shapes(studies: Sequence[Study], task: Task) -> Shapes | None:
-    """Return the shapes of the results of a unit's measure, or of its matrix if the measure is a built-in one.
-
-    The dict is empty where they have no meaning, and None if the call fails.
-    """
-    [unit] = task
-    study, [setting] = studies[unit.study], unit.settings
-    try:
-        with np.errstate(all="ignore"):
-            population = study.source.population(unit.values)
-            point, draws = study.point(population, setting), Draws(population, study.seed, unit.repeats)
-            measure = study.measures.get(unit.measures[0])
-            if isinstance(measure, UserMeasure):
-                return measure.calls.shapes(Trials(**vars(point), draws=draws), measure.arguments(setting))
-            return {MATRIX: (Axis(study.model.matrices(draws, {**point.setting, "normalize": "none"}).size),)}
-    except NotApplicableError:
-        return {}
-    except (Exception, SystemExit):
-        return None
 
 
 def _points(study: Study, number: int) -> Iterator[tuple[Unit, Point]]:
@@ -122,7 +98,7 @@ def probe(studies: Sequence[Study], library: Library, probing: Probing, cluster:
             for repeat in range(REPEATS):
                 trial = replace(unit, repeats=[repeat], measures=(measure.name,))
                 with suppress(ChildProcessError):
-                    if (found := process.call(function, _shapes, trial, study, seconds)) is not None:
+                    if (found := process.call(function, shapes_of, trial, study, seconds)) is not None:
                         return found
         return {}
 

@@ -15,7 +15,13 @@ from importlib.machinery import ModuleSpec
 FORKSERVER = sys.platform == "linux"
 # The path of its socket may have about 100 bytes, of which 32 follow the temporary folder.
 LONGEST_FOLDER = 70
-FOR_CHECKS = ("rmtsweep.checks.process", "rmtsweep.trial.catalogue", "scipy.linalg", "cloudpickle")
+FOR_CHECKS = (
+    "rmtsweep.checks.process",
+    "rmtsweep.checks.jobs",
+    "rmtsweep.trial.catalogue",
+    "scipy.linalg",
+    "cloudpickle",
+)
 FOR_WORKERS = (*FOR_CHECKS, "rmtsweep.clusters.on_worker")
 
 
