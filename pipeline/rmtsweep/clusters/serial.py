@@ -19,7 +19,10 @@ from rmtsweep.user.library import Library
 
 
 class SerialExecutor(Executor):
-    """An executor that runs each task in a thread, so that the driver can write and take Ctrl-C during a long trial."""
+    """An executor that computes in a thread, so that the driver can write and take Ctrl-C during a long trial.
+
+    One thread takes all tasks, since glibc keeps freed memory for each thread apart.
+    """
 
     def __init__(self, capacity: Capacity, trial_timeout: float | None) -> None:
         self.capacity, self.slots, self.task_state = capacity, 1, TaskState()
@@ -28,6 +31,8 @@ class SerialExecutor(Executor):
         self._results: queue.SimpleQueue[list[Outcome] | BaseException] = queue.SimpleQueue()
         self._trial_timeout, self._is_running = trial_timeout, False
         self._isolated = Isolated()
+        self._started: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        threading.Thread(target=self._run, daemon=True).start()
 
     def load(self, studies: Sequence[Study], library: Library) -> None:
         self._studies = studies
@@ -43,17 +48,18 @@ class SerialExecutor(Executor):
         # Only a process can be stopped in the middle of a call.
         return [self._isolated.run(self._studies[unit.study], unit, self._trial_timeout) for unit in task]
 
-    def _run(self, task: Task) -> None:
+    def _run(self) -> None:
         TASK_STATE.set(self.task_state)
-        try:
-            self._results.put(self._compute(task))
-        except BaseException as error:
-            self._results.put(error)
+        while task := self._started.get():
+            try:
+                self._results.put(self._compute(task))
+            except BaseException as error:
+                self._results.put(error)
 
     def poll(self, timeout: float, seconds_left: float) -> list[Result]:
         if not self._is_running:
             self._is_running = True
-            threading.Thread(target=self._run, args=(self.tasks[0],), daemon=True).start()
+            self._started.put(self.tasks[0])
         try:
             outcomes = self._results.get(timeout=timeout)
         except queue.Empty:
@@ -66,6 +72,7 @@ class SerialExecutor(Executor):
     def close(self) -> None:
         # A task that an interrupt leaves behind in its thread starts no further trial.
         self.task_state.is_cancelled = True
+        self._started.put(None)
         self._isolated.close()
 
 

@@ -67,6 +67,8 @@ class Groups(ConfigRepository):
     def option(self, group: str, name: Any, *, alone: bool) -> Layer:
         """Return an option's section, over the defaults of its kind. One that stands `alone` can set nothing else."""
         self._check(group, name)
+        if name in self._built_in[group] and self._find(f"{group}/{name}") in (None, packaged.options(group).get(name)):
+            return packaged.section(group, name)
         section = {"name": name}
         for _, layer in self._expand([ConfigDefault(path=f"{group}/{name}")])[0]:
             if alone and layer.keys() - {group}:

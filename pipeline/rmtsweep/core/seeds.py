@@ -5,7 +5,7 @@ NumPy's constants.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -29,14 +29,19 @@ def _hashed(words: Array, terms: Array) -> Array:
     return _folded((words ^ terms[:-1, None]) * terms[1:, None])
 
 
+def _mixed(pool: Array, hashes: Array) -> Array:
+    return _folded(0xCA01F9DD * pool - 0x4973F715 * hashes)
+
+
 def _states(entropy: Array) -> Array:
     """Return the three 64-bit words that start SFC64, for each row of eight 32-bit ones."""
-    pool, used = _hashed(entropy.T[:POOL], _INTO_POOL[: POOL + 1]), POOL
-    for source in range(WORDS):
-        others = [place for place in range(POOL) if place != source]
-        hashes = _hashed((pool if source < POOL else entropy.T)[source], _INTO_POOL[used : used + len(others) + 1])
-        pool[others] = _folded(0xCA01F9DD * pool[others] - 0x4973F715 * hashes)
-        used += len(others)
+    pool = _hashed(entropy.T[:POOL], _INTO_POOL[: POOL + 1])
+    # Each word of the pool goes into the others, and then each further word into all.
+    for source in range(POOL):
+        used, others = POOL + source * (POOL - 1), np.arange(POOL) != source
+        pool[others] = _mixed(pool[others], _hashed(pool[source], _INTO_POOL[used : used + POOL]))
+    further = _hashed(entropy.T[POOL:].repeat(POOL, axis=0), _INTO_POOL[POOL**2 :])
+    pool = reduce(_mixed, further.reshape(-1, *pool.shape), pool)
     halves = _hashed(pool[np.arange(6) % POOL], _OUT_OF_POOL).astype(np.uint64)
     return np.ascontiguousarray((halves[::2] | halves[1::2] << 32).T)
 

@@ -41,9 +41,16 @@ class Draws:
     @cached_property
     def x(self) -> Array:
         """Return the samples, of shape (draws, n, p)."""
-        x = np.empty((len(self), self.population.n, self.population.p))
-        self.population.fill(x, self.streams("data", **self.population.stream_key))
-        return x
+        return self.write_to(np.empty((len(self), self.population.n, self.population.p)))
+
+    def write_to(self, stack: Array) -> Array:
+        """Put the samples in a stack, and return it. Unless they have been drawn already, it becomes `x`."""
+        if "x" in vars(self):
+            stack[:] = self.x
+        else:
+            self.population.fill(stack, self.streams("data", **self.population.stream_key))
+            self.x = stack
+        return stack
 
     def shared(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
         """Return something derived from the draws, which is made once for all settings."""

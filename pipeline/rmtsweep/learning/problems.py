@@ -56,7 +56,7 @@ def with_test_samples(draws: Draws, test: Population) -> Joined:
     """Return the draws with their test samples below their own. They have the same weights."""
     own = draws.population
     samples = np.empty((len(draws), own.n + test.n, own.p))
-    samples[:, : own.n] = draws.x
+    draws.write_to(samples[:, : own.n])
     fill_test_samples(samples[:, own.n :], draws, test)
     population = Population(own.source, own.values, np.array([own.n + test.n]))
     return Joined(population, draws.seed, draws.repeats, samples=samples)
@@ -107,7 +107,7 @@ class Problems:
 
     @cached_property
     def _clean(self) -> Array:
-        return self.targets.clean(self.own, self.point.draws.x, self.point.draws)
+        return self.targets.clean(self.own, self.samples.x[:, : self.point.population.n], self.point.draws)
 
     @cached_property
     def clean_test(self) -> Array:

@@ -5,14 +5,14 @@ from typing import Any
 from rmtsweep.archive.configs import with_paths
 from rmtsweep.archive.location import Location
 from rmtsweep.archive.manifest import Declared, Manifest, Request
-from rmtsweep.core.parameters import spelled_values
+from rmtsweep.core.parameters import Values, spelled_values
 from rmtsweep.core.streams import NUMERICS_VERSION, probe
 from rmtsweep.sweep.definition import Sweep
 from rmtsweep.sweep.parts import identity_of
 from rmtsweep.trial.catalogue import built_in
 
 
-def _declared(sweep: Sweep, name: str) -> Declared:
+def _declared(sweep: Sweep, name: str, defaults: Values) -> Declared:
     if name not in sweep.parameters:
         return Declared(name, None)
     parameter, values = sweep.parameters[name], sweep.grid.values[name]
@@ -21,9 +21,9 @@ def _declared(sweep: Sweep, name: str) -> Declared:
         # Trials without that function or measure do not depend on its parameter, so they add no value to its axis.
         fill = parameter.default if parameter.default in values else values[0]
     else:
-        fill = built_in().get(name, (parameter,))[0].default
+        fill = defaults.get(name, parameter.default)
     # N and n would be one folder on macOS and Windows.
-    is_clash = name != name.lower() and name.lower() in {*sweep.parameters, *built_in()}
+    is_clash = name != name.lower() and name.lower() in {*sweep.parameters, *defaults}
     stored_as = f"{name}_" if is_clash else None
     return Declared(parameter.meaning, fill, parameter.user, parameter.instead_of, parameter.caveats, stored_as)
 
@@ -70,13 +70,14 @@ def manifest_of(sweep: Sweep, location: Location) -> Manifest:
     counts = (sweep.repeats,) * sweep.grid.size if sweep.until else ()
     measures = sweep.studies[0].measures.values()
     computed = {dim: list(values) for measure in measures for dim, values in measure.path_values.items()}
+    defaults = {name: one.default for name, (one, _) in built_in().items()}
     manifest = Manifest(
         identity={"seed": sweep.config["seed"], "numerics": NUMERICS_VERSION, "streams": probe()},
         sources={label: one | _scales(sweep, one["identity"]) for label, one in sweep.sources.items()},
         functions=sweep.functions,
         code=sweep.code,
         grid=sweep.grid,
-        declared={name: _declared(sweep, name) for name in sweep.grid.values},
+        declared={name: _declared(sweep, name, defaults) for name in sweep.grid.values},
         automatic=_automatic(sweep),
         repeats=sweep.repeats,
         measures=sweep.measures,
