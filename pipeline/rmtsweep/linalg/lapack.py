@@ -82,7 +82,12 @@ def window(view: Array) -> tuple[ctypes.c_void_p, int]:
     return ctypes.c_void_p(view.ctypes.data), max(view.strides[0] // view.itemsize, view.shape[1])
 
 
+def precision(matrix: Array) -> str:
+    """Return the first letter of the routines for this matrix."""
+    return {"d": "d", "f": "s"}[matrix.dtype.char]
+
+
 def call_like(matrix: Array, name: str, *arguments: Any) -> None:
     """Call a routine, named without its first letter, in the precision of this matrix."""
-    letter = {"d": "d", "f": "s"}[matrix.dtype.char]
-    call(letter + name, *(np.array([one], matrix.dtype) if isinstance(one, float) else one for one in arguments))
+    converted = (np.array([one], matrix.dtype) if isinstance(one, float) else one for one in arguments)
+    call(precision(matrix) + name, *converted)

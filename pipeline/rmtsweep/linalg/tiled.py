@@ -12,7 +12,7 @@ import numpy as np
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import device
-from rmtsweep.linalg.lapack import Each, call, call_each, call_like, window
+from rmtsweep.linalg.lapack import Each, call, call_each, call_like, precision, window
 from rmtsweep.linalg.threads import for_each
 
 TILE = 256
@@ -72,7 +72,8 @@ def squares(factors: Array, weight: float = 1.0) -> Array:
         return device.host(squares(device.put(factors), weight))
     if order <= WHOLE or device.holds(factors):
         stack = factors.mT @ factors
-        stack *= weight
+        if weight != 1:
+            stack *= weight
         return stack
     stack = np.zeros((count, order, order), factors.dtype)
     if order <= UNTILED and factors.dtype == float and factors.size:
@@ -137,6 +138,16 @@ def _factor(matrix: Array, info: Array) -> None:
         update(matrix[own.stop :, own.stop :], -1.0, panel, panel)
 
 
+def _substitute(factors: Array, rows: Array) -> None:
+    """Solve with each Cholesky factor of a stack for its rows, in place. For one row, LAPACK's routine is slow."""
+    letter, (count, n) = precision(factors), rows.shape[1:]
+    if count > 1:
+        call_each(f"{letter}potrs", b"L", n, count, Each(factors), n, Each(rows), n, np.zeros(1, np.intc))
+        return
+    for turn in (b"N", b"T"):
+        call_each(f"{letter}trsv", b"L", turn, b"N", n, Each(factors), n, Each(rows), 1)
+
+
 def solve_definite(stack: Array, shift: float, rows: Array) -> Array:
     """Return (K + shift·I)⁻¹v for each matrix and each of its rows v, or NaN where that is not positive definite."""
     count, n = stack.shape[:2]
@@ -152,9 +163,8 @@ def solve_definite(stack: Array, shift: float, rows: Array) -> Array:
     else:
         for matrix, own in zip(factors, info, strict=True):
             _factor(matrix, own)
-    has_failed = info[:, 0] != 0
-    call_each("dpotrs", b"L", n, rows.shape[1], Each(factors), n, Each(solutions), n, Each(info))
-    solutions[has_failed] = np.nan
+    _substitute(factors, solutions)
+    solutions[info[:, 0] != 0] = np.nan
     return solutions
 
 
@@ -171,7 +181,7 @@ def solve_refined(rough: Array, times: Callable[[Array], Array], shift: float, r
     for _ in range(0 if info[0] else STEPS):
         sizes = np.abs(rest).max(axis=1, keepdims=True) + np.finfo(float).tiny
         scaled = (rest / sizes).astype(np.float32, order="C")
-        call("spotrs", b"L", n, len(rows), factor, n, scaled, n, info)
+        _substitute(factor[None], scaled[None])
         solutions += (steps := scaled * sizes)
         if (np.abs(steps).max(axis=1) <= SETTLED * np.abs(solutions).max(axis=1)).all():
             return solutions
