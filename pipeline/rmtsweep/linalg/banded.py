@@ -20,7 +20,7 @@ from rmtsweep.linalg.tridiagonal import CANCELLED, TOLERANCE, Reduction, Shifted
 WIDTH = 48
 SOLVES = 3
 # Below this order the direct reduction is as fast.
-BANDED_FROM = 2304
+BANDED_FROM = 2816
 
 
 def reduced(stack: Array) -> "Reduction | BandReduction":

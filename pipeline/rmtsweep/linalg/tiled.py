@@ -56,7 +56,8 @@ def update(matrix: Array, factor: float, left: Array, right: Array) -> None:
             call_like(matrix, "syrk", b"L", turn, *sizes, factor, *own, 1.0, *window(matrix[rows, rows]))
         _add_product(matrix[rows, start:], factor, left[:, rows].T, right[:, start:])
 
-    for_each(add, _tiles(len(matrix)))
+    # A general product computes both triangles of a tile, so its tiles stay small.
+    for_each(add, _tiles(len(matrix)) if right is left else spans(0, len(matrix), TILE))
 
 
 def copy(matrix: Array, out: Array) -> Array:
