@@ -165,19 +165,29 @@ class Lanczos:
     """The pairs at either end of a matrix that is held as in `triangle`. Most products use the `single` copy, if any.
 
     With `sign` −1 they are the largest of the matrix's negative. No result depends on what was asked before.
+    `exact` gives the products in double precision, if the matrix does not.
     """
 
-    def __init__(self, matrix: Array, rng: np.random.Generator, single: Single | None = None) -> None:
-        self._matrix, self._exact = matrix, partial(triangle.multiply, matrix)
+    # The share of the norm by which the copy may have moved an eigenvalue.
+    _moved = ROUGH_ERROR / 10
+
+    def __init__(
+        self, matrix: Array, rng: np.random.Generator, single: Single | None = None, exact: Product | None = None
+    ) -> None:
+        self._matrix, self._exact = matrix, exact or partial(triangle.multiply, matrix)
         self._quick = single.multiply if single else self._exact
         self._seed = int(rng.integers(2**63))
         self._in_double = _Krylov(self._exact, len(matrix), copy.deepcopy(rng), 0.0)
         self._in_single = single and _Krylov(self._quick, len(matrix), rng, ROUGH_ERROR)
 
+    def _in_full(self) -> Array:
+        """Return the matrix as a stack of one, for a reduction."""
+        return self._matrix[None]
+
     def largest(self, sign: int) -> float:
         for values, _, _ in self._candidates(sign, 1):
             return float(values[0])
-        return float(sign * reduced(self._matrix[None]).ends(sign, 1)[0, 0])
+        return float(sign * reduced(self._in_full()).ends(sign, 1)[0, 0])
 
     def separated(self, sign: int, count: int, least: float) -> tuple[Array, Array]:
         """Return the largest eigenvalues, followed by the next one or a bound on it, and their vectors as rows.
@@ -186,12 +196,12 @@ class Lanczos:
         tell their vectors apart, a reduction does.
         """
         for values, vectors, ritz in self._candidates(sign, count):
-            bound = values[-1] - max(least_gap(values[-1], ritz.norm), ROUGH_ERROR * ritz.norm / 10, least)
+            bound = values[-1] - max(least_gap(values[-1], ritz.norm), self._moved * ritz.norm, least)
             if ritz.values[count] >= bound:
                 break
             if self._is_bound(bound, ritz):
                 return np.append(values, bound), vectors
-        reduction = reduced(self._matrix[None])
+        reduction = reduced(self._in_full())
         values = reduction.ends(sign, count + 1)
         return sign * values[0], reduction.vectors(sign, values[:, :count])[0]
 

@@ -53,6 +53,10 @@ class Matrices(Operators):
     def _problem(self) -> Array:
         """The stack whose eigenproblem is solved, held as in `triangle`."""
 
+    @property
+    def _order(self) -> int:
+        return self._problem.shape[1]
+
     def _lift(self, vectors: Array) -> Array:
         """Turn eigenvectors of the problem into those of the matrices, up to their length."""
         return vectors
@@ -62,7 +66,7 @@ class Matrices(Operators):
         return reduced(self._problem)
 
     def _singles(self) -> Sequence[Single | None]:
-        if self._problem.shape[1] < SINGLE_FROM or device.holds(self._problem):
+        if self._order < SINGLE_FROM or device.holds(self._problem):
             return [None] * len(self._problem)
         room = self._room() if self._room else np.empty(self._problem.shape, np.float32)
         return list(map(Single, self._problem, self.scales, room))
@@ -86,9 +90,9 @@ class Matrices(Operators):
         """Return the largest eigenvalue of each matrix, which is quicker to find than a vector that can be trusted."""
         if spectrum:
             return self.spectrum()[:, 0]
-        if not iterates(self._problem.shape[1], 1):
+        if not iterates(self._order, 1):
             return self._padded(self._reduction.ends(1, 1), 1)[:, 0]
-        return self._padded(np.array([[one.largest(1)] for one in self._iterating(streams)]), 1)[:, 0]
+        return self._padded(np.array([[one.largest(1)] for one in self._for_top(streams)]), 1)[:, 0]
 
     def _iterating(self, streams: Streams) -> list[lanczos.Lanczos]:
         if not self._iterations:
@@ -96,17 +100,21 @@ class Matrices(Operators):
             self._iterations = [lanczos.Lanczos(self._problem[index], streams(index), one) for index, one in singles]
         return self._iterations
 
+    def _for_top(self, streams: Streams) -> list[lanczos.Lanczos]:
+        """Return the iterations that find the top pair alone."""
+        return self._iterating(streams)
+
     def _pairs(self, sign: int, count: int, streams: Streams, spectrum: bool) -> tuple[Array, Array]:
-        order = self._problem.shape[1]
-        solved = min(count, order)
-        if spectrum or not iterates(order, solved):
+        solved = min(count, self._order)
+        if spectrum or not iterates(self._order, solved):
             reduction = self._reduction
             if spectrum or not isinstance(reduction, Reduction):
                 values = reduction.eigenvalues[:, ::sign][:, : solved + 1]
             else:
                 values = reduction.separated(sign, solved, 2 * NULL * self.scales)
             return values, self._lift(np.ascontiguousarray(reduction.vectors(sign, values[:, :solved])))
-        iterations = zip(self._iterating(streams), self.scales, strict=True)
+        iterating = self._for_top if (sign, count) == (1, 1) else self._iterating
+        iterations = zip(iterating(streams), self.scales, strict=True)
         pairs = [iteration.separated(sign, solved, 2 * NULL * scale) for iteration, scale in iterations]
         lifted = self._lift(np.array([pair[1] for pair in pairs]))
         # Lifting magnifies the trace that a vector has of those with larger eigenvalues.

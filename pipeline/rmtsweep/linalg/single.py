@@ -10,6 +10,11 @@ SINGLE_FROM = 2048
 ROWS = 32
 
 
+def fits(size: float) -> bool:
+    """Say whether a matrix of this size is far from both ends of the range of single precision."""
+    return 1e-8 < size < 1e30
+
+
 class Single:
     """A copy in `room` of a matrix that is held as in `triangle`, and whose norm is at most `size`.
 
@@ -18,7 +23,7 @@ class Single:
 
     def __init__(self, matrix: Array, size: float, room: Array) -> None:
         # Scaling takes longer than copying, and is needed only near the ends of the range.
-        self._scale = 1.0 if 1e-8 < size < 1e30 else size or 1.0
+        self._scale = 1.0 if fits(size) else size or 1.0
         # A few entries below the diagonal come along, whatever they hold.
         with np.errstate(all="ignore"):
             for start in range(0, len(matrix), ROWS):

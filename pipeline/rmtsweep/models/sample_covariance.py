@@ -7,6 +7,7 @@ from rmtsweep.core.parameters import Values
 from rmtsweep.data.draws import Draws
 from rmtsweep.data.population import BLOCK, Population
 from rmtsweep.linalg.matrices import Factored, Matrices, Whole, factors_cost
+from rmtsweep.linalg.squared import squared
 from rmtsweep.linalg.tiled import squares
 from rmtsweep.models.layers import Layer
 from rmtsweep.models.model import Model
@@ -32,7 +33,7 @@ class SampleCovarianceModel(Model):
         if n < p:
             return Factored(draws.x * np.sqrt(p / n))
         if not _is_streamed(draws.population):
-            return Whole(squares(draws.x, p / n))
+            return squared(draws.x, p / n)
         stack = np.zeros((len(draws), p, p))
         for index, matrix in enumerate(stack):
             for block in draws.blocks(index):
