@@ -21,7 +21,7 @@ def ours(matrix):
 
 def arpack(matrix):
     """It is given the same product as ours, which reads one triangle."""
-    product = LinearOperator(matrix.shape, lambda vector: triangle.multiply(matrix, vector.copy()), dtype=float)
+    product = LinearOperator(matrix.shape, triangle.multiplier(matrix), dtype=float)
     return eigsh(product, 2, which="LA", tol=lanczos.TOLERANCE, rng=0)[0][::-1]
 
 

@@ -132,10 +132,10 @@ def test_a_band_of_any_order_has_the_eigenpairs(n, seed):
 def test_single_precision_does_the_work_and_leaves_no_trace(monkeypatch):
     x = np.random.default_rng(0).standard_normal((2048, 300)) / 300**0.5
     dense = reference.centre(reference.kernel("relu", x @ x.T))
-    exact, multiply = [], triangle.multiply
-    monkeypatch.setattr(triangle, "multiply", lambda *arguments: exact.append(1) or multiply(*arguments))
+    exact, multiplier = [], triangle.multiplier
+    monkeypatch.setattr(triangle, "multiplier", lambda one: lambda vector: exact.append(1) or multiplier(one)(vector))
     [values], [vectors], _ = Whole(dense[None].copy()).top(3, streams, spectrum=False)
-    assert len(exact) <= 12
+    assert 3 <= len(exact) <= 12
     np.testing.assert_allclose(values, np.linalg.eigvalsh(dense)[:-4:-1], rtol=1e-13)
     residuals = np.linalg.norm(vectors @ dense - values[:, None] * vectors, axis=1)
     assert (residuals <= 2 * lanczos.TOLERANCE * values).all()
@@ -195,7 +195,7 @@ def test_kernels_share_one_gram_matrix_and_threads_move_no_bit():
 
 def test_the_symmetric_product_reads_one_triangle():
     matrix = np.arange(9.0).reshape(3, 3)
-    np.testing.assert_array_equal(triangle.multiply(matrix, np.ones(3)), [3, 10, 15])
+    np.testing.assert_array_equal(triangle.multiplier(matrix)(np.ones(3)), [3, 10, 15])
 
 
 @pytest.mark.parametrize("n", [1, 128, 129, 600])

@@ -22,7 +22,7 @@ def with_eigenvalues(values, seed):
 @given(st.integers(0, 10**6), st.sampled_from([1e-40, 1e-5, 1, 1e11, 1e40]), st.sampled_from([0, 1, 1000]))
 def test_the_top_pair_has_double_precision_at_any_scale(seed, scale, mean):
     rng = np.random.default_rng(seed)
-    x = scale * (rng.standard_t(5, (2, rng.integers(600, 1500), rng.integers(513, 600))) + mean)
+    x = scale * (rng.standard_t(5, (2, rng.integers(600, 1500), rng.integers(257, 600))) + mean)
     values, vectors = np.linalg.eigh(0.3 * x.mT @ x)
     top = squared(x, 0.3).top(1, streams, spectrum=False)
     np.testing.assert_allclose(top.values[:, 0], values[:, -1], rtol=1e-11)

@@ -47,7 +47,7 @@ def _flow(problems: Problems, draws: int | slice, times: Array) -> tuple[Array, 
 
 
 def _fit(problems: Problems, path: tuple[float, ...]) -> Fit:
-    parts = solved_together(len(problems.y), problems.point.population.n)
+    parts = solved_together(len(problems.point.draws), problems.point.population.n)
     *arrays, unsolved = map(np.vstack, zip(*(_flow(problems, draws, np.array(path)) for draws in parts), strict=True))
     y, has_classes = problems.y[:, None], problems.has_classes[:, None]
     fitted, scores, errors = (one.reshape(len(y), len(path), y.shape[2], -1) for one in arrays)

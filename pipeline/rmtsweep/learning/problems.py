@@ -107,7 +107,7 @@ class Problems:
 
     @cached_property
     def _clean(self) -> Array:
-        return self.targets.clean(self.own, self.samples.x[:, : self.point.population.n], self.point.draws)
+        return self.targets.clean(self.own, self.point.draws.x, self.point.draws)
 
     @cached_property
     def clean_test(self) -> Array:

@@ -127,10 +127,8 @@ class Regression(ABC):
         return [scores.reshape(*targets.shape[:-2], len(ridges), outputs, -1) for scores in every]
 
     def _refined(self, index: int, ridge: float, right: Array) -> Array:
-        matrix = self._matrix[index]
-        return tiled.solve_refined(
-            matrix, lambda rows: np.array([triangle.multiply(matrix, row) for row in rows]), ridge, right
-        )
+        multiply = triangle.multiplier(self._matrix[index])
+        return tiled.solve_refined(self._matrix[index], lambda rows: np.array([*map(multiply, rows)]), ridge, right)
 
     def _factored(self, ridge: float, right: Array) -> Array:
         """Return each draw's solutions from a Cholesky factor, or NaN where there is none."""

@@ -63,7 +63,7 @@ def _regression(problems: Problems) -> Regression:
 
 
 def _fit(problems: Problems, ridges: tuple[float, ...]) -> Fit:
-    train_error, test_error, test_accuracy = np.full((3, len(problems.y), len(ridges)), np.nan)
+    train_error, test_error, test_accuracy = np.full((3, len(problems.point.draws), len(ridges)), np.nan)
     unsolved, unsigned = np.zeros((2, *train_error.shape), bool)
     for draws, group, fitted, scores, rounding in _regression(problems).path(problems.y, ridges):
         train_error[draws, group] = np.mean((fitted - problems.y[draws, None]) ** 2, axis=(2, 3))

@@ -4,7 +4,6 @@ One Krylov space gives all the pairs. Its further Ritz vectors then speed up two
 a vector from single to double precision, and one that shows that no eigenvalue was missed.
 """
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,6 +18,7 @@ from rmtsweep.linalg.banded import reduced
 from rmtsweep.linalg.single import Single
 
 Product = Callable[[Array], Array]
+Solver = Callable[[Array, Array], tuple[Array, Array]]
 
 # The residual bounds the error of the eigenvalue.
 TOLERANCE = 5e-10
@@ -31,6 +31,8 @@ MISSED = 1e-3
 ROUGH_ERROR, CORRECTIONS = 1e-6, 3
 # Correcting more vectors than this takes longer than a search in double precision.
 MOST_ROUGH = 4
+# A look at the Ritz pairs takes as long as steps on vectors with so many entries in all.
+LOOK = 2048
 
 
 def most_steps(order: int) -> int:
@@ -48,10 +50,16 @@ def least_gap(values: Array, norm: float) -> Array:
 
 
 def _length(vector: Array) -> float:
-    length = math.sqrt(vector @ vector)
+    length = math.sqrt(vector.dot(vector))
     if not math.isfinite(length):
         raise FloatingPointError("the matrix holds NaN or infinity")
     return length
+
+
+def _one_pair(number: int, diagonal: Array, off: Array) -> tuple[Array, Array]:
+    """Return a tridiagonal matrix's pair of this number from the bottom, in a third of `eigh_tridiagonal`'s time."""
+    _, values, *blocks, _ = scipy.linalg.lapack.dstebz(diagonal, off, 2, 0, 0, number, number, 0, "B")
+    return values[:1], scipy.linalg.lapack.dstein(diagonal, off, values[:1], *blocks)[0]
 
 
 class _Ritz(NamedTuple):
@@ -81,24 +89,23 @@ class _Krylov:
     def _grow(self) -> None:
         step, known = self._size, self._basis[: self._size + 1]
         vector = self._multiply(known[-1])
-        diagonal = self._diagonal[step] = known[-1] @ vector
-        # The three-term recurrence does the cancelling; one full pass then restores orthogonality.
-        vector -= diagonal * known[-1]
-        if step:
-            vector -= self._off[step - 1] * known[-2]
-        vector -= (known @ vector) @ known
-        length = _length(vector)
+        # The last two vectors do the cancelling; one full pass then restores orthogonality.
+        parts = known[-2:].dot(vector)
+        vector -= parts.dot(known[-2:])
+        vector -= known.dot(vector).dot(known)
+        diagonal, length = parts[-1], _length(vector)
+        self._diagonal[step] = diagonal
         self._norms[step], self._size = max(self._norms[step - 1], abs(diagonal), length), step + 1
         if length > ROUNDING * self._norms[step]:
             self._off[step], self._basis[step + 1] = length, vector / length
         else:
             self._start_anew()
 
-    def _pairs(self, sign: int, size: int, **chosen: object) -> tuple[Array, Array, Array]:
+    def _pairs(self, sign: int, size: int, solver: Solver) -> tuple[Array, Array, Array]:
         """Return the first steps' Ritz values from the top down, their coordinates, and residuals over goals."""
         norm = self._norms[size - 1] or 1.0
         diagonal, off = sign / norm * self._diagonal[:size], sign / norm * self._off[:size]
-        values, columns = scipy.linalg.eigh_tridiagonal(diagonal, off[:-1], check_finite=False, **chosen)
+        values, columns = solver(diagonal, off[:-1])
         excess = np.abs(off[-1] * columns[-1]) / np.maximum(_tolerances(values, 1), self._error)
         return norm * values[::-1], columns.T[::-1], excess[::-1]
 
@@ -107,20 +114,21 @@ class _Krylov:
 
         The space holds one vector of each eigenspace at first. Rounding brings in the others as it grows.
         """
-        size = count + 1
+        fewest = math.ceil(LOOK / self._basis.shape[1])
+        size = count + min(fewest, len(self._diagonal) // 8 + 1)
         while size <= len(self._diagonal):
             while self._size < size:
                 self._grow()
-            excess = self._pairs(sign, size, select="i", select_range=(size - count,) * 2)[2][0]
+            excess = self._pairs(sign, size, partial(_one_pair, size + 1 - count))[2][0]
             if excess <= 1:
-                values, coordinates, every = self._pairs(sign, size)
+                values, coordinates, every = self._pairs(sign, size, scipy.linalg.eigh_tridiagonal)
                 if (excess := every[:count].max()) <= 1:
                     kept = count + 1 + (size - count) // 6
                     vectors = coordinates[:kept] @ self._basis[:size]
                     yield _Ritz(sign, count, values[:kept], vectors, float(self._norms[size - 1]))
                     size *= 2
             # At the edge of a bulk a digit takes three to six steps, and an isolated pair takes few in all.
-            size += max(min(int(3 * math.log10(max(excess, 1))), size // 2), 1)
+            size += max(min(int(3 * math.log10(max(excess, 1))), size // 2), fewest)
 
 
 class _Rest:
@@ -168,16 +176,16 @@ class Lanczos:
     `exact` gives the products in double precision, if the matrix does not.
     """
 
-    # The share of the norm by which the copy may have moved an eigenvalue.
+    # The share of the norm by which single precision may have moved an eigenvalue.
     _moved = ROUGH_ERROR / 10
 
     def __init__(
         self, matrix: Array, rng: np.random.Generator, single: Single | None = None, exact: Product | None = None
     ) -> None:
-        self._matrix, self._exact = matrix, exact or partial(triangle.multiply, matrix)
+        self._matrix, self._exact = matrix, exact or triangle.multiplier(matrix)
         self._quick = single.multiply if single else self._exact
         self._seed = int(rng.integers(2**63))
-        self._in_double = _Krylov(self._exact, len(matrix), copy.deepcopy(rng), 0.0)
+        self._in_double = _Krylov(self._exact, len(matrix), np.random.default_rng(self._seed) if single else rng, 0.0)
         self._in_single = single and _Krylov(self._quick, len(matrix), rng, ROUGH_ERROR)
 
     def _in_full(self) -> Array:

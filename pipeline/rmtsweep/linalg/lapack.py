@@ -77,9 +77,9 @@ def call(name: str, *arguments: Any) -> None:
 
 
 def window(view: Array) -> tuple[ctypes.c_void_p, int]:
-    """Return the address and the leading dimension of a part of a C-ordered matrix."""
+    """Return the address and the leading dimension of a part of a C-ordered matrix. The address keeps it alive."""
     assert view.dtype.char in "df" and (view.strides[1] == view.itemsize or view.shape[1] == 1)
-    return ctypes.c_void_p(view.ctypes.data), max(view.strides[0] // view.itemsize, view.shape[1])
+    return view.ctypes.data_as(ctypes.c_void_p), max(view.strides[0] // view.itemsize, view.shape[1])
 
 
 def precision(matrix: Array) -> str:

@@ -15,10 +15,14 @@ from rmtsweep.linalg.operators import NULL, Operators, Streams
 from rmtsweep.linalg.single import SINGLE_FROM, Single
 from rmtsweep.linalg.tridiagonal import Reduction
 
+# An eigenvalue at the edge of a bulk takes many steps. An iteration pays above the first of these orders, and one that
+# starts in single precision above the second.
+EDGE_ITERATED, EDGE_ROUGH = 320, 400
+
 
 def iterates(order: int, count: int) -> bool:
     """Say whether Lanczos finds `count` vectors faster than a reduction does."""
-    return order > 512 and count <= order // 128
+    return order > 256 and count <= order // 128
 
 
 def reduction_cost(order: int) -> Cost:
@@ -90,9 +94,10 @@ class Matrices(Operators):
         """Return the largest eigenvalue of each matrix, which is quicker to find than a vector that can be trusted."""
         if spectrum:
             return self.spectrum()[:, 0]
-        if not iterates(self._order, 1):
+        if self._order <= EDGE_ITERATED:
             return self._padded(self._reduction.ends(1, 1), 1)[:, 0]
-        return self._padded(np.array([[one.largest(1)] for one in self._for_top(streams)]), 1)[:, 0]
+        iterating = self._for_top if self._order > EDGE_ROUGH else self._iterating
+        return self._padded(np.array([[one.largest(1)] for one in iterating(streams)]), 1)[:, 0]
 
     def _iterating(self, streams: Streams) -> list[lanczos.Lanczos]:
         if not self._iterations:

@@ -5,14 +5,14 @@ rest, so that it can hold something else.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy
 
 from rmtsweep.core.arrays import Array
 from rmtsweep.linalg import device
-from rmtsweep.linalg.lapack import Each, call, call_each, window
+from rmtsweep.linalg.lapack import Each, call_each, prepared, window
 
 # Rows a power of two apart compete for the same cache sets, which costs a tenth of the time at n = 1024.
 PADDING = 24
@@ -23,13 +23,19 @@ def empty(count: int, n: int) -> Array:
     return np.empty((count, n, n + PADDING * (n >= 512)))[..., :n]
 
 
-def multiply(matrix: Array, vector: Array) -> Array:
+def multiplier(matrix: Array) -> Callable[[Array], Array]:
+    """Return the function that multiplies a vector by a matrix."""
     if device.holds(matrix):
-        return device.host(matrix @ device.put(vector))
-    n = len(vector)
-    product = np.zeros(n)
-    call("dsymv", b"L", n, 1.0, *window(matrix), vector, 1, 0.0, product, 1)
-    return product
+        return lambda vector: device.host(matrix @ device.put(vector))
+    given, product = np.zeros((2, len(matrix)))
+    routine = prepared("dsymv", b"L", len(matrix), 1.0, *window(matrix), given, 1, 0.0, product, 1)
+
+    def multiply(vector: Array) -> Array:
+        given[:], product[:] = vector, 0
+        routine()
+        return product.copy()
+
+    return multiply
 
 
 def _each(stack: Array) -> tuple[Each, int]:
