@@ -266,3 +266,17 @@ def test_a_numerical_kernel_gives_what_its_closed_form_does_or_nothing(tmp_path)
     }
     closed, numerical = learn(tmp_path / "a.zarr", grid).test_error
     assert not (abs(numerical / closed - 1) > 1e-3).any() and numerical.sel(ridge=slice(1e-6, None)).notnull().all()
+
+
+@pytest.mark.parametrize("data", ["gmm", "generator"])
+def test_the_training_samples_are_the_same_whether_they_are_drawn_alone_or_with_test_samples(data):
+    [study] = defined(grid={"n": 12, "p": 5, "mean_gap": 3}, data=data, measures=["ridge"]).studies
+    population = study.population(0)
+    alone, joined = (Draws(population, 0, [0, 1, 2]) for _ in range(2))
+    expected = alone.x.copy()
+    for n_test in (7, 20):
+        test = held_out(population, n_test)
+        first, second = (with_test_samples(draws, test).x for draws in (alone, joined))
+        np.testing.assert_array_equal(first, second)
+        for samples in (second[:, :12], joined.x, alone.x):
+            np.testing.assert_array_equal(samples, expected)
