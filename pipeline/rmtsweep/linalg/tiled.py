@@ -140,9 +140,9 @@ def _factor(matrix: Array, info: Array) -> None:
 
 
 def _substitute(factors: Array, rows: Array) -> None:
-    """Solve with each Cholesky factor of a stack for its rows, in place. For one row, LAPACK's routine is slow."""
+    """Solve with each Cholesky factor of a stack for its rows, in place. For one long row, BLAS is faster."""
     letter, (count, n) = precision(factors), rows.shape[1:]
-    if count > 1:
+    if count > 1 or n <= 2 * WHOLE:
         call_each(f"{letter}potrs", b"L", n, count, Each(factors), n, Each(rows), n, np.zeros(1, np.intc))
         return
     for turn in (b"N", b"T"):
