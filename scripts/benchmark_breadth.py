@@ -138,7 +138,9 @@ def check(name, sizes, settings, path):
         return draws.stream(0, purpose, **key)
 
     stored = rmtsweep.open(path).isel(repeat=0)
-    for variable, theirs in getattr(plain, name)(rng, **sizes).items():
+    # L-BFGS, which is timed, stops up to 1e-6 from the optimum.
+    exact = {"solver": "newton-cholesky"} if name.startswith("logistic") else {}
+    for variable, theirs in getattr(plain, name)(rng, **sizes, **exact).items():
         theirs = np.ravel(theirs)
         difference = np.abs(stored[variable].values.ravel()[: len(theirs)] - theirs).max()
         if not difference <= LOOSE.get(variable, 1e-6 * max(np.abs(theirs).max(), 1)):

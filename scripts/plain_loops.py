@@ -8,7 +8,7 @@ import json
 import math
 import sys
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import scipy
@@ -306,21 +306,20 @@ def ridge_path(rng, n, p):
     return errors(RIDGES[:, None] * weights, weights @ cross.T, y_test)
 
 
-def logistic(rng, n, p, warm=True):
+def logistic(rng, n, p, warm=True, solver="lbfgs"):
     from sklearn.linear_model import LogisticRegression
 
     x, z, y, y_test = learning(rng, n, p)
     hidden = features(rng, np.concatenate([x, z]), n // 2, relu)
     hidden = (hidden - hidden[:, :n].mean(axis=1, keepdims=True)).T
-    model = LogisticRegression(warm_start=warm, tol=1e-8, max_iter=1000)
+    model = LogisticRegression(solver=solver, warm_start=warm, tol=1e-8, max_iter=1000)
     fits = (model.set_params(C=1 / penalty).fit(hidden[:n], y).decision_function(hidden) for penalty in PENALTIES[::-1])
     margins = np.array([*fits])[::-1] * np.r_[y, y_test]
     losses = np.logaddexp(0, -margins)
     return {"logistic_train_loss": losses[:, :n].mean(axis=1), "logistic_test_loss": losses[:, n:].mean(axis=1)}
 
 
-def logistic_by_value(rng, n, p):
-    return logistic(rng, n, p, warm=False)
+logistic_by_value = partial(logistic, warm=False)
 
 
 def gradient_flow(rng, n, p, paths=(TIMES,)):
