@@ -56,6 +56,7 @@ def test_the_bits_do_not_depend_on_what_was_asked_before():
     used, values = squared(x, 0.5), np.linalg.eigvalsh(0.5 * x.mT @ x)[:, ::-1]
     np.testing.assert_allclose(used.spectrum(), values, rtol=1e-11)
     np.testing.assert_allclose(used.top(3, streams, spectrum=False).values, values[:, :3], rtol=1e-11)
+    np.testing.assert_allclose(used.largest(streams, spectrum=False), values[:, 0], rtol=1e-11)
     found = (one.top(1, streams, spectrum=False) for one in (used, squared(x, 0.5)))
     for one, other in zip(*found, strict=True):
         np.testing.assert_array_equal(one, other)

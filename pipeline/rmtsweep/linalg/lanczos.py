@@ -115,7 +115,7 @@ class _Krylov:
         The space holds one vector of each eigenspace at first. Rounding brings in the others as it grows.
         """
         fewest = math.ceil(LOOK / self._basis.shape[1])
-        size = count + min(fewest, len(self._diagonal) // 8 + 1)
+        size = count + fewest
         while size <= len(self._diagonal):
             while self._size < size:
                 self._grow()

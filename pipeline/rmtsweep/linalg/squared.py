@@ -38,6 +38,7 @@ class _Squared(Whole):
 
     def __init__(self, factors: Array, weight: float) -> None:
         self._factors, self._weight = factors, weight
+        self._tops: list[Lanczos] = []
         Matrices.__init__(self, factors.shape[2], weight * np.array([np.vdot(one, one) for one in factors]))
 
     @cached_property
@@ -49,10 +50,12 @@ class _Squared(Whole):
         return self.size
 
     def _for_top(self, streams: Streams) -> list[Lanczos]:
-        return [
-            _OfFactor(factor, self._weight, size, streams(index)) if fits(size) else self._iterating(streams)[index]
-            for index, (factor, size) in enumerate(zip(self._factors, self.scales, strict=True))
-        ]
+        if not self._tops:
+            self._tops = [
+                _OfFactor(factor, self._weight, size, streams(index)) if fits(size) else self._iterating(streams)[index]
+                for index, (factor, size) in enumerate(zip(self._factors, self.scales, strict=True))
+            ]
+        return self._tops
 
 
 def squared(factors: Array, weight: float) -> Matrices:
